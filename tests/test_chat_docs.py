@@ -1,27 +1,16 @@
-"""Runs the recipes in docs/chat.md."""
-
-import doctest
-import re
-from pathlib import Path
+"""Each recipe of docs/chat.md stands alone."""
 
 import pytest
 
-import tokmill
-from fixtures import DATA
+import manual
 
-PAGE = (Path(__file__).parents[1] / "docs/chat.md").read_text(encoding="utf-8")
-RECIPES = {part.partition("\n")[0]: part for part in re.split(r"^## ", PAGE, flags=re.MULTILINE) if ">>>" in part}
+RECIPES = {example.section: example for example in manual.examples("docs/chat.md", *manual.PYTHON)}
 
 
-def run_recipe(heading):
-    recipe = doctest.DocTestParser().get_doctest(RECIPES[heading].replace("```", ""), {}, heading, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(recipe)
-    assert attempted > failed == 0
+def run_recipe(section):
+    manual.run_python([RECIPES[section]])
 
 
-# Claude's needs a server, and is run with the other tests of Claude.
-@pytest.mark.parametrize("heading", sorted(RECIPES.keys() - {"Claude"}))
-def test_the_recipe(heading, monkeypatch):
-    folders = {"HuggingFaceTB/SmolLM2-135M-Instruct": DATA / "smollm2"}
-    monkeypatch.setattr(tokmill, "from_pretrained", lambda repo: tokmill.from_file(folders[repo]))
-    run_recipe(heading)
+@pytest.mark.parametrize("section", [name for name in RECIPES if ("docs/chat.md", name) not in manual.NEED_A_SERVER])
+def test_the_recipe_needs_none_before_it(section):
+    run_recipe(section)
