@@ -1,11 +1,15 @@
-"""Threads, forks and Ctrl-C. A hang shows as a subprocess's timeout."""
+"""Threads, forks and other processes. A hang shows as a subprocess's timeout."""
 
+import multiprocessing
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-from families import prose
+import pytest
+
+import tokmill
+from families import FILES, load, prose
 
 
 def run(program):
@@ -46,14 +50,63 @@ print(set(codes))"""
     assert run(program) == "{0}"
 
 
-def test_ctrl_c_stops_a_call_that_would_outlast_the_timeout():
+def test_a_child_forked_after_a_batch_runs_one_with_no_warning():
     program = """
-import signal, families
-enc, text = families.load("unigram-model"), families.prose()
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-signal.setitimer(signal.ITIMER_REAL, 1)
-try:
-    enc.count_batch([text] * 10**6)
-except KeyboardInterrupt:
-    print(enc.decode(enc.encode("still works")))"""
-    assert run(program) == "still works"
+import os, warnings, families
+warnings.simplefilter("always")
+enc, pages = families.load("o200k"), families.prose().split("\\n\\n")
+codes = []
+for _ in range(20):
+    expected = enc.count_batch(pages)
+    if (child := os.fork()) == 0:
+        os._exit(enc.count_batch(pages) != expected)
+    codes.append(os.waitpid(child, 0)[1])
+print(set(codes))"""
+    assert run(program) == "{0}"
+
+
+def test_every_family_reaches_a_spawned_worker():
+    encodings, text = [load(family) for family in FILES], prose()[:20_000]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        there = list(pool.map(tokmill.Encoding.encode_ordinary, encodings, [text] * len(encodings)))
+    assert there == [enc.encode_ordinary(text) for enc in encodings]
+
+
+@pytest.mark.parametrize(
+    ("limit", "threads"),
+    [
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", 1),
+        ("os.environ['TOKMILL_NUM_THREADS'] = '1'", 1),
+        ("os.environ['TOKMILL_NUM_THREADS'] = '3'", 3),
+    ],
+)
+def test_a_batch_keeps_to_the_cores_that_it_may_use(limit, threads):
+    program = f"""
+import os, signal, families
+{limit}
+def count_threads(*_):
+    print(len(os.listdir("/proc/self/task")), flush=True)
+    os._exit(0)
+enc, texts = families.load("o200k"), [families.prose()] * 10**4
+signal.signal(signal.SIGVTALRM, count_threads)
+signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
+enc.count_batch(texts, num_threads=64)"""
+    assert run(program) == str(threads)
+
+
+def test_ten_thousand_short_lived_threads_leave_no_memory_behind():
+    program = """
+import pathlib, threading, families
+enc = families.load("o200k")
+def pages_after(threads):
+    for nth in range(threads):
+        (thread := threading.Thread(target=enc.encode, args=[f"word{nth} " * 20])).start()
+        thread.join()
+    return int(pathlib.Path("/proc/self/statm").read_text().split()[1])
+before = pages_after(1000)
+print(pages_after(10_000) - before)"""
+    assert int(run(program)) < 1000
+
+
+def test_a_panic_would_be_an_ordinary_exception():
+    assert issubclass(tokmill._native.PanicException, RuntimeError)

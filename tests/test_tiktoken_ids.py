@@ -139,6 +139,12 @@ def test_ids_stay_right_when_the_cache_overflows():
     assert [ours.encode(page) for page in pages * 2] == [theirs.encode(page) for page in pages] * 2
 
 
+def test_a_subclass_of_str_reads_as_its_text():
+    ours, theirs = both("o200k_base")
+    for text in ("plain", "café", "naïve €"):
+        assert ours.encode(type("Subclass", (str,), {})(text)) == theirs.encode(text)
+
+
 def test_the_portable_path_gives_the_same_ids():
     texts = [*tricky_texts(1000), prose()]
     program = f"""

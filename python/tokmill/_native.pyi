@@ -13,6 +13,8 @@ _Allowed: TypeAlias = Literal["all"] | AbstractSet[str]
 _Disallowed: TypeAlias = Literal["all"] | Collection[str]
 _Ids: TypeAlias = Iterable[int] | NDArray[np.integer]
 
+class PanicException(RuntimeError): ...
+
 VERSION: str
 R50K_PATTERN: str
 CL100K_PATTERN: str

@@ -6,6 +6,7 @@ use aho_corasick::{AhoCorasick, Anchored, Input, MatchKind, StartKind, packed};
 use memchr::memmem;
 
 use crate::error::{Error, Result};
+use crate::interrupt::Pace;
 use crate::lazy::Lazy;
 use crate::spec::AddedToken;
 
@@ -112,9 +113,11 @@ impl Finder {
     /// The leftmost place from `from` on where an entry starts, and the longest that does.
     #[inline]
     pub fn find(&self, text: &str, mut from: usize) -> Result<Option<(usize, &Entry)>> {
+        let mut pace = Pace::default();
         while !self.entries.is_empty()
             && let Some(skipped) = self.opening.find(&text.as_bytes()[from..])
         {
+            pace.step();
             from += skipped;
             if let Some(found) = self.automaton()?.find(Input::new(text).range(from..).anchored(Anchored::Yes)) {
                 return Ok(Some((from, &self.entries[found.pattern()])));
@@ -147,8 +150,9 @@ impl Finder {
     /// Fails on the first of `disallowed` that the text spells, even inside another token.
     #[inline]
     pub fn forbid(&self, text: &str, disallowed: &Specials) -> Result<()> {
-        let mut from = 0;
+        let (mut from, mut pace) = (0, Pace::default());
         while let Some((start, longest)) = self.find(text, from)? {
+            pace.step();
             if let Some(entry) = self.with_prefixes(longest).find(|entry| disallowed.has(entry.place)) {
                 return Err(Error::DisallowedSpecial(entry.token.content.clone()));
             }
@@ -165,10 +169,11 @@ impl Finder {
         mut visit: impl FnMut(Option<u32>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         let is_word = |c: char| regex_syntax::is_word_character(c);
-        let (mut from, mut done) = (0, 0);
+        let (mut from, mut done, mut pace) = (0, 0, Pace::default());
         // Where the last run of blanks to be stripped ended, so that a token inside it does not scan it again.
         let mut blanks_end = 0;
         while let Some((mut start, longest)) = self.find(text, from)? {
+            pace.step();
             let mut candidates = self.with_prefixes(longest).take(if self.overlaps { usize::MAX } else { 1 });
             let Some(Entry { token, .. }) = candidates.find(|entry| !entry.token.special || allowed.has(entry.place))
             else {

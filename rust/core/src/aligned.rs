@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::interrupt::{Pace, paced};
+
 /// A range of bytes in the caller's text.
 pub type Span = (usize, usize);
 
@@ -22,8 +24,9 @@ impl<'a> View<'a> {
 
     pub fn tracked(text: &'a str, spans: &'a mut Vec<Span>) -> Self {
         spans.clear();
-        spans
-            .extend(text.char_indices().flat_map(|(at, c)| std::iter::repeat_n((at, at + c.len_utf8()), c.len_utf8())));
+        spans.extend(
+            paced(text.char_indices()).flat_map(|(at, c)| std::iter::repeat_n((at, at + c.len_utf8()), c.len_utf8())),
+        );
         Self { spans, ..Self::new(text) }
     }
 
@@ -54,13 +57,15 @@ pub(crate) struct Buffer {
     pub text: String,
     spans: Vec<Span>,
     at_origin: usize,
+    /// Every stage writes here, so this is where they all can be stopped.
+    pace: Pace,
 }
 
 impl Buffer {
     pub fn clear(&mut self) {
         self.text.clear();
         self.spans.clear();
-        self.at_origin = 0;
+        (self.at_origin, self.pace) = (0, Pace::default());
     }
 
     pub fn truncate(&mut self, len: usize) {
@@ -82,6 +87,7 @@ impl Buffer {
         if source.at_origin > 0 {
             self.at_origin = self.text.len() + source.at_origin.min(source.text.len());
         }
+        self.pace.step();
         self.text += source.text;
         self.spans.extend_from_slice(source.spans);
     }
@@ -89,6 +95,7 @@ impl Buffer {
     /// Adds text that stands for the character that has the byte `at` of `source`.
     #[inline]
     pub fn put(&mut self, text: &str, source: View, at: usize) {
+        self.pace.step();
         self.text += text;
         if at < source.at_origin {
             self.at_origin = self.text.len();

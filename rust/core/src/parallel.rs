@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::interrupt::{stoppable, watched};
 
 /// Asked often during long work, and only on the caller's thread. An error ends the work.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
@@ -28,7 +30,7 @@ pub fn in_order<S, R: Send>(
     commit: impl FnMut(R) -> Result<()> + Send,
     poll: Poll,
 ) -> Result<()> {
-    let (next, stopped) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let (next, stopped) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
     let (waiting, committer) =
         (Mutex::new(BTreeMap::new()), Mutex::new(Committer { commit, turn: 0, outcome: Ok(()) }));
     let serve = |poll: Poll| {
@@ -40,7 +42,7 @@ pub fn in_order<S, R: Send>(
         while let task = next.fetch_add(1, Relaxed)
             && task < count
         {
-            let result = poll().and_then(|()| work(&mut state, task, &mut poll));
+            let result = poll().and_then(|()| stoppable(|| work(&mut state, task, &mut poll)));
             if result.is_err() {
                 next.fetch_max(count, Relaxed);
             }
@@ -56,16 +58,62 @@ pub fn in_order<S, R: Send>(
             }
         }
     };
+    let crew = Crew::default();
     std::thread::scope(|scope| {
-        for _ in 1..threads.min(count) {
+        let start = |_| {
+            let (shift, stopped, serve) = (crew.enlist(), stopped.clone(), &serve);
+            let help = move || {
+                let _shift = shift;
+                watched(
+                    move || stopped.load(Relaxed),
+                    || {
+                        serve(&mut || Ok(()));
+                        Ok(())
+                    },
+                )
+            };
             // If the system refuses a thread, the others do its share.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, || serve(&mut || Ok(())));
-        }
+            std::thread::Builder::new().spawn_scoped(scope, help).ok()
+        };
+        let helpers = Vec::from_iter((1..threads.min(count)).filter_map(start));
         serve(poll);
+        while crew.is_still_at_work() {
+            stopped.fetch_or(!stopped.load(Relaxed) && poll().is_err(), Relaxed);
+        }
+        // The scope would wait for their work alone, and a fork right after the call must find no thread left.
+        helpers
+            .into_iter()
+            .for_each(|helper| _ = helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     });
     let mut committer = committer.into_inner().unwrap_or_else(PoisonError::into_inner);
     committer.catch_up(&waiting);
-    committer.outcome
+    committer.outcome.and_then(|()| if stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) })
+}
+
+/// Counts the threads that are at work.
+#[derive(Default)]
+struct Crew(Mutex<usize>, Condvar);
+
+struct Shift<'a>(&'a Crew);
+
+impl Crew {
+    fn enlist(&self) -> Shift<'_> {
+        *lock(&self.0) += 1;
+        Shift(self)
+    }
+
+    /// Waits for the last to finish, but only a moment.
+    fn is_still_at_work(&self) -> bool {
+        let waited = self.1.wait_timeout_while(lock(&self.0), Duration::from_millis(50), |working| *working > 0);
+        waited.is_ok_and(|(working, _)| *working > 0)
+    }
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        *lock(&self.0.0) -= 1;
+        self.0.1.notify_one();
+    }
 }
 
 /// A panic in another thread is passed on when the threads are joined.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::aligned::{Buffer, View};
 use crate::error::{Result, unsupported};
+use crate::interrupt::Pace;
 use crate::normalize::is_punctuation;
 use crate::pattern::Matcher;
 use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme, Syntax};
@@ -104,8 +105,9 @@ pub(crate) fn walk(stages: &[Stage], buffers: &mut [Buffer], source: View, visit
     };
     let mut pass_on = |view: View| walk(stages, buffers, view, visit);
     let mut by_length = |first_len: &dyn Fn(&str) -> usize| {
-        let mut at = 0;
+        let (mut at, mut pace) = (0, Pace::default());
         while at < text.len() {
+            pace.step();
             let end = at + first_len(&text[at..]);
             pass_on(source.slice(std::mem::replace(&mut at, end)..end))?;
         }
@@ -177,8 +179,9 @@ fn split(
         let next = if behavior == Behavior::Removed && is_delimiter { 0..0 } else { range };
         Some(std::mem::replace(&mut open, next)).filter(|done| !done.is_empty()).map_or(Ok(()), &mut piece)
     };
-    let mut end = 0;
+    let (mut end, mut pace) = (0, Pace::default());
     matcher.for_each(text, |found| {
+        pace.step();
         if end < found.start {
             stretch(end..found.start, invert)?;
         }

@@ -7,7 +7,7 @@ use pyo3::types::{PyBytes, PyString};
 use tokmill_core::Skip;
 
 use crate::encoding::Encoding;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, detached};
 use crate::ints;
 
 /// Fewer IDs than this take too little time to give up the GIL for.
@@ -17,7 +17,7 @@ impl Encoding {
     fn decoded(&self, tokens: &Bound<PyAny>, skip: Skip) -> PyResult<Vec<u8>> {
         let (tokenizer, ids, mut bytes) = (self.tokenizer()?, ints::from_python(tokens, skip.unknown)?, Vec::new());
         let mut decode = || tokenizer.decode_into(&ids, skip, &mut bytes);
-        if ids.len() < DETACH_FROM { decode() } else { tokens.py().detach(decode) }.or_raise()?;
+        if ids.len() < DETACH_FROM { decode().or_raise() } else { detached(tokens.py(), |_| decode()) }?;
         Ok(bytes)
     }
 }

@@ -11,7 +11,8 @@ use tokmill_core::{Flat, Options, Tokenizer};
 
 use crate::encoding::{Encoding, utf8_or_bytes};
 use crate::errors::{OrRaise, detached};
-use crate::ints::to_list;
+use crate::immortal::Immortals;
+use crate::ints::{list_of, to_list};
 use crate::options::{Choice, ordinary, threads};
 use crate::text::{batch, strings, text_of, texts_of};
 
@@ -21,7 +22,6 @@ pub const DETACH_FROM: usize = 4096;
 const PARALLEL_FROM: usize = 3 * Tokenizer::SECTION;
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
-type Offsets = Vec<(usize, usize)>;
 
 impl Encoding {
     /// Calls `finish` with the IDs of one text.
@@ -38,10 +38,17 @@ impl Encoding {
         }
         let worker = &mut *tokenizer.session();
         let ids = match text.len() {
-            ..DETACH_FROM => tokenizer.encode_with(worker, text, options),
-            _ => py.detach(|| tokenizer.encode_with(worker, text, options)),
+            ..DETACH_FROM => tokenizer.encode_with(worker, text, options).or_raise(),
+            _ => detached(py, |_| tokenizer.encode_with(worker, text, options)),
         };
-        finish(ids.or_raise()?.into())
+        finish(ids?.into())
+    }
+
+    #[inline]
+    fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
+        // The whole vocabulary's ints are made by the first call, and not as pauses in later ones.
+        Immortals::up_to(py, self.tokenizer()?.spec().vocab.end());
+        to_list(py, ids)
     }
 
     fn flat(
@@ -73,7 +80,7 @@ impl Encoding {
         text: &Bound<'py, PyString>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        self.with_ids(text, &ordinary(add_special_tokens), |ids| to_list(text.py(), &ids))
+        self.with_ids(text, &ordinary(add_special_tokens), |ids| self.list(text.py(), &ids))
     }
 
     /// The token IDs of a text.
@@ -97,7 +104,7 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyList>> {
         let options =
             self.compiled()?.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
-        self.with_ids(text, &options, |ids| to_list(text.py(), &ids))
+        self.with_ids(text, &options, |ids| self.list(text.py(), &ids))
     }
 
     /// `encode`, to a NumPy array of uint32.
@@ -203,16 +210,16 @@ impl Encoding {
         signature = (text, *, allowed_special = Choice::NONE, add_special_tokens = false),
         text_signature = "($self, text, *, allowed_special=(), add_special_tokens=False)"
     )]
-    fn pieces(
+    fn pieces<'py>(
         &self,
-        text: &Bound<PyString>,
+        text: &Bound<'py, PyString>,
         allowed_special: Choice,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<Cow<'_, str>>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, options) =
             (self.tokenizer()?, self.compiled()?.options(&[], allowed_special, Choice::NONE, add_special_tokens)?);
         self.with_ids(text, &options, |ids| {
-            Ok(ids.iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default()).collect())
+            list_of(text.py(), ids.iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default()))
         })
     }
 
@@ -229,13 +236,13 @@ impl Encoding {
         text: &Bound<'py, PyString>,
         allowed_special: Choice,
         add_special_tokens: bool,
-    ) -> PyResult<(Bound<'py, PyList>, Offsets)> {
+    ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
         let (tokenizer, options) =
             (self.tokenizer()?, self.compiled()?.options(&[], allowed_special, Choice::NONE, add_special_tokens)?);
         let (py, text) = (text.py(), text_of(text)?);
-        let tokens = py.detach(|| tokenizer.encode_with_offsets(text, &options)).or_raise()?;
-        let (ids, spans): (Vec<u32>, _) = tokens.into_iter().map(|token| (token.id, token.span)).unzip();
-        Ok((to_list(py, &ids)?, spans))
+        let tokens = detached(py, |_| tokenizer.encode_with_offsets(text, &options))?;
+        let ids = Vec::from_iter(tokens.iter().map(|token| token.id));
+        Ok((to_list(py, &ids)?, list_of(py, tokens.iter().map(|token| token.span))?))
     }
 
     /// One of a Unigram model's possible splits, at random. A larger `alpha` favours the likelier splits more.
@@ -248,15 +255,8 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?);
-        let sample = || {
-            tokenizer.sample(
-                text.to_str(&mut Vec::new()),
-                alpha,
-                seed.map(|seed| seed as u64),
-                &ordinary(add_special_tokens),
-            )
-        };
-        to_list(py, &py.detach(sample).or_raise()?)
+        let (seed, options) = (seed.map(|seed| seed as u64), ordinary(add_special_tokens));
+        to_list(py, &detached(py, |_| tokenizer.sample(text.to_str(&mut Vec::new()), alpha, seed, &options))?)
     }
 
     /// The IDs that more text could not change, and the rows of tokens that could follow them.
@@ -274,15 +274,17 @@ impl Encoding {
             (self.tokenizer()?, self.compiled()?.options(from_ref(text), allowed_special, disallowed_special, false)?);
         let (py, text) = (text.py(), text_of(text)?);
         let (stable, completions) =
-            py.detach(|| tokenizer.encode_with_unstable(&text.to_string_lossy(), &options)).or_raise()?;
+            detached(py, |_| tokenizer.encode_with_unstable(&text.to_string_lossy(), &options))?;
         Ok((stable, Vec::from_iter(completions)))
     }
 
     fn _encode_single_piece(&self, text_or_bytes: &Bound<PyAny>) -> PyResult<Vec<u32>> {
-        self.tokenizer()?.encode_piece(utf8_or_bytes(text_or_bytes)?, true).or_raise()
+        let (tokenizer, piece) = (self.tokenizer()?, utf8_or_bytes(text_or_bytes)?);
+        detached(text_or_bytes.py(), |_| tokenizer.encode_piece(piece, true))
     }
 
-    fn _encode_bytes(&self, text: &[u8]) -> PyResult<Vec<u32>> {
-        self.tokenizer()?.encode_bytes(text).or_raise()
+    fn _encode_bytes(&self, py: Python, text: &[u8]) -> PyResult<Vec<u32>> {
+        let tokenizer = self.tokenizer()?;
+        detached(py, |_| tokenizer.encode_bytes(text))
     }
 }

@@ -1,12 +1,15 @@
 //! The core's errors as Python's exceptions, and long work that Ctrl-C can stop.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyValueError};
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tokmill_core::Error;
 use tokmill_core::parallel::Poll;
+use tokmill_core::{Error, interrupt};
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
@@ -40,19 +43,40 @@ impl<T> OrRaise<T> for tokmill_core::Result<T> {
     }
 }
 
-/// Runs `work` without the GIL. Its `Poll` now and then lets signal handlers run, and their exception ends the work.
+/// A panic is a bug of ours, but must not pass a server's `except Exception`, as PyO3's own class for it would.
+pub fn make_panics_ordinary(module: &Bound<PyModule>) -> PyResult<()> {
+    let class = module.py().get_type::<PanicException>();
+    class.setattr("__bases__", (module.py().get_type::<PyRuntimeError>(),))?;
+    module.add("PanicException", class)
+}
+
+/// Runs `work` without the GIL. Signal handlers still run now and then, and their exception ends the work.
 pub fn detached<T: Send>(py: Python, work: impl FnOnce(Poll) -> tokmill_core::Result<T> + Send) -> PyResult<T> {
     const INTERVAL: Duration = Duration::from_millis(100);
-    let mut raised = None;
-    let result = py.detach(|| {
-        let mut checked = Instant::now();
-        work(&mut || {
-            if checked.elapsed() > INTERVAL {
-                raised = raised.take().or_else(|| Python::attach(|py| py.check_signals()).err());
+    let (result, raised) = py.detach(|| {
+        let (raised, mut checked) = (Rc::new(OnceCell::new()), Instant::now());
+        let shared = raised.clone();
+        let should_stop = move || {
+            if checked.elapsed() > INTERVAL && shared.get().is_none() {
+                // An interpreter that is shutting down has no handlers to run.
+                if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+                    shared.get_or_init(|| error);
+                }
                 checked = Instant::now();
             }
-            if raised.is_some() { Err(Error::Stopped) } else { Ok(()) }
-        })
+            shared.get().is_some()
+        };
+        let result = interrupt::watched(should_stop, || work(&mut interrupt::check));
+        (result, Rc::into_inner(raised).and_then(OnceCell::into_inner))
     });
     raised.map_or_else(|| result.or_raise(), Err)
+}
+
+/// Items that a loop may handle, with the GIL held, before signal handlers get a turn.
+pub const SIGNALS_EVERY: usize = 1 << 16;
+
+/// The same items, or the exception of a signal handler.
+pub fn heeding_signals<T>(py: Python, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = PyResult<T>> {
+    let turn = move |nth: usize| if nth.is_multiple_of(SIGNALS_EVERY) { py.check_signals() } else { Ok(()) };
+    items.into_iter().zip(1..).map(move |(item, nth)| turn(nth).map(|()| item))
 }

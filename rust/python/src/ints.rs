@@ -1,59 +1,45 @@
 //! Lists of token IDs, to and from Python.
 
-use std::sync::atomic::{AtomicPtr, Ordering};
-
 use numpy::PyArrayMethods;
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
-use pyo3::{ffi, types::PyInt};
 
-/// One `int` for each ID, shared by all lists and never freed. Each is made on first use, so the frequent ones lie
-/// close together.
-static SHARED: [AtomicPtr<ffi::PyObject>; 1 << 19] = [const { AtomicPtr::new(std::ptr::null_mut()) }; 1 << 19];
-
-/// The shared `int`, borrowed; or null if the ID has none yet.
-#[inline(always)]
-fn shared_int(id: u32) -> *mut ffi::PyObject {
-    SHARED.get(id as usize).map_or(std::ptr::null_mut(), |slot| slot.load(Ordering::Acquire))
-}
-
-#[cold]
-fn new_int(py: Python<'_>, id: u32) -> Bound<'_, PyAny> {
-    // SAFETY: the table owns a reference to each object in it, and never gives one up.
-    unsafe { Bound::from_borrowed_ptr_or_opt(py, shared_int(id)) }.unwrap_or_else(|| {
-        let int = PyInt::new(py, id).into_any();
-        SHARED.get(id as usize).inspect(|slot| slot.store(int.clone().into_ptr(), Ordering::Release));
-        int
-    })
-}
+use crate::errors::{SIGNALS_EVERY, heeding_signals};
+use crate::immortal::Immortals;
 
 /// Equals `PyList::new(py, ids)`.
 #[inline]
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    // SAFETY: `PyList_New` gives a new list, with as many null slots as asked for, which nothing else can see yet.
-    let (list, slots) = unsafe {
-        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as ffi::Py_ssize_t))?
-            .cast_into_unchecked::<PyList>();
-        let first = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
-        (list, if ids.is_empty() { &mut [] } else { std::slice::from_raw_parts_mut(first, ids.len()) })
+    let Some(ints) = ids.iter().copied().max().and_then(|largest| Immortals::up_to(py, largest)) else {
+        return list_of(py, ids);
     };
-    // Two passes, so that neither waits on one cache miss to learn the address of the next.
-    for (slots, ids) in slots.chunks_mut(512).zip(ids.chunks(512)) {
-        if (ids.iter().fold(0, |all, id| all | id) as usize) < SHARED.len() {
-            for (slot, id) in slots.iter_mut().zip(ids) {
-                *slot = shared_int(id % SHARED.len() as u32);
-                tokmill_core::prefetch(*slot);
-            }
-        }
+    // SAFETY: `PyList_New` gives a new list, with as many null slots as asked for, to which nothing else refers.
+    let (list, slots) = unsafe {
+        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as ffi::Py_ssize_t))?;
+        let first = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
+        (list.cast_into_unchecked::<PyList>(), std::slice::from_raw_parts_mut(first, ids.len()))
+    };
+    for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
         for (slot, &id) in slots.iter_mut().zip(ids) {
-            if slot.is_null() {
-                *slot = new_int(py, id).into_ptr();
-            } else {
-                // SAFETY: the table keeps the object alive.
-                unsafe { ffi::Py_INCREF(*slot) };
-            }
+            *slot = ints.get(id);
+            // Whoever reads or frees the list will touch each object, one miss at a time.
+            tokmill_core::prefetch(*slot);
+        }
+        if ids.len() == SIGNALS_EVERY {
+            py.check_signals()?;
         }
     }
+    Ok(list)
+}
+
+/// A list of any values, whose making Ctrl-C can stop.
+pub fn list_of<'py>(
+    py: Python<'py>,
+    items: impl IntoIterator<Item: IntoPyObject<'py>>,
+) -> PyResult<Bound<'py, PyList>> {
+    let list = PyList::empty(py);
+    heeding_signals(py, items).try_for_each(|item| list.append(item?))?;
     Ok(list)
 }
 
@@ -71,7 +57,10 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
         lenient
             && id.as_ref().is_err_and(|error| error.is_instance_of::<pyo3::exceptions::PyOverflowError>(tokens.py()))
     };
-    tokens.try_iter()?.map(|token| token?.extract()).filter(|id| !is_skipped(id)).collect()
+    heeding_signals(tokens.py(), tokens.try_iter()?)
+        .map(|token| token??.extract())
+        .filter(|id| !is_skipped(id))
+        .collect()
 }
 
 /// `None` unless every member is an exact `int` in range; the general way then finds out what is wrong.

@@ -8,6 +8,7 @@ mod encode;
 mod encoding;
 mod errors;
 mod guarded;
+mod immortal;
 mod inspect;
 mod ints;
 mod options;
@@ -41,6 +42,7 @@ mod _native {
 
     #[pymodule_init]
     fn register(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;
         super::inspect::register(module)?;

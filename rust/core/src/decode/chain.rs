@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use crate::byte_alphabet::{self, fallback_byte};
 use crate::error::Result;
+use crate::interrupt::paced;
 use crate::pattern::Matcher;
 use crate::spec::{Decoder, PrependScheme};
 
@@ -45,14 +46,14 @@ impl Step {
             Decoder::Fuse => return Ok(vec![tokens.concat().into()]),
             Decoder::ByteLevel(_) => {
                 let mut bytes = Vec::new();
-                tokens.iter().for_each(|token| unspell_or_copy(token, &mut bytes));
+                paced(&tokens).for_each(|token| unspell_or_copy(token, &mut bytes));
                 return Ok(vec![String::from_utf8_lossy(&bytes).into_owned().into()]);
             }
             Decoder::ByteFallback => return Ok(join_bytes(tokens)),
             _ => {}
         }
         let count = tokens.len();
-        for (nth, token) in tokens.iter_mut().enumerate() {
+        for (nth, token) in paced(&mut tokens).enumerate() {
             self.rewrite(token, nth == 0, nth + 1 == count)?;
         }
         Ok(tokens)

@@ -15,6 +15,7 @@ pub use stream::StreamDecoder;
 
 use crate::byte_alphabet::{self, fallback_byte};
 use crate::error::{Error, Result, unsupported};
+use crate::interrupt::paced;
 use crate::lazy::Lazy;
 use crate::spec::{AddedToken, Decoder, Dialect, Model, PieceKind, SPACE_MARK, SentencePiece, Spec};
 use crate::tokenizer::Tokenizer;
@@ -187,10 +188,10 @@ impl Tokenizer {
             return self.copy_bytes(ids, skip, out);
         }
         let mut kept = Vec::with_capacity(ids.len());
-        for &id in ids {
+        for &id in paced(ids) {
             kept.extend(self.is_decoded(id, skip)?.then_some(id));
         }
-        let tokens = || kept.iter().filter_map(|&id| self.id_to_token(id)).collect::<Vec<_>>();
+        let tokens = || paced(&kept).filter_map(|&id| self.id_to_token(id)).collect::<Vec<_>>();
         match (&self.decoding.method, &self.spec.model) {
             (Method::Chain(steps), _) => {
                 let parts = steps.iter().try_fold(tokens(), |tokens, step| step.apply(tokens))?;
@@ -198,9 +199,9 @@ impl Tokenizer {
             }
             (Method::JoinWithSpaces, _) => out.extend(tokens().join(" ").bytes()),
             (Method::SentencePiece(decoder), Model::SentencePiece(model)) => {
-                out.extend(decoder.decode(model, kept.iter().map(|&id| self.piece(model, id))).bytes());
+                out.extend(decoder.decode(model, paced(&kept).map(|&id| self.piece(model, id))).bytes());
             }
-            _ => kept.iter().filter_map(|&id| self.token_bytes(id)).for_each(|bytes| out.extend(bytes)),
+            _ => paced(&kept).filter_map(|&id| self.token_bytes(id)).for_each(|bytes| out.extend(bytes)),
         }
         Ok(())
     }
@@ -250,7 +251,7 @@ impl Tokenizer {
         const GROUP: usize = 256;
         let (Vocab { arena, spans, .. }, mut block) = (self.surfaces(), [0; GROUP * SLACK + SLACK]);
         out.reserve(4 * ids.len());
-        for group in ids.chunks(GROUP) {
+        for group in paced(ids.chunks(GROUP)) {
             let mut used = 0;
             for &id in group {
                 if let Some(&[start, len]) = spans.get(id as usize).filter(|span| span[1] as usize <= SLACK) {

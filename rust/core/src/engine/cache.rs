@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::simd::prefetch;
 use crate::table::Table;
 
-const SLOTS: usize = 1 << 18;
+pub const SLOTS: usize = 1 << 18;
 /// Words of long keys and long results. When they run out, the cache starts again.
 const ARENA_WORDS: usize = 1 << 20;
 /// Longer pieces are not kept.
@@ -48,6 +48,12 @@ impl Key {
         };
         let hash = piece.as_chunks().0.iter().chain(piece.last_chunk()).fold(piece.len() as u64, absorb);
         Self([hash << 8, piece.len() as u64])
+    }
+
+    /// Whether a slot's key is in use, and has earned a second place. A long one always has: its home is not known.
+    #[inline(always)]
+    fn stays_at(self, slot: usize) -> bool {
+        (self.0[0] != 0) & ((self.0[0] as u8 == 0) | (self.home() == slot))
     }
 
     #[inline(always)]
@@ -188,9 +194,16 @@ impl Open<'_> {
             self.arena[start..][..ids.len()].copy_from_slice(ids);
             value = Value::new([start as u32, ids.len() as u32, 0, 0], IN_ARENA, value.tolerance());
         }
-        let occupant = std::mem::replace(&mut self.slots[home], Slot { key, value });
-        self.slots[home ^ usize::from(occupant.key.0[0] != 0)] = occupant;
+        // An occupant that is at home moves next door. A guest has had its chance, and goes.
+        let occupant = self.slots[home];
+        self.slots[home ^ usize::from(occupant.key.stays_at(home))] = occupant;
         self.slots[home] = Slot { key, value };
+    }
+
+    /// Puts a short piece next door to its home, where it is the first to go unless it is asked for.
+    #[inline(always)]
+    pub fn lodge(&mut self, key: Key, value: Value) {
+        self.slots[key.home() ^ 1] = Slot { key, value };
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use cache::{Cache, INLINE_IDS, Key, LONGEST_SHORT_KEY, Open, Value};
 use resolve::Resolver;
 
 use crate::error::Result;
+use crate::interrupt::checkpoint;
 use crate::model::unigram::{Running, RunningLattice, Unigram};
 use crate::model::{Model, Resolved, Scratch};
 use crate::simd::dispatch;
@@ -15,6 +16,9 @@ use crate::vocab::Vocab;
 
 /// Twice what the pieces of a batch can need, written inline.
 const ROOM: usize = 2 * INLINE_IDS * SPAN;
+
+/// The seeds that start in their home slots. Most of the rest are never asked for.
+const FAVOURED: usize = 1 << 16;
 
 /// Takes the IDs of a text, a few at a time, and may end the work with `Error::Stopped`.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Result<()>;
@@ -31,19 +35,20 @@ pub struct Engine {
 impl Engine {
     /// An engine that is not `lasting` is quicker to make and slower to use.
     pub fn new(lasting: bool) -> Self {
-        let (ids, lattice) = (vec![0; ROOM + 4 * SPAN], Vec::new());
+        let (ids, lattice) = (vec![0; 2 * ROOM], Vec::new());
         Self { batch: Batch::new(), cache: Cache::new(lasting), resolver: Resolver::new(), ids, lattice }
     }
 
     /// Starts the cache with tokens that each encode to themselves. The first get the best places.
     pub fn seed(&mut self, indexes: &[u32], tokens: &Vocab) {
         let mut cache = self.cache.open();
-        for &index in indexes.iter().rev() {
+        for (nth, &index) in indexes.iter().enumerate().rev() {
             let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
             let Some(bytes) = tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY) else {
                 continue;
             };
-            cache.insert(Key::short(bytes, len), &bytes[..len], Value::single(index), &[index]);
+            let (key, value) = (Key::short(bytes, len), Value::single(index));
+            if nth < FAVOURED { cache.insert(key, &bytes[..len], value, &[index]) } else { cache.lodge(key, value) }
         }
     }
 }
@@ -107,6 +112,9 @@ impl<'a> Run<'a> {
     pub fn flush(&mut self) -> Result<()> {
         if self.engine.batch.count == 0 {
             return Ok(());
+        }
+        if self.engine.batch.used() >= FULL / 2 {
+            checkpoint();
         }
         let Engine { batch, cache, resolver, ids, lattice } = &mut *self.engine;
         let mut cache = cache.open();

@@ -4,9 +4,10 @@
 
 use bytemuck::Zeroable;
 
-use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value};
+use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
 use crate::error::Result;
 use crate::model::{self, Model, Resolved};
+use crate::simd::prefetch;
 use crate::split::{Batch, SPAN, bits};
 use crate::vocab::Vocab;
 
@@ -14,11 +15,35 @@ use crate::vocab::Vocab;
 const GROUP: usize = 64;
 const RECENT: usize = 1024;
 
+#[derive(Zeroable)]
+struct Group {
+    keys: [Key; GROUP],
+    homes: [u32; GROUP],
+}
+
+impl Group {
+    /// Takes the pieces from `first` on, as far as there are any, and asks for their slots.
+    #[inline(always)]
+    fn ask(&mut self, batch: &Batch, first: usize, slots: &[Slot; SLOTS]) {
+        let Some((&start, ends)) = batch.bounds[..=batch.count].get(first..).and_then(<[u16]>::split_first) else {
+            return;
+        };
+        let mut start = usize::from(start);
+        for ((&end, key), home) in ends.iter().zip(&mut self.keys).zip(&mut self.homes) {
+            *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
+            *home = key.home() as u32;
+            prefetch(&slots[key.home()]);
+            start = end.into();
+        }
+    }
+}
+
 pub struct Resolver {
     /// One for each piece of the batch.
     pub values: Box<[Value; SPAN]>,
     /// What the model made of this batch's new pieces.
     pub fresh: Resolved,
+    groups: Box<[Group; 2]>,
     missed: Box<[u16; SPAN]>,
     missed_keys: Vec<Key>,
     /// The distinct pieces for the model, with their keys if they are worth keeping.
@@ -47,6 +72,7 @@ impl Resolver {
         Self {
             values: bytemuck::zeroed_box(),
             fresh: Resolved::default(),
+            groups: bytemuck::zeroed_box(),
             missed: bytemuck::zeroed_box(),
             missed_keys: Vec::new(),
             jobs: Vec::new(),
@@ -75,26 +101,23 @@ impl Resolver {
     /// Takes each piece's value from its home slot, right or not, and lists the pieces for which it is not.
     #[inline(always)]
     fn probe_homes(&mut self, batch: &Batch, cache: &Open) -> usize {
-        let (values, missed, slots) = (&mut *self.values, &mut *self.missed, &*cache.slots);
-        let (mut keys, mut homes, mut count) = ([Key::zeroed(); GROUP], [&slots[0]; GROUP], 0);
-        let mut start = 0;
-        let groups = batch.bounds[1..=batch.count].chunks(GROUP).zip(values.chunks_mut(GROUP));
-        for ((ends, values), first) in groups.zip((0..).step_by(GROUP)) {
-            for ((&end, key), home) in ends.iter().zip(&mut keys).zip(&mut homes) {
-                *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
-                *home = &slots[key.home()];
-                crate::simd::prefetch(*home);
-                start = end.into();
-            }
+        let (missed, slots, mut count) = (&mut *self.missed, &*cache.slots, 0);
+        let [mut now, mut next] = self.groups.each_mut();
+        now.ask(batch, 0, slots);
+        for (values, first) in self.values[..batch.count].chunks_mut(GROUP).zip((0..).step_by(GROUP)) {
+            // One group ahead, so that its slots arrive while this one's are read.
+            next.ask(batch, first + GROUP, slots);
             let mut hits = 0u64;
-            for ((value, key), home) in values.iter_mut().zip(&keys).zip(&homes[..ends.len()]) {
+            for ((value, key), &home) in values.iter_mut().zip(&now.keys).zip(&now.homes) {
+                let home = &slots[home as usize % SLOTS];
                 *value = home.value;
                 hits = 2 * hits + u64::from(home.key == *key);
             }
-            for age in bits(!hits & u64::MAX >> (64 - ends.len())) {
-                missed[count % SPAN] = (first + ends.len() - 1 - age) as u16;
+            for age in bits(!hits & u64::MAX >> (64 - values.len())) {
+                missed[count % SPAN] = (first + values.len() - 1 - age) as u16;
                 count += 1;
             }
+            std::mem::swap(&mut now, &mut next);
         }
         count
     }

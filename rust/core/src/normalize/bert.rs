@@ -7,6 +7,7 @@ use unicode_normalization_alignments::UnicodeNormalization;
 use unicode_normalization_alignments::char::{canonical_combining_class, decompose_canonical};
 
 use crate::aligned::{Buffer, View};
+use crate::interrupt::paced;
 use crate::spec::BertRules;
 use crate::split::Seams;
 
@@ -49,13 +50,13 @@ impl BertRules {
 
     pub(super) fn apply(self, source: View, out: &mut Buffer) {
         let (mut cleaned, mut decomposed) = (Buffer::default(), Buffer::default());
-        source.text.char_indices().for_each(|(at, c)| self.clean(c, |c| cleaned.put_char(c, source, at)));
+        paced(source.text.char_indices()).for_each(|(at, c)| self.clean(c, |c| cleaned.put_char(c, source, at)));
         let mut source = cleaned.view();
         if self.strips_accents() {
-            decomposed.put_changes(source, source.text.nfd());
+            decomposed.put_changes(source, paced(source.text.chars()).nfd());
             source = decomposed.view();
         }
-        source.text.char_indices().for_each(|(at, c)| self.finish(c, |c| out.put_char(c, source, at)));
+        paced(source.text.char_indices()).for_each(|(at, c)| self.finish(c, |c| out.put_char(c, source, at)));
     }
 }
 
@@ -145,12 +146,12 @@ impl BertWords {
                 _ => {}
             }
         };
-        if !raw.is_ascii() && raw.chars().any(|c| self.action(c).0 == SORT) {
+        if !raw.is_ascii() && paced(raw.chars()).any(|c| self.action(c).0 == SORT) {
             let mut normalized = Buffer::default();
             self.rules.apply(View::new(raw), &mut normalized);
-            normalized.text.chars().for_each(|c| act(plain_action(c), c));
+            paced(normalized.text.chars()).for_each(|c| act(plain_action(c), c));
         } else {
-            for c in raw.chars() {
+            for c in paced(raw.chars()) {
                 match self.action(c) {
                     (DROP, _) => {}
                     (EXPAND, _) => self.expand(c, |c| act(plain_action(c), c)),

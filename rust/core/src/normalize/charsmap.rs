@@ -4,6 +4,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::aligned::{Buffer, View};
 use crate::error::{Result, invalid};
+use crate::interrupt::Pace;
 
 #[derive(Default)]
 pub(crate) struct Charsmap {
@@ -86,7 +87,9 @@ impl Charsmap {
         let shortest = |text: &str| self.replacement(self.rules(text).next()?.1);
         // In the notation of `put_changes`. A removal is charged to the character before it, and is lost if there is none.
         let mut changes: Vec<(char, isize)> = Vec::new();
+        let mut pace = Pace::default();
         let mut replace = |old: &str, new: &str| {
+            pace.step();
             let mut old = old.chars();
             changes.extend(new.chars().map(|c| (c, isize::from(old.next().is_none()))));
             changes.last_mut().into_iter().for_each(|last| last.1 -= old.clone().count() as isize);

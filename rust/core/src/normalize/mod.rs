@@ -14,6 +14,7 @@ use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nf
 use crate::aligned::{Buffer, View};
 use crate::byte_alphabet;
 use crate::error::{Result, invalid};
+use crate::interrupt::paced;
 use crate::pattern::Matcher;
 use crate::spec::{BertRules, Normalizer};
 
@@ -65,7 +66,7 @@ impl Normalize {
                 text.char_indices().for_each(|(at, c)| c.to_lowercase().for_each(|c| out.put_char(c, source, at)));
             }
             Self::StripAccents => {
-                text.char_indices()
+                paced(text.char_indices())
                     .filter(|&(_, c)| !is_combining_mark(c))
                     .for_each(|(at, c)| out.put_char(c, source, at));
             }
@@ -128,16 +129,17 @@ fn normal_form(source: View, compatible: bool, composed: bool, out: &mut Buffer)
         let start = first.saturating_sub(1);
         let stretch = source.slice(start..end);
         let quick_check = if compatible { is_nfkc_quick } else { is_nfc_quick };
-        if composed && quick_check(stretch.text.chars()) == IsNormalized::Yes {
+        if composed && quick_check(paced(stretch.text.chars())) == IsNormalized::Yes {
             continue;
         }
         out.copy(source.slice(copied..start));
         copied = end;
+        let chars = paced(stretch.text.chars());
         match (compatible, composed) {
-            (false, true) => out.put_changes(stretch, stretch.text.nfc()),
-            (false, false) => out.put_changes(stretch, stretch.text.nfd()),
-            (true, true) => out.put_changes(stretch, stretch.text.nfkc()),
-            (true, false) => out.put_changes(stretch, stretch.text.nfkd()),
+            (false, true) => out.put_changes(stretch, chars.nfc()),
+            (false, false) => out.put_changes(stretch, chars.nfd()),
+            (true, true) => out.put_changes(stretch, chars.nfkc()),
+            (true, false) => out.put_changes(stretch, chars.nfkd()),
         }
     }
 }

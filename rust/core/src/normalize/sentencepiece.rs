@@ -3,6 +3,7 @@
 use super::charsmap::Charsmap;
 use crate::aligned::{Buffer, View};
 use crate::error::Result;
+use crate::interrupt::{Pace, checkpoint};
 use crate::model::trie::Trie;
 use crate::spec::TextRules;
 
@@ -67,10 +68,11 @@ impl SentencePieceRules {
     }
 
     pub fn apply(&self, source: View, out: &mut Buffer) {
-        let (text, mut at) = (source.text, 0);
+        let (text, mut at, mut pace) = (source.text, 0, Pace::default());
         while self.trims
             && let (" ", len) = self.map_first(&text[at..])
         {
+            pace.step();
             at += len;
         }
         if at == text.len() {
@@ -118,8 +120,12 @@ impl SentencePieceRules {
     fn map_quickly(&self, text: &str, out: &mut String) {
         const CHUNK: usize = 1024;
         let (bytes, mut at, mut after_space) = (text.as_bytes(), 0, self.trims);
-        let mut chunk = [0; 4 * CHUNK + 4];
+        let (mut chunk, mut checked) = ([0; 4 * CHUNK + 4], 0);
         while at < text.len() {
+            if at - checked > 256 * CHUNK {
+                checkpoint();
+                checked = at;
+            }
             let (end, mut used) = ((at + CHUNK).min(text.len() - 1), 0);
             while at < end {
                 let entry = self.ascii[usize::from(bytes[at])];

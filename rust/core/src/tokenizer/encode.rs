@@ -29,11 +29,18 @@ impl Tokenizer {
         let mut run = Run::new(engine, &self.model, &self.spec.vocab, self.fused, sink);
         run.carry = *carry;
         let (normalizers, stages) = self.fast_stages();
-        self.segments(View::new(text), &options.allowed, normalizers, normalized, &mut |segment| match segment {
-            Segment::Token(id, _) => run.token(id),
-            Segment::Text(view) if stages.is_empty() => self.feed(&mut run, view.text),
-            Segment::Text(view) => walk(stages, staged, view, &mut |piece| self.feed(&mut run, piece.text)),
-        })?;
+        let seeks_tokens =
+            self.raw_tokens.is_active(&options.allowed) || self.normalized_tokens.is_active(&options.allowed);
+        if normalizers.is_empty() && stages.is_empty() && !seeks_tokens {
+            // The layers below would do nothing, at a cost that shows on short lines.
+            self.feed(&mut run, text)?;
+        } else {
+            self.segments(View::new(text), &options.allowed, normalizers, normalized, &mut |segment| match segment {
+                Segment::Token(id, _) => run.token(id),
+                Segment::Text(view) if stages.is_empty() => self.feed(&mut run, view.text),
+                Segment::Text(view) => walk(stages, staged, view, &mut |piece| self.feed(&mut run, piece.text)),
+            })?;
+        }
         run.flush()?;
         *carry = run.carry;
         Ok(())

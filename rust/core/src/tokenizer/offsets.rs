@@ -5,6 +5,7 @@ use super::{Options, Segment, Tokenizer};
 use crate::aligned::{Buffer, Span, View};
 use crate::byte_alphabet;
 use crate::error::{Result, invalid, unsupported};
+use crate::interrupt::paced;
 use crate::model::{Model, Token};
 use crate::pretokenize::walk;
 use crate::spec::Trim;
@@ -34,7 +35,7 @@ impl Tokenizer {
         let text = source.to_str(&mut scratch);
         let tokens = self.walk_plainly(text, options, |piece, out| self.model.tokens(piece, &self.spec.vocab, out))?;
         let (mut chars_before, mut count) = (vec![0; text.len() + 1], 0);
-        for (at, c) in text.char_indices() {
+        for (at, c) in paced(text.char_indices()) {
             count += if c.len_utf16() == 2 && !matches!(source, Text::Utf8(_)) {
                 source.slice(count..source.len()).advance(1)
             } else {
@@ -68,7 +69,7 @@ impl Tokenizer {
     fn frame(&self, tokens: impl Iterator<Item = Located>, options: &Options) -> impl Iterator<Item = Located> {
         let ids = |side: usize| if options.add_special_tokens { &self.framing[side][..] } else { &[] };
         let [before, after] = [0, 1].map(|side| ids(side).iter().map(|&id| Located { id, span: (0, 0) }));
-        before.chain(tokens).chain(after)
+        before.chain(paced(tokens)).chain(after)
     }
 
     fn walk_plainly(
@@ -96,7 +97,7 @@ impl Tokenizer {
                 }
                 Segment::Text(view) => walk(&self.stages, &mut staged, view, &mut |piece| {
                     model(piece.text.as_bytes(), &mut tokens)?;
-                    for Token { index, range } in tokens.drain(..) {
+                    for Token { index, range } in paced(tokens.drain(..)) {
                         let token = Located { id: self.spec.vocab.id_of(index), span: piece.span(range) };
                         match out.last_mut() {
                             Some((last, _)) if Some(index) == self.fused && last.id == token.id => {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Options, Segment, Tokenizer};
 use crate::aligned::{Buffer, View};
 use crate::error::{Result, unsupported};
+use crate::interrupt::{check, paced};
 use crate::model::Model;
 use crate::model::bpe::Bpe;
 use crate::pretokenize::walk;
@@ -69,10 +70,11 @@ impl Tokenizer {
         let ((stable, open), vocab) = (self.stable_part(text, options)?, &self.spec.vocab);
         let (sorted, mut completions) = (self.sorted_tokens(), BTreeSet::new());
         let bytes = |index: u32| vocab.get(index).unwrap_or_default();
-        for cut in 0..open.len() {
+        for cut in paced(0..open.len()) {
             let (head, tail) = open.split_at(cut);
             let candidates = &sorted[sorted.partition_point(|&index| bytes(index) < tail)..];
             for &index in candidates.iter().take_while(|&&index| bytes(index).starts_with(tail)) {
+                check()?;
                 let longer = [head, bytes(index)].concat();
                 let mut ids = match str::from_utf8(&longer) {
                     _ if cut == 0 => vec![vocab.id_of(index)],

@@ -109,7 +109,7 @@ impl Bpe {
     /// The earliest tokens, which are the most frequent, that a piece of text can be and that encode to themselves.
     /// `raw` is the vocabulary as bytes.
     pub fn common_tokens(&self, vocab: &Vocab, raw: &Vocab) -> Vec<u32> {
-        const COMMON: usize = 1 << 16;
+        const COMMON: usize = 1 << 18;
         // A token need not be UTF-8, and at either end the cache would take the byte 0xFF for padding.
         let early = raw
             .iter()

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::interrupt::{Pace, paced};
+
 #[derive(Clone, Copy)]
 struct Node {
     symbol: u32,
@@ -32,15 +34,18 @@ impl HeapMerger {
         let node =
             |(at, &symbol): (usize, _)| Node { symbol, previous: at.wrapping_sub(1), next: at + 1, pending: None };
         nodes.clear();
-        nodes.extend(symbols.iter().enumerate().map(node));
+        queue.clear();
+        nodes.extend(paced(symbols).enumerate().map(node));
         let look_right = |nodes: &mut [Node], queue: &mut BinaryHeap<_>, at: usize| {
             nodes[at].pending = nodes.get(nodes[at].next).and_then(|next| rule(nodes[at].symbol, next.symbol));
             if let Some([rank, _]) = nodes[at].pending {
                 queue.push(Reverse(u64::from(rank) << POSITION_BITS | at as u64));
             }
         };
-        (0..nodes.len()).for_each(|at| look_right(nodes, queue, at));
+        paced(0..nodes.len()).for_each(|at| look_right(nodes, queue, at));
+        let mut pace = Pace::default();
         while let Some(Reverse(entry)) = queue.pop() {
+            pace.step();
             let (rank, at) = ((entry >> POSITION_BITS) as u32, (entry & ((1 << POSITION_BITS) - 1)) as usize);
             let Some([_, product]) = nodes[at].pending.filter(|pending| pending[0] == rank) else { continue };
             let absorbed = nodes[at].next;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::rules::NO_SYMBOL;
+use crate::interrupt::paced;
 use crate::model::FallbackBytes;
 use crate::vocab::Vocab;
 
@@ -53,7 +54,7 @@ impl Letters {
         let mut affixed = String::new();
         // An unknown waits for the next known character, so fallback bytes overtake it, as in tokenizers.
         let mut waiting: Option<(u32, usize)> = None;
-        for (at, c) in piece.char_indices() {
+        for (at, c) in paced(piece.char_indices()) {
             let (mut spelled, len) = (&piece[at..at + c.len_utf8()], c.len_utf8());
             let known = if has_affixes {
                 affixed.clear();

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use super::heap::HeapMerger;
 use super::rules::Lookup;
-
-const WINDOW: usize = 256;
+use super::scan::{self, WINDOW};
+use crate::interrupt::checkpoint;
 
 pub fn merge(rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, out: &mut Vec<u32>) {
     merge_from(WINDOW, rules, symbols, merger, out);
@@ -31,7 +31,18 @@ pub(super) fn merge_from(
         out.truncate(start);
         window *= 8;
     }
-    out.extend(merger.merge(symbols, |left, right| rules.get(left, right)).map(|part| part.0));
+    let mut parts = Vec::new();
+    merge_whole(rules, symbols, merger, &mut parts);
+    out.extend(parts.iter().map(|part| part.0));
+}
+
+/// Puts in `parts` each symbol that is left, and where it ends.
+fn merge_whole(rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, parts: &mut Vec<(u32, usize)>) {
+    parts.clear();
+    match symbols.len() {
+        1..=WINDOW => scan::merge(rules, symbols, parts),
+        _ => parts.extend(merger.merge(symbols, |left, right| rules.get(left, right))),
+    }
 }
 
 fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, out: &mut Vec<u32>) -> Option<()> {
@@ -42,11 +53,14 @@ fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerg
     let mut last: Range<usize> = 0..0;
     while last.end < symbols.len() {
         let at = last.end;
+        // Only past the length of a batch, whose pieces share the engine's working memory.
+        if at > crate::split::SPAN {
+            checkpoint();
+        }
         let next_window = &symbols[at..symbols.len().min(at + size)];
         if next_window != window {
             window = next_window;
-            parts.clear();
-            parts.extend(merger.merge(window, rule));
+            merge_whole(rules, window, merger, &mut parts);
         }
         let joint = (&symbols[last.start..at + parts[0].1], last.len());
         if at > 0 && joint != good_joint {

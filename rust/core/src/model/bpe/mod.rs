@@ -8,6 +8,7 @@ mod letters;
 mod lockstep;
 mod long;
 mod rules;
+mod scan;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +22,10 @@ use rules::Rules;
 use super::{Resolved, Token, as_text};
 use crate::byte_alphabet;
 use crate::error::{Error, Result};
+use crate::interrupt::paced;
 use crate::lazy::Lazy;
 use crate::simd::dispatch;
+use crate::table::large_vec;
 use crate::vocab::Vocab;
 
 /// At least one of `bytes` and `letters` is there.
@@ -62,11 +65,11 @@ impl Bpe {
         } else {
             dispatch!(|_simd| self.merge_pieces::<false>(pieces, vocab, scratch, out));
         }
-        if !self.stand_ins.is_empty() && out.ids.iter().any(|symbol| self.stand_ins.contains_key(symbol)) {
+        if !self.stand_ins.is_empty() && paced(&out.ids).any(|symbol| self.stand_ins.contains_key(symbol)) {
             let merged = std::mem::take(&mut out.ids);
             for place in &mut out.places {
                 let start = out.ids.len();
-                for symbol in &merged[place.clone()] {
+                for symbol in paced(&merged[place.clone()]) {
                     out.ids.extend(self.settle(symbol)?);
                 }
                 *place = start..out.ids.len();
@@ -112,10 +115,11 @@ impl Bpe {
 
     #[inline(always)]
     fn start<'s>(&self, piece: &[u8], vocab: &Vocab, symbols: &'s mut Vec<u32>) -> &'s [u32] {
+        if symbols.capacity() < piece.len() {
+            *symbols = large_vec(piece.len().max(1024));
+        }
         if let Some(bytes) = &self.bytes {
-            if symbols.len() < piece.len() {
-                *symbols = vec![0; piece.len().max(1024)];
-            }
+            symbols.resize(symbols.len().max(piece.len()), 0);
             let count = bytes.start(piece, symbols);
             return &symbols[..count];
         }
@@ -130,7 +134,9 @@ impl Bpe {
         match (&self.letters, &self.bytes) {
             (Some(letters), _) if self.spells_bytes => letters.start(&byte_alphabet::spell(piece), vocab, push),
             (Some(letters), _) => letters.start(as_text(piece), vocab, push),
-            (None, bytes) => bytes.iter().flat_map(|bytes| bytes.plain(piece)).for_each(|symbol| push(symbol, 1)),
+            (None, bytes) => {
+                paced(bytes.iter().flat_map(|bytes| bytes.plain(piece))).for_each(|symbol| push(symbol, 1))
+            }
         }
     }
 
@@ -166,10 +172,11 @@ impl Bpe {
         });
         // tokenizers adds up lengths in the spelled piece, where a byte may be two, and skips what it drops.
         let width = |&byte: &u8| if self.spells_bytes { byte_alphabet::letter(byte).len_utf8() } else { 1 };
-        let source: Vec<usize> = piece.iter().zip(0..).flat_map(|(byte, at)| [at].repeat(width(byte))).collect();
+        let source: Vec<usize> =
+            paced(piece).zip(0..).flat_map(|(byte, at)| std::iter::repeat_n(at, width(byte))).collect();
         let source = |spelled: usize| source[spelled.min(source.len() - 1)];
         let (rules, mut start) = (self.rules.lookup(), 0);
-        for (symbol, end) in HeapMerger::default().merge(&symbols, |left, right| rules.get(left, right)) {
+        for (symbol, end) in paced(HeapMerger::default().merge(&symbols, |left, right| rules.get(left, right))) {
             let range = source(offsets[start])..source(offsets[end] - 1) + 1;
             out.extend(self.settle(&symbol)?.iter().map(|&index| Token { index, range: range.clone() }));
             start = end;

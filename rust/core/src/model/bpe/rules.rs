@@ -168,11 +168,16 @@ impl<'a> Lookup<'a> {
         }
     }
 
+    /// `outcome`, for one pair alone.
+    #[inline(always)]
+    pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
+        let (key, entry) = (key(left, right), *self.find(key(left, right)));
+        if self.is_direct() { self.outcome::<true>(key, entry) } else { self.outcome::<false>(key, entry) }
+    }
+
     #[inline]
     pub fn get(self, left: u32, right: u32) -> Option<[u32; 2]> {
-        let (key, entry) = (key(left, right), *self.find(key(left, right)));
-        let found = if self.is_direct() { self.outcome::<true>(key, entry) } else { self.outcome::<false>(key, entry) };
-        (found[0] != NO_RANK).then_some(found)
+        Some(self.outcome_of(left, right)).filter(|found| found[0] != NO_RANK)
     }
 
     /// Every rule, with ranks as `get` gives them.

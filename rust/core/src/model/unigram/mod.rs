@@ -13,7 +13,9 @@ pub use running::{Running, RunningLattice};
 use super::trie::Trie;
 use super::{FallbackBytes, Token};
 use crate::error::{Error, Result, quote};
+use crate::interrupt::{Pace, checkpoint};
 use crate::spec::{self, PieceKind};
+use crate::table::large_vec;
 use crate::vocab::Vocab;
 
 /// An unknown character scores this much under the worst piece.
@@ -47,6 +49,32 @@ struct Edge {
 #[inline(always)]
 fn char_len(lead: u8) -> usize {
     (lead.leading_ones() as usize).max(1)
+}
+
+/// Where each character starts.
+#[inline(always)]
+fn char_starts(piece: &[u8]) -> impl Iterator<Item = usize> {
+    let (mut at, mut pace) = (0, Pace::default());
+    std::iter::from_fn(move || {
+        pace.step();
+        let next = at + char_len(*piece.get(at)?);
+        Some(std::mem::replace(&mut at, next))
+    })
+}
+
+/// Makes a lattice of `len` blanks. For a huge piece, touching that much new memory is long work itself.
+#[inline(always)]
+fn blank_lattice<T: Copy>(lattice: &mut Vec<T>, len: usize, blank: T) {
+    const STRIDE: usize = 1 << 20;
+    lattice.clear();
+    if lattice.capacity() < len {
+        *lattice = large_vec(len);
+    }
+    while lattice.len() + STRIDE < len {
+        lattice.resize(lattice.len() + STRIDE, blank);
+        checkpoint();
+    }
+    lattice.resize(len, blank);
 }
 
 impl Unigram {
@@ -109,11 +137,9 @@ impl Unigram {
 
     /// Viterbi in `f64`. On a tie, the path whose last piece starts earliest wins.
     fn search(&self, piece: &[u8], lattice: &mut Vec<Best>) {
-        lattice.clear();
-        lattice.resize(piece.len() + 1, Best { score: f64::MIN, runner_up: f64::MIN, edge: Edge::default() });
+        blank_lattice(lattice, piece.len() + 1, Best { score: f64::MIN, runner_up: f64::MIN, edge: Edge::default() });
         lattice[0].score = 0.0;
-        let mut at = 0;
-        while at < piece.len() {
+        for at in char_starts(piece) {
             let so_far = lattice[at].score;
             self.edges(&piece[at..], |edge| {
                 let (score, best) = (self.scores[edge.index as usize] + so_far, &mut lattice[at + edge.len as usize]);
@@ -123,7 +149,6 @@ impl Unigram {
                 best.score = higher;
                 best.edge = std::hint::select_unpredictable(wins, edge, best.edge);
             });
-            at += char_len(piece[at]);
         }
     }
 
@@ -136,10 +161,11 @@ impl Unigram {
         out: &mut Vec<T>,
         make: impl Fn(Token) -> T,
     ) -> Result<()> {
-        let (kept, mut end) = (out.len(), piece.len());
+        let (kept, mut end, mut pace) = (out.len(), piece.len(), Pace::default());
         let is_unknown = |edge: Edge| edge.index == self.unknown() || Some(edge.index) == self.unk;
         let mut next = (end > 0).then(|| edge_to(end));
         while let Some(edge) = next {
+            pace.step();
             let mut start = end - edge.len as usize;
             next = (start > 0).then(|| edge_to(start));
             if !is_unknown(edge) {

@@ -4,7 +4,7 @@
 //! addition is off by at most half a rounding step, and a path has at most one for each character. So if the best
 //! split of the word alone leads by more than a step per character wherever paths meet, it also wins here.
 
-use super::{Best, Edge, Unigram, char_len};
+use super::{Best, Edge, Unigram, blank_lattice, char_starts};
 use crate::error::Result;
 use crate::model::Token;
 
@@ -63,11 +63,10 @@ impl Unigram {
         make: impl Fn(Token) -> T,
     ) -> Result<()> {
         let steps = self.steps.as_deref().unwrap_or_default();
-        lattice.clear();
-        lattice.resize(piece.len() + 1, Node::default());
+        blank_lattice(lattice, piece.len() + 1, Node::default());
         lattice[0].score = total.0;
-        let (mut at, mut frontier) = (0, 0);
-        while at < piece.len() {
+        let mut frontier = 0;
+        for at in char_starts(piece) {
             let offset = lattice[at].score;
             if offset.abs() > REBASE_AT {
                 lattice[at..=frontier].iter_mut().for_each(|node| node.score -= offset);
@@ -80,7 +79,6 @@ impl Unigram {
                 lattice[end] = std::hint::select_unpredictable(wins, Node { score, edge }, best);
                 frontier = frontier.max(end);
             });
-            at += char_len(piece[at]);
         }
         total.0 = lattice[piece.len()].score;
         self.trace(piece, |end| lattice[end].edge, out, make)

@@ -1,0 +1,50 @@
+"""The ints in a list of IDs are laid out by tokmill, and must pass for Python's own."""
+
+import gc
+import json
+import marshal
+import pickle
+
+import numpy as np
+import pytest
+
+import tokmill
+
+IDS = [0, 1, 2, 255, 256, 257, 1023, 1024, 1025, 32767, 32768, 65536, 2**19 - 1]
+
+
+def through_encoding(ids):
+    letters = [chr(ord("a") + nth) for nth in range(len(ids))]
+    ranks = {letter.encode(): rank for letter, rank in zip(letters, ids, strict=True)}
+    return tokmill.Encoding("toy", pat_str=".", mergeable_ranks=ranks, special_tokens={}).encode("".join(letters))
+
+
+@pytest.mark.parametrize("ids", [IDS, [*IDS, 2**19], [5, 2**30, 2**32 - 2]])
+@pytest.mark.parametrize(
+    "use",
+    [
+        repr,
+        sum,
+        set,
+        json.dumps,
+        lambda ids: pickle.loads(pickle.dumps(ids)),
+        lambda ids: marshal.loads(marshal.dumps(ids)),
+        lambda ids: np.array(ids).tolist(),
+        lambda ids: [(type(n), bool(n), hash(n), float(n), n.bit_length(), n.to_bytes(4)) for n in ids],
+        lambda ids: [(-n, ~n, n + 1, n * n, n << 40, n % 7, 7 ** (n % 3), range(0, 9, n or 1)) for n in ids],
+        lambda ids: sorted(ids, reverse=True),
+    ],
+)
+def test_ids_behave_as_any_int(ids, use):
+    assert use(through_encoding(ids)) == use(ids)
+
+
+def test_ids_outlive_their_lists_and_are_never_changed_in_place():
+    kept = through_encoding(IDS)
+    for _ in range(100):
+        ids = through_encoding(IDS)
+        while ids:
+            number = ids.pop()
+            number += 1
+    gc.collect()
+    assert kept == through_encoding(IDS) == IDS
