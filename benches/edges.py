@@ -15,10 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from libraries import Vocabulary, load
-from texts import read_documents, size
-from timing import resident_megabytes
+from texts import novel_pages, random_text, read_documents, size
 
 import tokmill
 
@@ -46,13 +44,6 @@ def best(*works: Work) -> list[float]:
 def each(call: Work, items: Iterable[Any]) -> None:
     for item in items:
         call(item)
-
-
-def random_text(first: str, choices: int, length: int, seed: int = 0, word: int = 0) -> str:
-    codes = np.random.default_rng(seed).integers(ord(first), ord(first) + choices, length, dtype=np.uint32)
-    if word:
-        codes[::word] = ord(" ")
-    return codes.tobytes().decode("utf-32-le")
 
 
 def special(documents: list[str], _: Vocabulary) -> None:
@@ -111,19 +102,11 @@ def pieces(_: list[str], vocabulary: Vocabulary) -> None:
 
 
 def novel(_: list[str], vocabulary: Vocabulary) -> None:
-    def pages(start: int, count: int) -> Iterable[str]:
-        return (random_text("a", 26, 50_000, seed, 9 + seed % 12) for seed in range(start, start + count))
-
-    first = list(pages(0, 200))
+    first = list(novel_pages(0, 200))
     for library in ("tokmill", "fastokens", "gigatoken", "splintr", "toktok", "tiktoken"):
         call = fresh().encode_ordinary if library == "tokmill" else load(library, vocabulary).to_list
         call("Set up on first use.")
         print(f"words that never repeat, {library}: {10 / seconds(lambda call: each(call, first), call):.0f} MB/s")
-    enc = fresh()
-    each(enc.count, pages(0, 400))
-    before = resident_megabytes()
-    each(enc.count, pages(400, 4000))
-    print(f"memory over 200 MB more of them: {resident_megabytes() - before:+.0f} MB")
 
 
 def portable(documents: list[str], vocabulary: Vocabulary) -> None:

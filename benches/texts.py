@@ -1,7 +1,10 @@
 """The text that a benchmark times."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 PAGE = 6000
 
@@ -22,3 +25,16 @@ def read_documents(path: str | Path, megabytes: float) -> list[str]:
 
 def size(documents: list[str]) -> int:
     return sum(len(document.encode()) for document in documents)
+
+
+def random_text(first: str, choices: int, length: int, seed: int = 0, word: int = 0) -> str:
+    """Characters drawn from the `choices` that start at `first`. With `word`, one in so many is a space."""
+    codes = np.random.default_rng(seed).integers(ord(first), ord(first) + choices, length, dtype=np.uint32)
+    if word:
+        codes[::word] = ord(" ")
+    return codes.tobytes().decode("utf-32-le")
+
+
+def novel_pages(start: int, count: int) -> Iterator[str]:
+    """Pages of 50 kB, whose words never repeat."""
+    return (random_text("a", 26, 50_000, seed, 9 + seed % 12) for seed in range(start, start + count))

@@ -1,0 +1,165 @@
+"""Text that is built to hurt: how time grows with it, what memory does, and how soon Ctrl-C is heard.
+
+    python benches/stress.py --vocabularies FOLDER [CASE ...]
+
+Prints Markdown. Linux only.
+"""
+
+import argparse
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from libraries import Vocabulary
+from texts import novel_pages, random_text
+from timing import resident_megabytes
+
+import tokmill
+
+Encodings = dict[str, tokmill.Encoding]
+FILES = [
+    "gpt2/tokenizer.json",
+    "bert/tokenizer.json",
+    "t5/tokenizer.json",
+    "t5/spiece.model",
+    "mistral-v1/tokenizer.model",
+]
+RUNS = {"One letter": "a", "Spaces": " ", "Newlines": "\n", "Digits": "7", "Marks": "\u0301\u0323"}
+
+
+def hard_texts(enc: tokmill.Encoding, size: int, seed: int = 0) -> dict[str, str]:
+    """Each has `size` bytes, but the last, which has a tenth as many special tokens."""
+    return {
+        **{name: unit * (size // len(unit.encode())) + "x" for name, unit in RUNS.items()},
+        "CJK": random_text("一", 3000, size // 3, seed),
+        "Random letters": random_text("a", 26, size, seed),
+        "Special tokens": min(enc.special_tokens_set, key=len) * (size // 10),
+    }
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def print_table(rows: dict[str, dict[str, str]]) -> None:
+    columns = list(next(iter(rows.values())))
+    print(f"| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells.values())} |")
+
+
+def growth(encodings: Encodings) -> None:
+    """Milliseconds for 1 MB and for 10 MB, to an array: the best of three, each on new text where it is random."""
+
+    def row(enc: tokmill.Encoding) -> dict[str, str]:
+        def milliseconds(size: int) -> dict[str, float]:
+            def timed(text: str) -> float:
+                return seconds(partial(enc.encode_to_numpy, text, allowed_special="all")) * 1e3
+
+            runs = [{case: timed(text) for case, text in hard_texts(enc, size, size + run).items()} for run in range(3)]
+            return {case: min(run[case] for run in runs) for case in runs[0]}
+
+        small, large = milliseconds(10**6), milliseconds(10**7)
+        return {case: f"{small[case]:.0f} / {large[case]:.0f}" for case in small}
+
+    print_table({name: row(enc) for name, enc in encodings.items()})
+
+
+def longest_deafness(call: Callable[[], object]) -> float:
+    """The longest that a signal's handler waits during a call, in seconds."""
+    heard = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    call()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return max(later - earlier for earlier, later in pairwise([*heard, time.perf_counter()]))
+
+
+def interrupts(encodings: Encodings) -> None:
+    """The longest wait for a signal's handler, in seconds, over all the hard texts at 10 MB."""
+
+    def row(enc: tokmill.Encoding) -> dict[str, str]:
+        texts = hard_texts(enc, 10**7).values()
+        calls = {
+            "`encode`": (partial(enc.encode, text, allowed_special="all") for text in texts),
+            "`encode_with_offsets`": (partial(enc.encode_with_offsets, text) for text in texts),
+            "`decode`": (partial(enc.decode, enc.encode_ordinary(text)) for text in texts),
+        }
+        return {name: f"{max(map(longest_deafness, each)):.2f}" for name, each in calls.items()}
+
+    print_table({name: row(enc) for name, enc in encodings.items()})
+
+
+def memory(encodings: Encodings) -> None:
+    """Growth in resident memory after a warm-up: 1 GB of new words for the first vocabulary, 100 MB for the rest."""
+    pages, rows = 20_000, {}
+    for name, enc in encodings.items():
+        sum(map(enc.count, novel_pages(0, 400)))
+        before = resident_megabytes()
+        sum(map(enc.count, novel_pages(400, pages)))
+        after_words = resident_megabytes()
+        for page in novel_pages(0, 100):
+            threads = [threading.Thread(target=enc.count, args=[page[at : at + 200]]) for at in range(0, 20_000, 200)]
+            [thread.start() for thread in threads]
+            [thread.join() for thread in threads]
+        rows[name] = {
+            "Words that never repeat": f"{after_words - before:+.0f} MB over {pages // 20} MB",
+            "10,000 threads": f"{resident_megabytes() - after_words:+.0f} MB",
+        }
+        pages = 2000
+    print_table(rows)
+
+
+def colliding_words(count: int) -> list[str]:
+    """Words of a space and seven letters that all have one home in the cache."""
+    source = (Path(__file__).parents[1] / "rust/core/src/engine/cache.rs").read_text()
+    [bits] = re.findall(r"const SLOTS: usize = 1 << (\d+);", source)
+    [multiplier] = re.findall(r"let hash = \(self\.0\[0\] \^ .*\)\.wrapping_mul\((\w+)\);", source)
+    rng, words = np.random.default_rng(0), list[str]()
+    while len(words) < count:
+        letters = rng.integers(ord("a"), ord("z") + 1, (1 << 20, 8), dtype=np.uint8)
+        letters[:, 0] = ord(" ")
+        homes = ~letters.view("<u8")[:, 0] * np.uint64(int(multiplier, 16)) >> np.uint64(64 - int(bits))
+        words += [word.tobytes().decode() for word in letters[homes == 0]]
+    return words
+
+
+def collisions(encodings: Encodings) -> None:
+    """MB/s on words that all fall in one slot of the cache, beside new words of the same length."""
+    words = colliding_words(200)
+    texts = {
+        "One slot": "".join(words) * (8_000_000 // (8 * len(words))),
+        "New words": random_text("a", 26, 8_000_000, 1, 8),
+    }
+
+    def speed(enc: tokmill.Encoding, text: str) -> str:
+        return f"{len(text) / seconds(partial(enc.count_batch, [text], num_threads=1)) / 1e6:.0f}"
+
+    # The other families rewrite or cut a word before it becomes a key.
+    byte_level = list(encodings.items())[:2]
+    print_table({name: {case: speed(enc, text) for case, text in texts.items()} for name, enc in byte_level})
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in (growth, interrupts, memory, collisions)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--vocabularies", type=Path, required=True, help=Vocabulary.__doc__)
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}")
+    options = parser.parse_args()
+    encodings = {"o200k_base": tokmill.get_encoding("o200k_base")}
+    encodings |= {file: tokmill.from_file(options.vocabularies / file) for file in FILES}
+    for case in options.cases or cases:
+        print(f"\n{cases[case].__doc__}\n")
+        cases[case](encodings)
+
+
+if __name__ == "__main__":
+    main()
