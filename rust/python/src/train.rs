@@ -13,7 +13,7 @@ use tokmill_core::train::{self, Family, Score, Settings};
 use tokmill_core::{Error, convert};
 
 use crate::encoding::Encoding;
-use crate::errors::{OrRaise, detached};
+use crate::errors::detached;
 use crate::spec::Spec;
 use crate::text::{text_of, texts_of};
 
@@ -78,7 +78,7 @@ impl Trainer {
         let threads = options.num_threads.unwrap_or(usize::MAX).min(available_threads());
         let settings =
             Settings { vocab_size, special_tokens, min_frequency, max_token_length, character_coverage, threads };
-        Ok(Self { trainer: Some(py.detach(|| train::Trainer::new(family, settings)).or_raise()?.into()), threads })
+        Ok(Self { trainer: Some(detached(py, |_| train::Trainer::new(family, settings))?.into()), threads })
     }
 
     /// Counts the words of each text. `report` is told how many more have been read.
@@ -132,8 +132,9 @@ impl Trainer {
 
 #[pymethods]
 impl Encoding {
-    fn _with_tokens(&self, name: &str, tokens: Vec<String>, special: bool) -> PyResult<Spec> {
-        Ok(Spec::new(name, convert::with_tokens(self.tokenizer()?.spec(), &tokens, special).or_raise()?))
+    fn _with_tokens(&self, py: Python, name: &str, tokens: Vec<String>, special: bool) -> PyResult<Spec> {
+        let base = self.tokenizer()?.spec();
+        Ok(Spec::new(name, detached(py, |_| convert::with_tokens(base, &tokens, special))?))
     }
 
     /// The added tokens of a rank table that are not special, for which tiktoken's state has no place.
@@ -146,7 +147,7 @@ impl Encoding {
     /// The content of each file of a format in `_save.Format`. `place` starts each message.
     fn _files(&self, py: Python, format: &str, place: &str) -> PyResult<Vec<Vec<u8>>> {
         let (tokenizer, mut warnings) = (self.tokenizer()?, Warnings::new());
-        let write = || match format {
+        let mut write = || match format {
             "ranks" => convert::rank_file(tokenizer).map(|file| vec![file]),
             "merges" => convert::merges_and_vocab(tokenizer, &mut warnings).map(Vec::from),
             "wordpiece" => convert::wordpiece_vocab(tokenizer, &mut warnings).map(|file| vec![file]),
@@ -154,7 +155,7 @@ impl Encoding {
             _ => convert::tokenizer_json(tokenizer).map(|file| vec![file]),
         };
         let refused = |error: Error| error.within(format!("{place} cannot hold this encoding exactly"));
-        let files = py.detach(write).map_err(refused).or_raise()?;
+        let files = detached(py, |_| write().map_err(refused))?;
         warn(py, warnings.iter().map(|warning| format!("{place}: {warning}")).collect(), 3).map(|()| files)
     }
 }

@@ -38,10 +38,10 @@ pub fn learn(
                 Some(_) if lexicon.join(pair) => {
                     pairs.merge(pair, |pair, count| queue.push((count, Reverse(pair))));
                     merges.push(pair);
-                    progress(done(&merges))?;
                 }
                 _ => {}
             }
+            progress(done(&merges))?;
         }
         if floor == min_frequency {
             break;

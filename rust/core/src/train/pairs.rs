@@ -4,6 +4,7 @@
 //! So its list of places never grows, and a pair that is under some floor can be forgotten.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::slots::{GAP, Slot};
 use crate::error::Result;
@@ -20,7 +21,8 @@ const PREFETCH_AHEAD: usize = 12;
 struct Occurrences {
     count: u64,
     /// Where the left symbol starts, in ascending order. Some may have been merged away.
-    places: Vec<u32>,
+    /// Most lists are short, and freeing millions of those would hold up Ctrl-C for seconds.
+    places: SmallVec<[u32; 4]>,
 }
 
 /// The occurrences that one merge makes on one of its sides, by the neighbouring symbol.
@@ -72,7 +74,7 @@ impl Pairs {
         self.walk(poll, |pair, _, weight| *counts.entry(key(pair)).or_default() += u64::from(weight))?;
         let frequent = counts.into_iter().filter(|&(_, count)| count >= floor);
         let mut known: HashMap<u64, Occurrences> =
-            frequent.map(|(key, count)| (key, Occurrences { count, places: Vec::new() })).collect();
+            frequent.map(|(key, count)| (key, Occurrences { count, places: SmallVec::new() })).collect();
         self.walk(poll, |pair, place, _| {
             if let Some(occurrences) = known.get_mut(&key(pair)) {
                 occurrences.places.push(place as u32);
@@ -123,6 +125,7 @@ impl Pairs {
         let starts_at = |slots: &[Slot], at: usize| slots[at].symbol == left && slots[at + left_span].symbol == right;
 
         let (places, mut total) = (known.remove(&key([left, right])).unwrap_or_default().places, 0);
+        let places = &places[..];
         for (nth, at) in places.iter().map(|&at| at as usize).enumerate() {
             if let Some(&coming) = places.get(nth + PREFETCH_AHEAD) {
                 prefetch(&slots[coming as usize]);

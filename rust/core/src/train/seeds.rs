@@ -9,6 +9,8 @@ use crate::parallel::{Poll, in_order};
 
 /// In place of a piece.
 pub const NONE: u32 = u32::MAX;
+/// Slots between two polls.
+const STRIDE: u32 = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -116,7 +118,13 @@ impl Search<'_> {
 /// Every symbol that occurs, and the substrings of up to `max_len` that occur at least `min_count` times.
 pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll: Poll) -> Result<Lattice> {
     let mut starts: Vec<Vec<u32>> = Vec::new();
-    for (slot, start) in slots.iter().zip(0..).filter(|(slot, _)| slot.symbol != GAP) {
+    for (slot, start) in slots.iter().zip(0..) {
+        if start % STRIDE == 0 {
+            poll()?;
+        }
+        if slot.symbol == GAP {
+            continue;
+        }
         starts.resize_with(starts.len().max(slot.symbol as usize + 1), Vec::new);
         starts[slot.symbol as usize].push(start);
     }

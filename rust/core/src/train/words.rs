@@ -10,6 +10,8 @@ use crate::parallel::Poll;
 
 /// The most bytes that a key holds itself.
 const SHORT: usize = 15;
+/// Bytes of words between two polls.
+const STRIDE: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -110,10 +112,13 @@ impl Words {
     }
 
     pub fn for_each(&self, poll: Poll, mut visit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
-        for (nth, (word, count)) in self.iter().enumerate() {
-            if nth % 1024 == 0 {
+        let mut unpolled = STRIDE;
+        for (word, count) in self.iter() {
+            if unpolled >= STRIDE {
                 poll()?;
+                unpolled = 0;
             }
+            unpolled += word.len();
             visit(word, count)?;
         }
         Ok(())
@@ -123,4 +128,16 @@ impl Words {
 /// Words are cut from a `str`, between characters.
 pub fn as_text(word: &[u8]) -> &str {
     str::from_utf8(word).expect("a word is UTF-8")
+}
+
+#[test]
+fn each_long_word_can_be_the_last_one_visited() {
+    let (mut words, mut polls) = (Words::default(), 0);
+    (0..5).for_each(|byte| words.add(&[byte; STRIDE], 1));
+    let mut poll = || {
+        polls += 1;
+        Ok(())
+    };
+    words.for_each(&mut poll, |_, _| Ok(())).unwrap();
+    assert_eq!(polls, 5);
 }
