@@ -35,6 +35,13 @@ def test_a_long_prompt_is_counted_exactly(enc):
             check(enc, chunks, full * 9 // 10, before, ending, rng.choice(["\n\n", "", " "]), True)
 
 
+def test_a_chunk_that_is_taken_in_parts_fits_to_the_token(enc):
+    chunks = ["One.", prose()[:100_000] + "a \ud83d\ude00" * 30_000, "Two."]
+    full = enc.count("\n".join(chunks[:2]))
+    for budget in (100, full - 1, full):
+        check(enc, chunks, budget, "", "", "\n", False)
+
+
 def test_the_joined_prompt_counts_and_not_the_sum_of_its_parts():
     enc = tokmill.get_encoding("o200k_base")
     assert enc.count("sun") + enc.count("sting") == 2 < enc.count("sunsting")

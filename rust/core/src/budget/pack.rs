@@ -9,6 +9,8 @@ use crate::tokenizer::{Options, Session, Tokenizer};
 
 /// When the open text is over twice this many units, about this many stay open.
 const OPEN: usize = 1024;
+/// Units of a passage that are taken at a time, so that one far over the budget is not read to its end.
+const STRIDE: usize = 64 << 10;
 
 /// A prompt is `before`, the passages with `separator` between them, and `after`.
 #[derive(Clone, Copy)]
@@ -57,8 +59,18 @@ impl Tally<'_> {
         Ok((count, carry))
     }
 
-    /// The count that the text would have if it ended with `ending`.
-    fn count_with(&mut self, ending: Text) -> Result<usize> {
+    /// `push`, which gives up and says so once the settled count alone is over `limit`.
+    fn push_within(&mut self, mut text: Text, limit: usize) -> Result<bool> {
+        while !text.is_empty() && self.settled <= limit {
+            let end = text.floor_boundary(STRIDE);
+            self.push(text.slice(0..end));
+            self.settle()?;
+            text = text.slice(end..text.len());
+        }
+        Ok(self.settled <= limit)
+    }
+
+    fn settle(&mut self) -> Result<()> {
         let len = self.open.len();
         if len > self.settle_from {
             if let Some(gap) = self.tokenizer.next_cut(Text::Ucs4(&self.open), len - OPEN) {
@@ -67,6 +79,12 @@ impl Tally<'_> {
             }
             self.settle_from = self.open.len() + OPEN;
         }
+        Ok(())
+    }
+
+    /// The count that the text would have if it ended with `ending`.
+    fn count_with(&mut self, ending: Text) -> Result<usize> {
+        self.settle()?;
         let len = self.open.len();
         self.push(ending);
         let (count, _) = self.count_to(self.open.len())?;
@@ -102,7 +120,9 @@ impl Tokenizer {
             if packed.kept > 0 {
                 tally.push(separator);
             }
-            tally.push(passage);
+            if !tally.push_within(passage, budget.max_tokens)? {
+                break;
+            }
             match tally.count_with(after)? {
                 n_tokens if n_tokens <= budget.max_tokens => packed = Packed { kept: packed.kept + 1, n_tokens },
                 _ => break,
