@@ -70,6 +70,12 @@ def test_a_text_file_is_one_document_and_loses_only_its_byte_order_mark(run, tmp
     assert texts(run(write(tmp_path / "a.txt.gz", gzip.compress(text.encode(charset))))) == [text]
 
 
+@pytest.mark.parametrize("charset", ["utf-32-le", "utf-32-be"])
+def test_utf32_is_not_taken_for_utf16(run, tmp_path, charset):
+    with pytest.raises(ValueError, match=r"a\.txt, line 1: the text is not UTF-8"):
+        run(write(tmp_path / "a.txt", "\ufeffhello".encode(charset)))
+
+
 @pytest.mark.parametrize(
     "type", [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.dictionary(pa.int32(), pa.string())]
 )

@@ -1,5 +1,7 @@
 //! Encodes chunks.
 
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+
 use memchr::memchr_iter;
 use tokmill_core::Error::{Stopped, Unencodable};
 use tokmill_core::guarded::Guard;
@@ -130,8 +132,7 @@ impl Builder<'_> {
     }
 
     fn section(&mut self, section: Section, guard: &Guard, session: &mut Session) -> Result<()> {
-        let previous = section.from_previous.map(|previous| previous.recv()).transpose();
-        let mut carry: Carry = previous.map_err(|_| Stopped)?.unwrap_or_default();
+        let mut carry = section.from_previous.map_or(Ok(Carry::default()), |previous| self.wait_for(&previous))?;
         if section.is_first {
             self.push(&self.settings.before)?;
         }
@@ -145,6 +146,15 @@ impl Builder<'_> {
             let _ = next.send(carry);
         }
         if section.is_last { self.end_document() } else { Ok(()) }
+    }
+
+    fn wait_for(&mut self, previous: &Receiver<Carry>) -> tokmill_core::Result<Carry> {
+        loop {
+            match previous.recv_timeout(pipeline::NAP) {
+                Err(RecvTimeoutError::Timeout) => (self.poll)()?,
+                received => return received.map_err(|_| Stopped),
+            }
+        }
     }
 
     #[inline]

@@ -32,6 +32,8 @@ fn packing(mut file: &File) -> io::Result<Packing> {
     Ok(match start[..] {
         [0x1F, 0x8B, ..] => Packing::Gzip,
         [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => Packing::Zstd,
+        // UTF-32, which would pass for UTF-16 with a NUL after each character. As UTF-8 it is refused.
+        [0xFF, 0xFE, 0, 0] => Packing::Plain,
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => Packing::Utf16,
         _ => Packing::Plain,
     })

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 /// Items under way, for each thread.
 const WINDOW: usize = 4;
 /// The longest that a waiting thread goes without polling.
-const NAP: Duration = Duration::from_millis(50);
+pub const NAP: Duration = Duration::from_millis(50);
 
 struct State<N, R> {
     /// `None` while a thread is reading, and after the end.

@@ -16,7 +16,8 @@ fn to_python(error: Error) -> PyErr {
     match error {
         Error::Core(error) => crate::errors::to_python(error),
         Error::File(path, error) => match error.raw_os_error() {
-            Some(number) => PyOSError::new_err((number, error.kind().to_string(), path.into_os_string())),
+            // On Windows the number is no errno, and Python derives that from the fourth argument.
+            Some(number) => PyOSError::new_err((number, error.kind().to_string(), path.into_os_string(), number)),
             None => PyValueError::new_err(format!("{} is damaged or cut short: {error}", path.display())),
         },
         Error::Caller(error) => *error.downcast().expect("only `from_python` makes these"),
