@@ -119,10 +119,25 @@ def test_tools_are_counted_as_typescript_after_the_system_prompt(definition, wri
     assert chat.count(HELLO, "gpt-4o", [definition]).total == count.total - tokens("Be brief\n\n")
 
 
-def test_a_schema_that_expands_without_end_is_refused():
-    twice = {f"T{n}": {"anyOf": [{"$ref": f"#/$defs/T{n + 1}"}] * 2} for n in range(40)}
+@pytest.mark.parametrize(
+    ("links", "branches", "nesting", "last", "tools"),
+    [
+        pytest.param(40, 2, 1, {}, 1, id="many types"),
+        pytest.param(14, 2, 1, {"enum": ["word " * 40_000]}, 1, id="long types"),
+        pytest.param(50, 1, 40, {}, 1, id="deep types"),
+        pytest.param(13, 2, 1, {}, 20, id="many tools"),
+    ],
+)
+def test_a_schema_that_expands_without_end_is_refused(links, branches, nesting, last, tools):
+    def link(n):
+        schema = {"$ref": f"#/$defs/T{n + 1}"}
+        for _ in range(nesting):
+            schema = {"anyOf": [schema] * branches}
+        return schema
+
+    chain = {f"T{n}": link(n) for n in range(links)} | {f"T{links}": last}
     with pytest.raises(ValueError, match="expands to over"):
-        chat.count(HELLO, "gpt-4o", [tool({"a": {"$ref": "#/$defs/T0"}}, **{"$defs": twice})])
+        chat.count(HELLO, "gpt-4o", [tool({"a": {"$ref": "#/$defs/T0"}}, **{"$defs": chain})] * tools)
 
 
 @pytest.mark.parametrize("model", ["gpt-3.5-turbo", "gpt-4o", "gpt-5"])

@@ -3,10 +3,14 @@
 import json
 from typing import Any
 
-from ._request import MAX_DEPTH, Json, as_object, as_text
+from ._request import Json, as_object, as_text
 
-# References can make a short schema stand for a huge one.
+# References can make a short schema stand for a huge one. These bound all the tools of a request, once expanded. A
+# type's characters include those of the types in it.
 MAX_TYPES = 200_000
+MAX_CHARACTERS = 50_000_000
+# Each takes up to four of the thousand frames that Python allows.
+MAX_LEVELS = 150
 
 
 def compact(value: Any) -> str:
@@ -30,11 +34,10 @@ def function_of(tool: Json) -> Json:
 
 def declarations(functions: list[Json], *, legacy: bool) -> str:
     """`legacy` is the form of `functions=`, in which nested fields are indented and lose their descriptions."""
-    lines = ["# Tools", "", "## functions", "", "namespace functions {", ""]
+    lines, writer = ["# Tools", "", "## functions", "", "namespace functions {", ""], _Writer(legacy)
     for function in functions:
         schema = as_object("a tool's parameters", function.get("parameters") or function.get("input_schema") or {})
-        writer = _Writer(schema, legacy)
-        fields = writer.type_of(schema | {"type": "object"}, 0)
+        fields = writer.parameters(schema)
         argument = f"_: {fields}" if fields.startswith("{") else ""
         lines += [*comment(function.get("description")), f"type {function['name']} = ({argument}) => any;", ""]
         lines += [compact(function["format"])] if "format" in function else []
@@ -48,14 +51,30 @@ def comment(description: Any) -> list[str]:
 
 
 class _Writer:
-    def __init__(self, root: Json, legacy: bool) -> None:
-        self.root, self.legacy, self.written = root, legacy, 0
+    def __init__(self, legacy: bool) -> None:
+        self.legacy, self.types, self.characters, self.levels = legacy, 0, 0, 0
+        self.root: Json = {}
         self.open_references: list[str] = []
 
+    def parameters(self, schema: Json) -> str:
+        self.root = schema
+        return self.type_of(schema | {"type": "object"}, 0)
+
     def type_of(self, schema: Any, depth: int) -> str:
-        self.written += 1
-        if self.written > MAX_TYPES or depth + len(self.open_references) > MAX_DEPTH:
-            raise ValueError(f"a tool's schema expands to over {MAX_TYPES} types or {MAX_DEPTH} levels")
+        """`depth` counts the objects around it, whereas `levels` counts every kind of nesting."""
+        self.types += 1
+        self.characters += len(repr(schema))
+        if self.types > MAX_TYPES or self.characters > MAX_CHARACTERS or self.levels > MAX_LEVELS:
+            raise ValueError(
+                f"a tool's schema expands to over {MAX_TYPES:,} types, {MAX_CHARACTERS:,} characters "
+                f"or {MAX_LEVELS} levels"
+            )
+        self.levels += 1
+        written = self.write(schema, depth)
+        self.levels -= 1
+        return written
+
+    def write(self, schema: Any, depth: int) -> str:
         match schema:
             case {"$ref": str(reference)}:
                 return self.referred(reference, depth)
