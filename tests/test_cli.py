@@ -101,7 +101,11 @@ def test_a_pause_in_a_non_blocking_pipe_is_not_its_end():
 
 
 def test_ctrl_c_ends_a_command_that_waits_for_input():
-    with start("count", "-t", "gpt2", stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
+    def heed_ctrl_c():
+        """A shell's background job ignores it, and so would the command."""
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with start("count", "-t", "gpt2", stdin=PIPE, stdout=PIPE, stderr=PIPE, preexec_fn=heed_ctrl_c) as process:
         # More than a pipe holds, so the command is reading by the time that this returns.
         process.stdin.write(4 * BLOCK)
         process.stdin.flush()

@@ -25,6 +25,11 @@ def test_a_streamed_file_gets_the_chunks_of_one_call(family, overlap):
     ]
 
 
+def test_a_gap_of_several_windows_keeps_the_offsets():
+    rows = rows_of(run("chunk", "-t", "gpt2", "-n", 2, stdin="one" + "\n" * 5_000_000 + "two"))
+    assert [(row["start"], row["text"]) for row in rows] == [(0, "one"), (5_000_003, "two")]
+
+
 def test_chunk_reads_a_folder_and_counts_offsets_from_after_a_bom(tmp_path):
     (tmp_path / "a.txt").write_bytes("one two\n\nthree".encode("utf-16"))
     (tmp_path / "b.bin").write_bytes(bytes(4))

@@ -120,6 +120,12 @@ def test_damaged_text_is_never_counted(data, message):
     assert f"standard input: the bytes at {message}" in refusal("count", "-t", "gpt2", stdin=data)
 
 
+@pytest.mark.parametrize(("charset", "skipped"), [("iso-8859-16", 1), ("ucs-2", 0)])
+def test_a_nul_marks_a_binary_file_in_every_charset_but_utf16(tmp_path, charset, skipped):
+    make(tmp_path, {"a": b"a\0"})
+    assert count("--json", "--charset", charset, ".", cwd=tmp_path).json["skipped_binary"] == skipped
+
+
 def test_utf32_is_not_taken_for_utf16():
     assert "this is UTF-32" in refusal("count", "-t", "gpt2", stdin=codecs.BOM_UTF32_LE + "ab".encode("utf-32-le"))
 

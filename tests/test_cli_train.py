@@ -63,6 +63,9 @@ def test_a_small_corpus_gets_a_warning_and_a_smaller_vocabulary(tmp_path):
         (["gone.txt"], "", "gone.txt: No such file"),
         (["--lowercase"], "a", "--lowercase does not apply"),
         (["-o", "out.xyz"], "a", "out.xyz names no format"),
+        # The format is refused before any input is opened.
+        (["gone.txt", "-o", "out.model"], "", "out.model cannot hold this encoding"),
+        (["gone.txt", "--model", "unigram", "-o", "vocab.txt"], "", "it is not WordPiece"),
     ],
 )
 def test_a_mistake_saves_nothing(tmp_path, arguments, stdin, message):

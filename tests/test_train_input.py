@@ -27,10 +27,13 @@ def test_a_file_is_learnt_as_the_one_text_that_it_holds(options, tmp_path):
     assert vocabulary(files=tmp_path / "corpus.txt", **options) == vocabulary([text], **options)
 
 
-def test_jsonl_gives_the_text_of_each_line_and_joins_other_texts(tmp_path):
+@pytest.mark.parametrize(
+    ("joint", "charset"), [("\r\n\r\n", "utf-8-sig"), ("\n\ufeff", "utf-8"), ("\r", "utf-8"), ("\r\n", "utf-16")]
+)
+def test_jsonl_gives_the_text_of_each_line_and_joins_other_texts(tmp_path, joint, charset):
     texts = prose()[:100_000].split("\n\n")
-    rows = "\r\n\r\n".join(json.dumps({"id": 1, "text": text}) for text in texts[50:])
-    (tmp_path / "corpus.JSONL").write_bytes(rows.encode("utf-8-sig"))
+    rows = joint.join(json.dumps({"id": 1, "text": text}) for text in texts[50:])
+    (tmp_path / "corpus.JSONL").write_bytes(rows.encode(charset))
     (tmp_path / "empty.txt").touch()
     assert vocabulary(texts[:50], files=tmp_path.iterdir()) == vocabulary(texts)
 
@@ -39,14 +42,20 @@ def test_jsonl_gives_the_text_of_each_line_and_joins_other_texts(tmp_path):
     ("name", "content", "message"),
     [
         ("a.txt", b"caf\xe9 au lait", "a.txt: the bytes at offset 3 are not UTF-8"),
-        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl, line 2: this is not JSON"),
-        ("a.jsonl", b'{"body": "a"}', 'line 1: expected an object with a string under "text"'),
+        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl, line 2: not JSON"),
+        ("a.jsonl", b'{"body": "a"}', "line 1: no string under 'text'$"),
+        ("a.jsonl", b'{"text": "caf\xe9"}', "a.jsonl: the bytes at offset 13 are not UTF-8"),
     ],
 )
 def test_a_bad_file_is_named(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         tokmill.train(files=[tmp_path / name], vocab_size=300)
+
+
+def test_a_base_given_by_name_is_told_how_to_load():
+    with pytest.raises(TypeError, match=r"base must be an Encoding, not str: tokmill\.resolve"):
+        tokmill.train(["a"], base="gpt2", vocab_size=60_000)
 
 
 def test_an_iterator_is_not_held_in_memory():

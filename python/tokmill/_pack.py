@@ -44,6 +44,5 @@ def pack(
         raise TypeError("expected several chunks, and got one str: put it in a list")
     ranked = list(chunks)
     texts = [chunk.text if isinstance(chunk, Chunk) else chunk for chunk in ranked]
-    encoding = encoding if isinstance(encoding, Encoding) else resolve(encoding)
-    count, n_tokens = encoding._pack(texts, max_tokens, before, after, separator, add_special_tokens)
+    count, n_tokens = resolve(encoding)._pack(texts, max_tokens, before, after, separator, add_special_tokens)
     return Packed(before + separator.join(texts[:count]) + after, n_tokens, ranked[:count], ranked[count:])

@@ -4,12 +4,14 @@ import operator
 import os
 import sys
 from collections.abc import Iterable, Sized
+from functools import partial
 from typing import Literal, NamedTuple
 
 from . import _native
 from ._loaders import Path
 from ._openai import BUILT_IN
-from ._train_input import Bar, read_texts
+from ._progress import Progress
+from ._train_input import read_texts
 from .core import Encoding
 
 # The options that only some kinds of training take.
@@ -94,6 +96,8 @@ def train(
         raise TypeError("texts must be several strings: put one text in a list, and give paths as files=")
     if isinstance(special_tokens, str):
         raise TypeError("special_tokens must be several strings: put one in a list")
+    if not isinstance(base, _native.Encoding | None):
+        raise TypeError(f"base must be an Encoding, not {type(base).__name__}: tokmill.resolve loads one by its name")
     if texts is None and files is None:
         raise TypeError("there is nothing to train on: give texts or files=")
     if score not in (None, "frequency", "likelihood"):
@@ -135,13 +139,13 @@ def train(
     size = sum(map(os.path.getsize, paths))
 
     name = f"trained-{model}" if base is None else f"{base.name}+merges"
-    with Bar(progress) as bar:
-        if texts is not None:
-            bar.start("Reading texts", len(texts) if isinstance(texts, Sized) else None)
+    stage = partial(Progress, shown=progress, patience=0)
+    if texts is not None:
+        with stage("Reading texts", len(texts) if isinstance(texts, Sized) else None, in_bytes=False) as bar:
             trainer.feed(texts, bar.advance)
-        if paths:
-            bar.start("Reading files", size)
-            trainer.feed((text for path in paths for text in read_texts(path, trainer, bar)), lambda _: None)
-        bar.start("Learning", 1)
+    if paths:
+        with stage("Reading files", size) as bar:
+            trainer.feed((text for path in paths for text in read_texts(path, trainer, bar.advance)), lambda _: None)
+    with stage("Learning", 1, in_bytes=False) as bar:
         spec = trainer.learn(name, bar.move_to)
     return Encoding._from_spec(name, spec, None if base is None else base._config)

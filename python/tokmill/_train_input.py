@@ -1,55 +1,63 @@
-"""A trainer's files as texts, and its progress bar."""
+"""A trainer's files as texts."""
 
+import io
 import json
-import sys
-from collections.abc import Iterable, Iterator
-from typing import IO, TYPE_CHECKING, Self
+from collections.abc import Callable, Iterable, Iterator
 
 from . import _native
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 # Characters: where in what has been read a cut is looked for, and how many may wait for one.
 TAIL = 1 << 14
 MOST_PENDING = 1 << 24
 
 
-class Bar:
-    """One line on standard error: by default, only if that is a terminal."""
+def is_jsonl(path: str) -> bool:
+    return path.lower().endswith((".jsonl", ".ndjson"))
 
-    def __init__(self, shown: bool | None) -> None:
-        self.progress: Progress | None = None
-        if shown or (shown is None and sys.stderr is not None and sys.stderr.isatty()):
-            from rich import console, progress
 
-            screen = console.Console(stderr=True, force_terminal=True)
-            self.progress = progress.Progress(console=screen, transient=True, redirect_stdout=False)
+def read_texts(path: str, trainer: _native.Trainer, advance: Callable[[int], None]) -> Iterator[str]:
+    """The "text" of each line of a JSONL file. Any other file is one text. `advance` is told the bytes read."""
+    with open(path, "rb") as file:
 
-    def __enter__(self) -> Self:
-        if self.progress:
-            self.progress.start()
-            # Ctrl-C may end the process at once, which would leave the cursor hidden.
-            self.progress.console.show_cursor(True)
-        return self
+        def read(size: int) -> bytes:
+            block = file.read(size)
+            advance(len(block))
+            return block
 
-    def __exit__(self, *_: object) -> None:
-        if self.progress:
-            self.progress.stop()
+        blocks = _native.TextReader(read, path)
+        yield from read_jsonl(blocks, path, "text") if is_jsonl(path) else _in_sections(blocks, trainer)
 
-    def start(self, description: str, total: int | None) -> None:
-        if self.progress:
-            for earlier in self.progress.task_ids:
-                self.progress.remove_task(earlier)
-            self.task = self.progress.add_task(description, total=total)
 
-    def advance(self, amount: int) -> None:
-        if self.progress:
-            self.progress.advance(self.task, amount)
+def read_jsonl(blocks: Iterable[str], name: str, field: str, hint: str = "") -> Iterator[str]:
+    """The `field` of each line that is not blank. `hint` ends the message for a line that lacks it."""
+    for number, line in enumerate(_lines(blocks), 1):
+        # Files that were joined end to end each bring their BOM.
+        if not (line := line.lstrip("\ufeff").strip()):
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", error)
+            raise ValueError(
+                f"{name}, line {number}: not JSON ({reason}): each line must be one whole object"
+            ) from None
+        if not isinstance(record, dict):
+            raise ValueError(f"{name}, line {number}: each line must be one JSON object, and this is not one")
+        if not isinstance(text := record.get(field), str):
+            raise ValueError(f"{name}, line {number}: no string under {field!r}{hint}")
+        yield text
 
-    def move_to(self, done: float) -> None:
-        if self.progress:
-            self.progress.update(self.task, completed=done)
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    parts: list[str] = []
+    for block in blocks:
+        *ended, rest = newlines.decode(block).split("\n")
+        for end in ended:
+            yield "".join([*parts, end])
+            parts = []
+        parts.append(rest)
+    yield "".join(parts)
 
 
 def _in_sections(blocks: Iterable[str], trainer: _native.Trainer) -> Iterator[str]:
@@ -66,31 +74,3 @@ def _in_sections(blocks: Iterable[str], trainer: _native.Trainer) -> Iterator[st
         yield pending[:end]
         pending = pending[start:]
     yield pending
-
-
-def _records(file: IO[bytes], path: str, bar: Bar) -> Iterator[str]:
-    for number, line in enumerate(file, 1):
-        bar.advance(len(line))
-        try:
-            row = line.decode("utf-8-sig")
-            record = json.loads(row) if row.strip() else {"text": ""}
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{path}, line {number}: this is not JSON in UTF-8: {error}") from None
-        if not isinstance(record, dict) or not isinstance(record.get("text"), str):
-            raise ValueError(f'{path}, line {number}: expected an object with a string under "text"')
-        yield record["text"]
-
-
-def read_texts(path: str, trainer: _native.Trainer, bar: Bar) -> Iterator[str]:
-    """The "text" of each line of a JSONL file. Any other file is one text."""
-    with open(path, "rb") as file:
-
-        def read(size: int) -> bytes:
-            block = file.read(size)
-            bar.advance(len(block))
-            return block
-
-        if path.lower().endswith((".jsonl", ".ndjson")):
-            yield from _records(file, path, bar)
-        else:
-            yield from _in_sections(_native.TextReader(read, path), trainer)

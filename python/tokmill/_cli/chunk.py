@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from .._native import Chunk, TextReader
+from .._progress import Progress
 from . import options
 from .inputs import Files, report_binaries
-from .output import FAILED, Progress, print_json
+from .output import FAILED, print_json
 
 # Characters that are chunked at a time.
 WINDOW = 1 << 20
@@ -28,17 +29,19 @@ def _stream(blocks: Iterable[str], split: Callable[[str], list[Chunk]]) -> Itera
     A chunk depends only on the one before it and on the text nearby. So once a fresh start at some chunk gives that
     chunk again, the text before it is not needed. The last two chunks of a window may yet change.
     """
-    text, origin, window = "", 0, WINDOW
+    held: list[str] = []
+    origin, to_read = 0, WINDOW
     try:
         for block in blocks:
-            if len(text := text + block) < window:
+            held.append(block)
+            if (to_read := to_read - len(block)) > 0:
                 continue
-            chunks, window = split(text), 2 * len(text)
+            text = "".join(held)
+            chunks, held, to_read = split(text), [text], len(text)
             if len(chunks) > 3 and split(text[(start := chunks[-3].start) :])[0].text == chunks[-3].text:
                 yield from ((origin, chunk) for chunk in chunks[:-3])
-                text, origin = text[start:], origin + start
-                window = len(text) + WINDOW
-        yield from ((origin, chunk) for chunk in split(text))
+                held, origin, to_read = [text[start:]], origin + start, WINDOW
+        yield from ((origin, chunk) for chunk in split("".join(held)))
     except ValueError as error:
         if origin and " at index " in str(error):
             raise ValueError(f"{error} (the index counts from character {origin})") from error
@@ -59,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
             print_json(place | {"n_tokens": chunk.n_tokens, "text": chunk.text})
 
     files = Files(args.paths, args.all, args.charset)
-    with Progress("Chunking", files.size(), enabled=not sys.stdout.isatty()) as progress:
+    with Progress("Chunking", files.size(), shown=False if sys.stdout.isatty() else None) as progress:
         files.map(print_chunks, progress)
     report_binaries(files.binaries)
     return FAILED if files.failures else 0

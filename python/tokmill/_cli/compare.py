@@ -3,10 +3,11 @@
 import argparse
 from typing import Any
 
+from .._progress import Progress
 from ..core import Encoding
 from . import options
 from .inputs import STDIN, Files, report_binaries
-from .output import FAILED, Progress, print_json, print_table
+from .output import FAILED, print_json, print_table
 
 BAR_WIDTH = 16
 HEADINGS = ("tokenizer", "file", "tokens", "", "bytes/token", "tokens/word", "unknown", "fallback", "ratio")

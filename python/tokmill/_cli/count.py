@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from .._native import TextReader
 from .._printable import printable
+from .._progress import Progress
 from . import options
 from .inputs import STDIN, Files, literal, report_binaries
-from .output import FAILED, Progress, check_limit, dollars, print_json
+from .output import FAILED, check_limit, dollars, print_json
 
 if TYPE_CHECKING:
     from decimal import Decimal

@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, TypeVar
 
 from .._native import TextReader, walk_folder
-from .output import Progress, describe, note, plural
+from .._progress import Progress
+from .output import describe, note, plural
 
 STDIN = "-"
 # The bytes at the start of a file that decide whether it is binary.
@@ -68,17 +69,16 @@ def open_input(args: argparse.Namespace, task: str | None = None, *, keeps_bom: 
     path = STDIN if args.file is None else args.file
     if path != STDIN and not os.path.lexists(path):
         raise FileNotFoundError(f"{path}: No such file. To give the text itself, put --text before it")
-    enabled = bool(task) and not sys.stdout.isatty()
-    with open_bytes(path) as file, Progress(task or "", total_size([path]), enabled=enabled) as progress:
+    shown = None if task and not sys.stdout.isatty() else False
+    with open_bytes(path) as file, Progress(task or "", total_size([path]), shown=shown) as progress:
         yield reader(file, path, args.charset, progress, keeps_bom=keeps_bom)
 
 
-def _is_binary(path: str, charset: str | None) -> bool:
+def _is_binary(path: str, is_utf16: bool) -> bool:
     """As in git, if there is a NUL near its start; but UTF-16 has them too."""
     with open(path, "rb", buffering=0) as file:
         head = file.read(SNIFFED)
-    is_utf16 = "16" in (charset or "") or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return b"\0" in head and not is_utf16
+    return b"\0" in head and not (is_utf16 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)))
 
 
 class Files:
@@ -86,7 +86,7 @@ class Files:
 
     def __init__(self, paths: list[str], everything: bool, charset: str | None, *, rereads: bool = False) -> None:
         # An unknown charset is one mistake, and not one for each file.
-        TextReader(bytes, "", charset)
+        self.is_utf16 = TextReader(bytes, "", charset).charset.startswith("UTF-16")
         self.charset, self.failures, self.binaries = charset, 0, 0
         self.copies: dict[str, IO[bytes]] | None = {} if rereads else None
         self.paths: list[str] = []
@@ -97,7 +97,7 @@ class Files:
         found, failures = walk_folder(folder, everything)
         for path in found:
             try:
-                if _is_binary(path, self.charset):
+                if _is_binary(path, self.is_utf16):
                     self.binaries += 1
                 else:
                     yield path.removeprefix(os.curdir + os.sep) if os.path.basename(path) != STDIN else path

@@ -1,20 +1,17 @@
-"""Results for standard output; messages and progress for standard error."""
+"""Results for standard output; messages for standard error."""
 
 import os
 import re
 import sys
-import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from .._printable import printable
 from .._storage import write_whole
 
 if TYPE_CHECKING:
     from decimal import Decimal
-
-    from rich.progress import Progress as Bar
 
 OVER_LIMIT, FAILED = 1, 2
 # JSON allows these raw, but terminals obey some, and some readers take others for the end of a line.
@@ -75,41 +72,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Se
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
-class Progress:
-    """A bar of bytes done. It appears only on a terminal, and only once the work has proved to be long."""
-
-    PATIENCE = 0.5
-
-    def __init__(self, description: str, total: int | None, *, enabled: bool = True) -> None:
-        self.description, self.total, self.done = description, total, 0
-        self.due = time.monotonic() + self.PATIENCE if enabled and sys.stderr.isatty() else float("inf")
-        self.bar: Bar | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.bar:
-            self.bar.stop()
-
-    def advance(self, count: int) -> None:
-        self.done += count
-        if self.bar:
-            self.bar.update(self.bar.task_ids[0], completed=self.done)
-        elif time.monotonic() > self.due:
-            from rich import console, progress
-
-            columns = progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn()
-            screen = console.Console(stderr=True)
-            self.bar = progress.Progress(
-                self.description, *columns, console=screen, transient=True, redirect_stdout=False
-            )
-            self.bar.add_task("", total=self.total, completed=self.done)
-            self.bar.start()
-            # Ctrl-C may end the process at once, which would leave the cursor hidden.
-            screen.show_cursor(True)
 
 
 def write_file(path: str, data: bytes) -> None:

@@ -2,11 +2,12 @@
 
 import argparse
 
+from .._progress import Progress
 from .._shard.inputs import INPUT_FORMATS
 from .._shard.job import DEFAULT_FORMAT, DEFAULT_SHARD_TOKENS, Job
 from .._shard.writers import FORMATS
 from .options import add_tokenizer, load_tokenizer, positive
-from .output import Progress, note, plural
+from .output import note, plural
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
         args.input_format,
     )
     with Progress("Sharding", job.sizes[-1]) as bar:
-        manifest = job.run(None, args.ray, lambda done: bar.advance(done - bar.done))
+        manifest = job.run(None, args.ray, bar.move_to)
     if skipped := manifest["skipped"]["count"]:
         note(f"left out {plural(skipped, 'bad row')}: see manifest.json")
     counts = manifest["documents"], manifest["tokens"], len(manifest["shards"])

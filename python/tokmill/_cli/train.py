@@ -1,15 +1,16 @@
 """Learn a vocabulary from text or JSON Lines, and save it in the format that the name of --out asks for."""
 
 import argparse
-import io
-import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterator
+from typing import Any
 
 from .._save import format_of
 from .._train import train
+from .._train_input import is_jsonl, read_jsonl
 from . import options
 from .inputs import Files, label, open_bytes, reader, report_binaries, total_size
 from .output import FAILED, describe, note
@@ -38,45 +39,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-token-length", type=options.positive, metavar="N", help="default: the model's own limit")
 
 
-def _lines(blocks: Iterable[str]) -> Iterator[str]:
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    parts: list[str] = []
-    for block in blocks:
-        *ended, rest = newlines.decode(block).split("\n")
-        for end in ended:
-            yield "".join([*parts, end])
-            parts = []
-        parts.append(rest)
-    yield "".join(parts)
-
-
-def _text_of(line: str, field: str, place: str) -> str:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        reason = getattr(error, "msg", error)
-        raise ValueError(f"{place}: not JSON ({reason}): each line must be one whole object") from error
-    if not isinstance(record, dict):
-        raise ValueError(f"{place}: each line must be one JSON object, and this is not one")
-    if not isinstance(text := record.get(field), str):
-        raise ValueError(f"{place}: no string under {field!r}: --field names the key of the text")
-    return text
-
-
 def _records(paths: list[str], charset: str | None, field: str) -> Iterator[str]:
+    hint = ": --field names the key of the text"
     for path in paths:
         with open_bytes(path) as file:
-            for number, line in enumerate(_lines(reader(file, path, charset)), 1):
-                # Files that were joined end to end each bring their BOM.
-                if line := line.lstrip("\ufeff").strip():
-                    yield _text_of(line, field, f"{label(path)}, line {number}")
+            yield from read_jsonl(reader(file, path, charset), label(path), field, hint)
+
+
+def _check_format(out: str, settings: dict[str, Any]) -> None:
+    """Tries the format on a vocabulary of one word, so that its refusal does not come after hours of training."""
+    kind = format_of(out)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            trial = train(["a"], progress=False, **settings)
+        except ValueError:
+            # The true run says what is wrong, if it is not just this corpus.
+            return
+        trial._files(kind, out)
 
 
 def _sort(files: Files, all_are_records: bool, scratch: str) -> tuple[list[str], list[str]]:
     """The JSON Lines, and the text files. The library reads those itself, so a pipe or another charset is copied."""
     records, texts = [], []
     for path in files.paths:
-        if all_are_records or path.lower().endswith((".jsonl", ".ndjson")):
+        if all_are_records or is_jsonl(path):
             records.append(path)
         elif total_size([path]) is not None and files.charset is None:
             texts.append(path)
@@ -88,17 +74,17 @@ def _sort(files: Files, all_are_records: bool, scratch: str) -> tuple[list[str],
 
 
 def run(args: argparse.Namespace) -> int:
-    format_of(args.out)
-    base = options.load_tokenizer(args.base) if args.base else None
+    settings = {name: getattr(args, name) for name in PASSED_ON.split()}
+    settings["base"] = options.load_tokenizer(args.base) if args.base else None
+    _check_format(args.out, settings)
     files = Files(args.paths, args.all, args.charset)
     if files.failures:
         return FAILED
-    settings = {name: getattr(args, name) for name in PASSED_ON.split()}
     with tempfile.TemporaryDirectory() as scratch:
         records, texts = _sort(files, args.field is not None, scratch)
         report_binaries(files.binaries)
         try:
-            enc = train(_records(records, args.charset, args.field or "text"), files=texts, base=base, **settings)
+            enc = train(_records(records, args.charset, args.field or "text"), files=texts, **settings)
         except ValueError as error:
             # The library names an option as Python spells it.
             message = re.sub(r"^(\w+)=", lambda name: f"--{name[1]}".replace("_", "-"), describe(error))

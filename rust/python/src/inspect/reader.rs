@@ -65,6 +65,12 @@ impl TextReader {
         Ok(Self { read, name, decoder, keeps_bom, offset: 0, ended: false })
     }
 
+    /// The standard name, which `new` may have been given another label for.
+    #[getter]
+    fn charset(&self) -> &'static str {
+        self.decoder.encoding().name()
+    }
+
     fn __iter__(this: PyRef<Self>) -> PyRef<Self> {
         this
     }

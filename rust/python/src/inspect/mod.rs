@@ -10,7 +10,7 @@ use tokmill_core::explain::Word;
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Encoding;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, detached};
 use crate::text::text_of;
 
 type Explained<'a> = (String, Vec<&'a [u8]>, Vec<(usize, u32)>, Vec<(u32, Option<f64>)>);
@@ -30,7 +30,7 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Vec<(String, Vec<u32>)>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?.to_string_lossy());
-        let cells = py.detach(|| tokenizer.cells(&text, &options(allow_special, add_special_tokens))).or_raise()?;
+        let cells = detached(py, |_| tokenizer.cells(&text, &options(allow_special, add_special_tokens)))?;
         Ok(cells.into_iter().map(|cell| (cell.text.into(), cell.ids)).collect())
     }
 
