@@ -1,7 +1,6 @@
 """Corpora to shard, the reference's IDs for them, and readers of shards that owe nothing to tokmill."""
 
 import json
-import re
 import subprocess
 import sys
 import types
@@ -117,9 +116,3 @@ def command(*arguments, before="", wrapper=()):
     program = f"import sys\n{before}\nfrom tokmill._cli import main\nsys.exit(main())"
     line = [*wrapper, sys.executable, "-c", program, "shard", *arguments]
     return subprocess.run(list(map(str, line)), capture_output=True, text=True, timeout=120)
-
-
-def examples(language):
-    """The blocks of code in the manual."""
-    page = (Path(__file__).parents[1] / "docs/corpora.md").read_text(encoding="utf-8")
-    return re.findall(f"```{language}\n(.*?)```", page, re.DOTALL)

@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 import corpora
+import manual
 import tokmill
 from corpora import contents, documents, jsonl, write
 from fixtures import DATA
@@ -147,7 +148,7 @@ def test_the_recipe_for_ray_data_works(connected, tmp_path):
 
     shutil.copy(DATA / "gpt2/tokenizer.json", tmp_path)
     corpora.write_parquet(tmp_path / "corpus.parquet", ["hello world", None])
-    [recipe] = (block for block in corpora.examples("python") if "import ray" in block)
+    [recipe] = (example.code for example in manual.examples("docs/corpora.md", "python") if example.section == "Ray")
     for name in ("tokenizer.json", "corpus.parquet", "tokenized"):
         recipe = recipe.replace(f'"{name}"', repr(str(tmp_path / name)))
     exec(recipe, {"tokmill": tokmill})

@@ -1,17 +1,15 @@
-"""How a corpus reaches the trainer: iterators, files, the progress bar and Ctrl-C; and the manual's examples."""
+"""How a corpus reaches the trainer: iterators, files, the progress bar and Ctrl-C."""
 
-import doctest
 import json
 import os
 import pty
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 import tokmill
+from command_line import read_screen
 from families import prose, tricky_texts
 
 
@@ -93,11 +91,7 @@ def test_the_bar_is_on_a_terminal_and_not_in_a_pipe():
     screen, terminal = pty.openpty()
     with subprocess.Popen(command, stderr=terminal, env={**os.environ, "TERM": "xterm"}):
         os.close(terminal)
-        shown = b""
-        with suppress(OSError), open(screen, "rb", buffering=0) as stream:
-            while more := stream.read(4096):
-                shown += more
-    assert b"Learning" in shown
+        assert "Learning" in read_screen(screen)
 
 
 INTERRUPTED = """
@@ -124,12 +118,3 @@ def test_ctrl_c_stops_training(model, stage):
     result = subprocess.run([sys.executable, "-c", INTERRUPTED, model, stage], capture_output=True, text=True)
     assert ("trainer.feed" if stage == "reading" else "trainer.learn") in result.stdout
     assert result.stderr == ""
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    manual = (Path(__file__).parents[1] / "docs" / "training.md").read_text().replace("```", "")
-    examples = doctest.DocTestParser().get_doctest(manual, {}, "training.md", None, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
-    assert attempted > 10
-    assert not failed

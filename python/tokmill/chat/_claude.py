@@ -84,7 +84,7 @@ def _message(message: Json) -> Json:
 def _input(name: str, arguments: Any) -> Any:
     try:
         return json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"the arguments of a call of {name!r} are not JSON: {error}") from error
 
 
