@@ -1,8 +1,9 @@
 """Speed away from the usual job: special tokens, threads, huge pieces, words that never repeat, no SIMD.
 
-    python benches/edges.py --text english.jsonl --vocabularies FOLDER [CASE ...]
+    python benches/edges.py [CASE ...] --vocabularies FOLDER --text english.jsonl code.jsonl
 
-Each figure is the best of three, with a new encoding each time. Linux only.
+Each figure is the best of five, with a new encoding each time. `threads` takes 100 MB from all the files, and the other
+cases 16 MB from the first. Linux only.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from texts import novel_pages, random_text, read_documents, size
 import tokmill
 
 NAME = "o200k_base"
+REPEATS = 5
 Work = Callable[[Any], object]
 
 
@@ -38,7 +40,7 @@ def seconds(work: Work, subject: Any) -> float:
 
 
 def best(*works: Work) -> list[float]:
-    return [min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(3)), strict=True)]
+    return [min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(REPEATS)), strict=True)]
 
 
 def each(call: Work, items: Iterable[Any]) -> None:
@@ -56,8 +58,7 @@ def special(documents: list[str], _: Vocabulary) -> None:
 
 
 def threads(documents: list[str], _: Vocabulary) -> None:
-    """On 100 MB, which repeats the text if there is less."""
-    documents = documents * round(1e8 / size(documents))
+    print(f"threads, on {size(documents) / 1e6:.0f} MB")
     whole, books = "\n".join(documents), ["\n".join(documents[at : at + 40]) for at in range(0, len(documents), 40)]
 
     def limited(count: int, work: Work) -> Work:
@@ -97,7 +98,7 @@ def pieces(_: list[str], vocabulary: Vocabulary) -> None:
     peer = load("toktok", vocabulary).to_list
     for case, text in texts.items():
         [ours] = best(lambda enc, text=text: enc.encode_ordinary(text))
-        theirs = min(seconds(peer, text) for _ in range(3))
+        theirs = min(seconds(peer, text) for _ in range(REPEATS))
         print(f"one 10 MB piece, {case}: {ours * 1e3:.0f} ms; toktok {theirs * 1e3:.0f} ms")
 
 
@@ -116,20 +117,24 @@ def portable(documents: list[str], vocabulary: Vocabulary) -> None:
         )
         return
     [ours], peer = best(lambda enc: each(enc.encode_ordinary, documents)), load("tiktoken", vocabulary).to_list
-    theirs = min(seconds(lambda call: each(call, documents), peer) for _ in range(3))
+    theirs = min(seconds(lambda call: each(call, documents), peer) for _ in range(REPEATS))
     print(f"the portable path, to lists: {size(documents) / ours / 1e6:.0f} MB/s, {theirs / ours:.1f}× tiktoken")
 
 
 def main() -> None:
     cases = {case.__name__: case for case in (special, threads, pieces, novel, portable)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--text", type=Path, required=True)
+    parser.add_argument("--text", type=Path, nargs="+", required=True)
     parser.add_argument("--vocabularies", type=Path, required=True, help=Vocabulary.__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}")
     options = parser.parse_args()
-    sys.argv[1:] = ["--text", str(options.text), "--vocabularies", str(options.vocabularies)]
+    sys.argv[1:] = ["--text", str(options.text[0]), "--vocabularies", str(options.vocabularies)]
     for case in options.cases or cases:
-        cases[case](read_documents(options.text, 16), Vocabulary(options.vocabularies, NAME))
+        paths, megabytes = (options.text, 100) if case == "threads" else (options.text[:1], 16)
+        documents: list[str] = []
+        for nth, path in enumerate(paths):
+            documents += read_documents(path, (megabytes - size(documents) / 1e6) / (len(paths) - nth))
+        cases[case](documents, Vocabulary(options.vocabularies, NAME))
 
 
 if __name__ == "__main__":

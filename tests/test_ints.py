@@ -39,6 +39,13 @@ def test_ids_behave_as_any_int(ids, use):
     assert use(through_encoding(ids)) == use(ids)
 
 
+def test_decoding_reads_our_ints_and_pythons_alike():
+    enc = tokmill.get_encoding("o200k_base")
+    ours = enc.encode("!\"# unbelievable 日本語")
+    mixed = [number for pair in zip(ours, json.loads(json.dumps(ours)), strict=True) for number in pair]
+    assert enc.decode_bytes(mixed) == b"".join(2 * enc.decode_single_token_bytes(number) for number in ours)
+
+
 def test_ids_outlive_their_lists_and_are_never_changed_in_place():
     kept = through_encoding(IDS)
     for _ in range(100):

@@ -47,6 +47,14 @@ impl Immortals {
     }
 }
 
+/// Gives the value of an object that is one of these, without reading it.
+pub fn recognizer() -> impl Fn(*mut ffi::PyObject) -> Option<u32> {
+    let (ready, first) = (READY.load(Ordering::Acquire), FIRST.load(Ordering::Relaxed).addr());
+    move |object| {
+        Some(object.addr().wrapping_sub(first) / size_of::<Int>()).filter(|&id| id < ready).map(|id| id as u32)
+    }
+}
+
 /// A copy of the interpreter's own object for `value`.
 fn copy_of(py: Python, value: u32) -> Int {
     let object = PyInt::new(py, value);

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyList;
 
 use crate::errors::{SIGNALS_EVERY, heeding_signals};
-use crate::immortal::Immortals;
+use crate::immortal::{self, Immortals};
 
 /// Equals `PyList::new(py, ids)`.
 #[inline]
@@ -66,12 +66,14 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
 /// `None` unless every member is an exact `int` in range; the general way then finds out what is wrong.
 fn plain_ids(list: &Bound<PyList>) -> Option<Vec<u32>> {
     pyo3::sync::critical_section::with_critical_section(list, || {
-        let (mut all_bits, mut overflow) = (0, 0);
+        let (mut all_bits, mut overflow, recognize) = (0, 0, immortal::recognizer());
         let read = |at| {
             // SAFETY: `at` is in range, and no Python code runs here that could change the list.
             let value = unsafe {
                 let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
-                if ffi::PyLong_CheckExact(item) != 0 {
+                if let Some(id) = recognize(item) {
+                    id.into()
+                } else if ffi::PyLong_CheckExact(item) != 0 {
                     ffi::PyLong_AsLongLongAndOverflow(item, &mut overflow)
                 } else {
                     -1

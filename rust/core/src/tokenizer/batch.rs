@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Options, Section, Tokenizer};
-use crate::engine::Carry;
+use super::{Options, Section, Tokenizer, Worker};
+use crate::engine::{Carry, Sink};
 use crate::error::Result;
 use crate::parallel::{Poll, available_threads, in_order};
 use crate::table::large_vec;
@@ -24,6 +24,23 @@ pub struct Flat {
 enum Task {
     Texts(Range<usize>),
     Section(usize, Section),
+}
+
+/// What a task gives: its IDs if they are wanted, how many there are, and how many there were at the end of each text.
+#[derive(Default)]
+struct Part {
+    ids: Option<Vec<u32>>,
+    count: usize,
+    ends: Vec<usize>,
+}
+
+impl Part {
+    #[inline]
+    fn add(&mut self, ids: &[u32]) -> Result<()> {
+        self.count += ids.len();
+        self.ids.iter_mut().for_each(|kept| kept.extend_from_slice(ids));
+        Ok(())
+    }
 }
 
 impl Tokenizer {
@@ -68,51 +85,50 @@ impl Tokenizer {
         let tasks = self.plan(texts);
         let threads = if tasks.len() > 2 { threads.min(available_threads()) } else { 1 };
         let keeps_ids = ids.is_some();
-        // A task gives its IDs, how many there are, and how many there were at the end of each text.
-        let work = |session: &mut super::Session, task: usize, poll: Poll| {
-            let (mut part, count) = (Flat::default(), std::cell::Cell::new(0));
-            part.ids.reserve(if keeps_ids { TASK / 2 } else { 0 });
-            let mut sink = |more: &[u32]| {
-                count.set(count.get() + more.len());
-                part.ids.extend_from_slice(if keeps_ids { more } else { &[] });
-                if more.len() > 64 { poll() } else { Ok(()) }
-            };
-            match &tasks[task] {
-                Task::Texts(range) => {
-                    for &text in &texts[range.clone()] {
-                        self.encode_into(session, text, options, &mut sink)?;
-                        part.offsets.push(count.get());
-                    }
-                }
-                Task::Section(nth, section) => {
-                    let (text, is_last) = (texts[*nth], section.end == texts[*nth].len());
-                    let framing = |side: usize, here: bool| {
-                        if here && options.add_special_tokens { &self.framing[side][..] } else { &[] }
-                    };
-                    sink(framing(0, section.start == 0))?;
-                    self.encode_section(
-                        session,
-                        text.slice(section.clone()),
-                        options,
-                        &mut Carry::default(),
-                        &mut sink,
-                    )?;
-                    sink(framing(1, is_last))?;
-                    part.offsets.extend(is_last.then(|| count.get()));
-                }
-            }
-            Ok((part, count.get()))
+        let work = |session: &mut super::Session, nth: usize, _: Poll| {
+            let mut part = Part { ids: keeps_ids.then(|| Vec::with_capacity(TASK / 2)), ..Part::default() };
+            self.run_task(session, texts, &tasks[nth], options, &mut part).map(|()| part)
         };
         let mut flat = Flat { ids: ids.unwrap_or_default(), offsets: Vec::with_capacity(texts.len() + 1) };
         flat.offsets.push(0);
         let mut total = 0;
-        let commit = |(part, count): (Flat, usize)| {
-            flat.ids.extend_from_slice(&part.ids);
-            flat.offsets.extend(part.offsets.iter().map(|end| total + end));
-            total += count;
+        let commit = |part: Part| {
+            flat.ids.extend_from_slice(&part.ids.unwrap_or_default());
+            flat.offsets.extend(part.ends.iter().map(|end| total + end));
+            total += part.count;
             Ok(())
         };
         in_order(tasks.len(), threads, || self.session(), work, commit, poll)?;
         Ok(flat)
+    }
+
+    fn run_task(
+        &self,
+        worker: &mut Worker,
+        texts: &[Text],
+        task: &Task,
+        options: &Options,
+        part: &mut Part,
+    ) -> Result<()> {
+        match task {
+            Task::Texts(range) => {
+                for &text in &texts[range.clone()] {
+                    self.encode_into(worker, text, options, &mut |ids| part.add(ids))?;
+                    part.ends.push(part.count);
+                }
+            }
+            Task::Section(nth, section) => {
+                let (text, is_last) = (texts[*nth], section.end == texts[*nth].len());
+                let framing = |side: usize, here: bool| {
+                    if here && options.add_special_tokens { &self.framing[side][..] } else { &[] }
+                };
+                let sink: Sink = &mut |ids| part.add(ids);
+                sink(framing(0, section.start == 0))?;
+                self.encode_section(worker, text.slice(section.clone()), options, &mut Carry::default(), sink)?;
+                sink(framing(1, is_last))?;
+                part.ends.extend(is_last.then_some(part.count));
+            }
+        }
+        Ok(())
     }
 }
