@@ -194,10 +194,21 @@ impl Open<'_> {
             self.arena[start..][..ids.len()].copy_from_slice(ids);
             value = Value::new([start as u32, ids.len() as u32, 0, 0], IN_ARENA, value.tolerance());
         }
-        // An occupant that is at home moves next door. A guest has had its chance, and goes.
+        self.place(home, Slot { key, value });
+    }
+
+    /// An occupant that is at home moves next door. A guest has had its chance, and goes.
+    #[inline(always)]
+    fn place(&mut self, home: usize, slot: Slot) {
         let occupant = self.slots[home];
         self.slots[home ^ usize::from(occupant.key.stays_at(home))] = occupant;
-        self.slots[home] = Slot { key, value };
+        self.slots[home] = slot;
+    }
+
+    /// `insert`, for a short piece and a value that holds its own tokens.
+    #[inline(always)]
+    pub fn settle(&mut self, key: Key, value: Value) {
+        self.place(key.home(), Slot { key, value });
     }
 
     /// Puts a short piece next door to its home, where it is the first to go unless it is asked for.

@@ -41,14 +41,22 @@ impl Engine {
 
     /// Starts the cache with tokens that each encode to themselves. The first get the best places.
     pub fn seed(&mut self, indexes: &[u32], tokens: &Vocab) {
-        let mut cache = self.cache.open();
-        for (nth, &index) in indexes.iter().enumerate().rev() {
-            let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
-            let Some(bytes) = tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY) else {
-                continue;
-            };
-            let (key, value) = (Key::short(bytes, len), Value::single(index));
-            if nth < FAVOURED { cache.insert(key, &bytes[..len], value, &[index]) } else { cache.lodge(key, value) }
+        let (mut cache, mut group) = (self.cache.open(), Vec::new());
+        let (favoured, rare) = indexes.split_at(FAVOURED.min(indexes.len()));
+        for (indexes, is_rare) in [(rare, true), (favoured, false)] {
+            for indexes in indexes.rchunks(64) {
+                group.clear();
+                group.extend(indexes.iter().rev().filter_map(|&index| {
+                    let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
+                    let key =
+                        Key::short(tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY)?, len);
+                    cache.prefetch(key);
+                    Some((key, Value::single(index)))
+                }));
+                group
+                    .iter()
+                    .for_each(|&(key, value)| if is_rare { cache.lodge(key, value) } else { cache.settle(key, value) });
+            }
         }
     }
 }

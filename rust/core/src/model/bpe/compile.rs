@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 
 use super::bytes::ByteStart;
+use super::halves::Halves;
 use super::heap::HeapMerger;
 use super::letters::{CharMap, Letters, only_char};
 use super::rules::{NO_RANK, NO_SYMBOL, Rule, Rules};
@@ -183,12 +184,11 @@ impl Bpe {
             Some(c) if c.len_utf8() == part.len() => chars.get(c),
             _ => vocab.find(part).filter(|&index| merges(index)),
         };
+        let (halves, mut ends) = (Halves::new(&pieces, vocab.end(), symbol), Vec::new());
         let (mut rules, mut rank) = (Vec::with_capacity(2 * pieces.len()), 0);
         for (nth, &(product, piece)) in pieces.iter().enumerate() {
             rank += u32::from(nth > 0 && score(pieces[nth - 1].0).total_cmp(&score(product)).is_ne());
-            let split =
-                |(at, _)| Some(Rule { left: symbol(&piece[..at])?, right: symbol(&piece[at..])?, rank, product });
-            rules.extend(piece.char_indices().skip(1).filter_map(split));
+            halves.each(product, piece.len(), &mut ends, |left, right| rules.push(Rule { left, right, rank, product }));
         }
         let rules = table(rules)?;
 

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod compile;
+mod halves;
 mod heap;
 pub mod image;
 mod letters;
