@@ -188,7 +188,9 @@ impl Bpe {
         let (mut rules, mut rank) = (Vec::with_capacity(2 * pieces.len()), 0);
         for (nth, &(product, piece)) in pieces.iter().enumerate() {
             rank += u32::from(nth > 0 && score(pieces[nth - 1].0).total_cmp(&score(product)).is_ne());
-            halves.each(product, piece.len(), &mut ends, |left, right| rules.push(Rule { left, right, rank, product }));
+            halves.each(product, piece.len() as u32, &mut ends, |left, right| {
+                rules.push(Rule { left, right, rank, product })
+            });
         }
         let rules = table(rules)?;
 
