@@ -40,7 +40,9 @@ def seconds(work: Work, subject: Any) -> float:
 
 
 def best(*works: Work) -> list[float]:
-    return [min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(REPEATS)), strict=True)]
+    return [
+        min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(REPEATS)), strict=True)
+    ]
 
 
 def each(call: Work, items: Iterable[Any]) -> None:
@@ -89,6 +91,19 @@ def threads(documents: list[str], _: Vocabulary) -> None:
         print(f"two threads, {case}: {one / two:.2f}× one")
 
 
+def crowd(documents: list[str], _: Vocabulary) -> None:
+    def shared_by(count: int) -> Work:
+        def run(enc: tokmill.Encoding) -> None:
+            with ThreadPoolExecutor(count) as pool:
+                list(pool.map(lambda nth: each(enc.encode_ordinary, documents[nth::count]), range(count)))
+
+        return run
+
+    counts = (1, 2, 8, 128)
+    for count, taken in zip(counts, best(*map(shared_by, counts)), strict=True):
+        print(f"{count} Python threads, to lists: {size(documents) / taken / 1e6:.0f} MB/s")
+
+
 def pieces(_: list[str], vocabulary: Vocabulary) -> None:
     texts = {
         "one letter": "a" * 10**7,
@@ -122,7 +137,7 @@ def portable(documents: list[str], vocabulary: Vocabulary) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (special, threads, pieces, novel, portable)}
+    cases = {case.__name__: case for case in (special, threads, crowd, pieces, novel, portable)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--text", type=Path, nargs="+", required=True)
     parser.add_argument("--vocabularies", type=Path, required=True, help=Vocabulary.__doc__)

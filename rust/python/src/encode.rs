@@ -33,15 +33,16 @@ impl Encoding {
         finish: impl FnOnce(Cow<[u32]>) -> PyResult<T>,
     ) -> PyResult<T> {
         let (tokenizer, text, py) = (self.tokenizer()?, text_of(string)?, string.py());
-        if text.len() >= PARALLEL_FROM {
-            return finish(detached(py, |poll| tokenizer.encode_batch(&[text], options, usize::MAX, poll))?.ids.into());
+        // No worker is held while the GIL is awaited: a crowd of threads would leave none for those that could run.
+        match text.len() {
+            ..DETACH_FROM => {
+                finish(tokenizer.encode_with(&mut tokenizer.brief_session(), text, options).or_raise()?.into())
+            }
+            PARALLEL_FROM.. => {
+                finish(detached(py, |poll| tokenizer.encode_batch(&[text], options, usize::MAX, poll))?.ids.into())
+            }
+            _ => finish(detached(py, |_| tokenizer.encode(text, options))?[..].into()),
         }
-        let worker = &mut *tokenizer.session();
-        let ids = match text.len() {
-            ..DETACH_FROM => tokenizer.encode_with(worker, text, options).or_raise(),
-            _ => detached(py, |_| tokenizer.encode_with(worker, text, options)),
-        };
-        finish(ids?.into())
     }
 
     #[inline]
@@ -182,10 +183,12 @@ impl Encoding {
         if text.len() >= PARALLEL_FROM && limit.is_none() {
             return Ok(detached(py, |poll| tokenizer.count_batch(&[text], options, usize::MAX, poll))?[0]);
         }
-        let (worker, limit) = (&mut *tokenizer.session(), limit.unwrap_or(usize::MAX));
+        let limit = limit.unwrap_or(usize::MAX);
         match text.len() {
-            ..DETACH_FROM => tokenizer.count(worker, text, options, limit, &mut || Ok(())).or_raise(),
-            _ => detached(py, |poll| tokenizer.count(worker, text, options, limit, poll)),
+            ..DETACH_FROM => {
+                tokenizer.count(&mut tokenizer.brief_session(), text, options, limit, &mut || Ok(())).or_raise()
+            }
+            _ => detached(py, |poll| tokenizer.count(&mut tokenizer.session(), text, options, limit, poll)),
         }
     }
 

@@ -104,7 +104,13 @@ impl Tokenizer {
     }
 
     pub fn encode<'a>(&self, text: impl Into<Text<'a>>, options: &Options) -> Result<Vec<u32>> {
-        self.encode_with(&mut self.session(), text.into(), options).map(<[u32]>::to_vec)
+        let text = text.into();
+        let mut ids = Vec::with_capacity(text.len() / 2);
+        self.encode_into(&mut self.session(), text, options, &mut |more| {
+            ids.extend_from_slice(more);
+            Ok(())
+        })?;
+        Ok(ids)
     }
 
     /// The number of tokens, or `limit + 1` if that is less. Little more of the text is read than that takes.
