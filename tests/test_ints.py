@@ -41,7 +41,7 @@ def test_ids_behave_as_any_int(ids, use):
 
 def test_decoding_reads_our_ints_and_pythons_alike():
     enc = tokmill.get_encoding("o200k_base")
-    ours = enc.encode("!\"# unbelievable 日本語")
+    ours = enc.encode('!"# unbelievable 日本語')
     mixed = [number for pair in zip(ours, json.loads(json.dumps(ours)), strict=True) for number in pair]
     assert enc.decode_bytes(mixed) == b"".join(2 * enc.decode_single_token_bytes(number) for number in ours)
 

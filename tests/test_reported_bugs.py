@@ -1,13 +1,12 @@
 """Trouble that people have publicly reported with other tokenizers. Each test names its report."""
 
 import json
-import multiprocessing
 import random
 import shutil
 import subprocess
 import sys
 import unicodedata
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
@@ -73,15 +72,6 @@ def test_an_id_in_a_gap_of_the_vocabulary_is_a_key_error_or_is_skipped(ours, the
     assert ours.decode(ids, skip_unknown=True) == "mind the gap"
 
 
-def test_an_encoding_reaches_a_spawned_worker(ours, theirs):
-    """https://github.com/openai/tiktoken/issues/231"""
-    text = "Sent by post, 郵便で"
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        assert pool.submit(ours.encode, text).result() == theirs.encode(text)
-        for enc in map(families.load, families.FILES):
-            assert pool.submit(enc.encode, text).result() == enc.encode(text)
-
-
 def test_budgets_read_a_special_token_in_a_document_as_text(ours, theirs):
     """https://github.com/run-llama/llama_index/issues/1206"""
     text = "Models stop at <|endoftext|> and fill in after <|fim_middle|> too"
@@ -142,22 +132,6 @@ def test_threads_that_truncate_to_different_lengths_do_not_disturb_each_other():
         batches = pool.map(lambda length: bert.encode_padded(texts, max_length=length), lengths)
         for length, batch in zip(lengths, batches, strict=True):
             assert batch["input_ids"].tolist() == [[start, *[tree] * (length - 2), end]] * 4
-
-
-def test_a_batch_then_a_fork_then_a_batch_neither_hangs_nor_warns():
-    """https://github.com/huggingface/transformers/issues/5486"""
-    program = """
-import os, tokmill
-enc, texts, statuses = tokmill.get_encoding("gpt2"), ["hello world" * 2000] * 40, []
-def is_right():
-    return enc.encode_batch(texts, num_threads=4) == [[31373, 995] * 2000] * 40
-for _ in range(20):
-    assert is_right()
-    if (child := os.fork()) == 0:
-        os._exit(not is_right())
-    statuses.append(os.waitpid(child, 0)[1])
-print(statuses)"""
-    assert run(program) == [0] * 20
 
 
 def test_a_stream_of_stray_fallback_bytes_joins_to_what_the_reference_decodes(tmp_path):

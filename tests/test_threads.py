@@ -57,15 +57,22 @@ def test_every_kind_of_call_at_once_on_one_encoding(gpt2):
     together(work)
 
 
-def test_threads_that_meet_an_id_for_the_first_time_together_all_get_it():
-    """Lists share one `int` for each ID, made on first use. No other test's vocabulary has these IDs."""
-    letters, ids = [chr(0x20000 + nth) for nth in range(40_000)], list(range(400_000, 440_000))
-    ranks = {letter.encode(): id for letter, id in zip(letters, ids, strict=True)}
-    enc, text = tokmill.Encoding("rare", pat_str=".", mergeable_ranks=ranks, special_tokens={}), "".join(letters)
-    assert together(lambda _: all(enc.encode(text) == ids for _ in range(5))) == [True] * THREADS
-    # Had a thread dropped a reference too many, these would now take the freed objects' places.
-    others = list(range(10**6, 10**6 + 100_000))
-    assert (enc.encode(text), len(others)) == (ids, 100_000)
+def test_threads_that_all_reach_new_ids_together_get_the_right_ints():
+    """Lists share a table of ints, which grows once in a process, as larger IDs turn up."""
+    program = """
+import threading, tokmill
+from concurrent.futures import ThreadPoolExecutor
+ids = {chr(0x4E00 + nth): id for nth, id in enumerate(range(0, 600_000, 1000))}
+ranks = {letter.encode(): id for letter, id in ids.items()}
+enc, barrier = tokmill.Encoding("rising", pat_str=".", mergeable_ranks=ranks, special_tokens={}), threading.Barrier(4)
+def climb(_):
+    lists = []
+    for letter in ids:
+        barrier.wait()
+        lists.append(enc.encode(letter * 3).copy())
+    return lists
+assert list(ThreadPoolExecutor(4).map(climb, range(4))) == [[[id] * 3 for id in ids.values()]] * 4"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_list_may_change_while_it_is_read(gpt2):
