@@ -202,6 +202,8 @@ impl Tokenizer {
         }
         let work = |session: &mut Session, task: usize, poll: Poll| {
             let chunk = |nth| {
+                // A blank text is never encoded, which is where the polls are.
+                poll()?;
                 self.chunk_with(session, texts[nth], sizes, poll).map_err(|error| error.within(format!("text {nth}")))
             };
             (bounds[task]..bounds[task + 1]).map(chunk).collect::<Result<Vec<_>>>()

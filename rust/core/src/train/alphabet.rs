@@ -6,13 +6,14 @@ use foldhash::HashMap;
 
 use super::words::{Words, as_text};
 use crate::error::Result;
+use crate::interrupt::paced;
 use crate::parallel::Poll;
 
 /// The fewest characters that make up `coverage` of the corpus: the most frequent first, then by code point.
 pub fn covering(words: &Words, coverage: f64, poll: Poll) -> Result<Vec<char>> {
     let mut counts = HashMap::<char, u64>::default();
     words.for_each(poll, |word, count| {
-        as_text(word).chars().for_each(|c| *counts.entry(c).or_default() += count);
+        paced(as_text(word).chars()).for_each(|c| *counts.entry(c).or_default() += count);
         Ok(())
     })?;
     // sentencepiece loads no model with a NUL in a piece.

@@ -8,6 +8,7 @@ use super::lexicon::Lexicon;
 use super::pairs::{Pair, Pairs};
 use super::slots::Slot;
 use crate::error::Result;
+use crate::interrupt::Pace;
 
 /// In real text, the last merge's count is well over the corpus's symbols per merge divided by this.
 const FLOOR_DIVISOR: u64 = 150;
@@ -25,6 +26,7 @@ pub fn learn(
     let symbols: u64 = slots.iter().map(|slot| u64::from(slot.weight)).sum();
     let mut floor = (symbols / FLOOR_DIVISOR / (wanted as u64 + 1)).max(min_frequency);
     let (mut pairs, mut merges) = (Pairs::new(slots, lexicon.tokens.len()), Vec::new());
+    let mut pace = Pace::default();
     while merges.len() < wanted {
         let done = |merges: &[Pair]| merges.len() as f64 / wanted as f64;
         pairs.index(floor, &mut || progress(done(&merges)))?;
@@ -38,10 +40,11 @@ pub fn learn(
                 Some(_) if lexicon.join(pair) => {
                     pairs.merge(pair, |pair, count| queue.push((count, Reverse(pair))));
                     merges.push(pair);
+                    progress(done(&merges))?;
                 }
                 _ => {}
             }
-            progress(done(&merges))?;
+            pace.step();
         }
         if floor == min_frequency {
             break;

@@ -20,8 +20,6 @@ use crate::tokenizer::{Segment, Tokenizer};
 
 /// Units of text that make a task.
 const TASK: usize = 64 << 10;
-/// A longer section is left to the caller's thread, which cannot poll while it waits for another.
-const HUGE: usize = 4 << 20;
 /// A thread hands its words over once it has this many, so that memory does not grow with the threads.
 const MOST_OWN_WORDS: usize = 400_000;
 
@@ -128,12 +126,7 @@ impl Counter {
     pub fn feed(&mut self, texts: &[Text], threads: usize, poll: Poll) -> Result<()> {
         let sections =
             texts.iter().flat_map(|&text| self.pipeline.sections(text, TASK).map(move |section| text.slice(section)));
-        let (huge, usual): (Vec<Text>, Vec<Text>) = sections.partition(|section| section.len() > HUGE);
-        self.count_all(&huge, 1, poll)?;
-        self.count_all(&usual, threads, poll)
-    }
-
-    fn count_all(&mut self, sections: &[Text], threads: usize, poll: Poll) -> Result<()> {
+        let sections = Vec::from_iter(sections);
         let (mut tasks, mut first, mut size) = (Vec::<Range<usize>>::new(), 0, 0);
         for (nth, section) in sections.iter().enumerate() {
             size += section.len();

@@ -12,6 +12,7 @@ use super::lexicon::Lexicon;
 use super::pairs::{Pair, Pairs};
 use super::slots::{GAP, Slot};
 use crate::error::Result;
+use crate::interrupt::paced;
 
 /// A pair with the score `count / divisor`, compared exactly.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -140,7 +141,7 @@ pub fn learn(
     pairs.index(min_frequency, &mut || progress(0.0))?;
     let first = Vec::from_iter(pairs.iter());
     let mut ranking = Ranking { pairs, symbols, offers: BTreeSet::new(), touched: Vec::new() };
-    first.into_iter().for_each(|(pair, count)| ranking.enrol(pair, count));
+    paced(first).for_each(|(pair, count)| ranking.enrol(pair, count));
     let mut made = 0;
     while made < wanted
         && let Some(pair) = ranking.best()

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::slots::{GAP, Slot};
 use crate::error::Result;
+use crate::interrupt::paced;
 use crate::parallel::Poll;
 use crate::simd::prefetch;
 
@@ -126,7 +127,7 @@ impl Pairs {
 
         let (places, mut total) = (known.remove(&key([left, right])).unwrap_or_default().places, 0);
         let places = &places[..];
-        for (nth, at) in places.iter().map(|&at| at as usize).enumerate() {
+        for (nth, at) in paced(places).map(|&at| at as usize).enumerate() {
             if let Some(&coming) = places.get(nth + PREFETCH_AHEAD) {
                 prefetch(&slots[coming as usize]);
             }

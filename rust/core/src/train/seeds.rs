@@ -5,12 +5,11 @@
 
 use super::slots::{GAP, Slot};
 use crate::error::Result;
+use crate::interrupt::paced;
 use crate::parallel::{Poll, in_order};
 
 /// In place of a piece.
 pub const NONE: u32 = u32::MAX;
-/// Slots between two polls.
-const STRIDE: u32 = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -83,7 +82,7 @@ impl Search<'_> {
         }
         let (slots, first) = (self.slots, group[0].start as usize);
         let (mut count, mut varies_before, mut varies_after) = (0, len == self.max_len, false);
-        for suffix in group.iter_mut() {
+        for suffix in paced(&mut *group) {
             let start = suffix.start as usize;
             suffix.key = if len < self.max_len { slots[start + len].symbol } else { GAP };
             count += u64::from(slots[start].weight);
@@ -118,13 +117,7 @@ impl Search<'_> {
 /// Every symbol that occurs, and the substrings of up to `max_len` that occur at least `min_count` times.
 pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll: Poll) -> Result<Lattice> {
     let mut starts: Vec<Vec<u32>> = Vec::new();
-    for (slot, start) in slots.iter().zip(0..) {
-        if start % STRIDE == 0 {
-            poll()?;
-        }
-        if slot.symbol == GAP {
-            continue;
-        }
+    for (slot, start) in paced(slots).zip(0..).filter(|(slot, _)| slot.symbol != GAP) {
         starts.resize_with(starts.len().max(slot.symbol as usize + 1), Vec::new);
         starts[slot.symbol as usize].push(start);
     }

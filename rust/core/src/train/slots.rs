@@ -2,6 +2,7 @@
 
 use super::words::Words;
 use crate::error::{Result, invalid};
+use crate::interrupt::paced;
 use crate::parallel::Poll;
 use crate::table::large_vec;
 
@@ -31,7 +32,7 @@ pub fn lay_out(
         // A count too large for a weight is shared among copies of the word.
         while count > 0 {
             let weight = u32::try_from(count).unwrap_or(u32::MAX);
-            slots.extend(symbols.iter().map(|&symbol| Slot { symbol, weight }));
+            slots.extend(paced(&symbols).map(|&symbol| Slot { symbol, weight }));
             slots.push(gap);
             count -= u64::from(weight);
         }

@@ -1,12 +1,12 @@
 //! `Encoding.chunk`, and what it returns.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::{PyList, PyString, PyTuple};
 use tokmill_core::budget;
 
 use super::{budget, natural, run, substring};
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::errors::{detached, heeding_signals};
 use crate::options::threads;
 use crate::text::{batch, text_of, texts_of};
 
@@ -44,12 +44,13 @@ impl Chunk {
     }
 }
 
-fn with_text(source: &Bound<PyString>, chunks: Vec<budget::Chunk>) -> PyResult<Vec<Chunk>> {
-    let convert = |budget::Chunk { start, end, n_tokens }| {
+fn with_text<'py>(source: &Bound<'py, PyString>, chunks: Vec<budget::Chunk>) -> PyResult<Bound<'py, PyList>> {
+    let list = PyList::empty(source.py());
+    for budget::Chunk { start, end, n_tokens } in chunks {
         source.py().check_signals()?;
-        Ok(Chunk { text: substring(source, start..end)?.unbind(), start, end, n_tokens })
-    };
-    chunks.into_iter().map(convert).collect()
+        list.append(Chunk { text: substring(source, start..end)?.unbind(), start, end, n_tokens })?;
+    }
+    Ok(list)
 }
 
 #[pymethods]
@@ -63,13 +64,13 @@ impl Encoding {
     /// >>> [chunk.text for chunk in enc.chunk("One two. Three four five.", 5)]
     /// ['One two.', 'Three four five.']
     #[pyo3(signature = (text, max_tokens, overlap = 0, *, add_special_tokens = false))]
-    fn chunk(
+    fn chunk<'py>(
         &self,
-        text: &Bound<PyString>,
+        text: &Bound<'py, PyString>,
         max_tokens: i64,
         overlap: i64,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<Chunk>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
         let (tokenizer, units) = (self.tokenizer()?, text_of(text)?);
         with_text(text, run(text.py(), units.len(), |poll| tokenizer.chunk(units, budget, overlap, poll))?)
@@ -77,18 +78,20 @@ impl Encoding {
 
     /// `chunk` for each text, on all cores.
     #[pyo3(signature = (texts, max_tokens, overlap = 0, *, num_threads = None, add_special_tokens = false))]
-    fn chunk_batch(
+    fn chunk_batch<'py>(
         &self,
-        texts: &Bound<PyAny>,
+        texts: &Bound<'py, PyAny>,
         max_tokens: i64,
         overlap: i64,
         num_threads: Option<isize>,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<Vec<Chunk>>> {
+    ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
         let (tokenizer, strings, threads) = (self.tokenizer()?, batch(texts)?, threads(num_threads)?);
         let units = texts_of(&strings)?;
         let all = detached(texts.py(), |poll| tokenizer.chunk_batch(&units, budget, overlap, threads, poll))?;
-        strings.iter().zip(all).map(|(source, chunks)| with_text(source, chunks)).collect()
+        heeding_signals(texts.py(), strings.iter().zip(all))
+            .map(|pair| pair.and_then(|(source, chunks)| with_text(source, chunks)))
+            .collect()
     }
 }

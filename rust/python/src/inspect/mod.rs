@@ -5,12 +5,13 @@ mod stream;
 mod walk;
 
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyList, PyString};
 use tokmill_core::explain::Word;
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Encoding;
 use crate::errors::{OrRaise, detached};
+use crate::ints::list_of;
 use crate::text::text_of;
 
 type Explained<'a> = (String, Vec<&'a [u8]>, Vec<(usize, u32)>, Vec<(u32, Option<f64>)>);
@@ -23,15 +24,15 @@ fn options(allow_special: bool, add_special_tokens: bool) -> Options {
 #[pymethods]
 impl Encoding {
     /// The text, cut between its tokens but never inside a character, and the IDs of each part.
-    fn _cells(
+    fn _cells<'py>(
         &self,
-        text: &Bound<PyString>,
+        text: &Bound<'py, PyString>,
         allow_special: bool,
         add_special_tokens: bool,
-    ) -> PyResult<Vec<(String, Vec<u32>)>> {
+    ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?.to_string_lossy());
         let cells = detached(py, |_| tokenizer.cells(&text, &options(allow_special, add_special_tokens)))?;
-        Ok(cells.into_iter().map(|cell| (cell.text.into(), cell.ids)).collect())
+        list_of(py, cells.into_iter().map(|cell| (cell.text, cell.ids)))
     }
 
     /// For each word: its text, its first symbols, its merges, and its tokens with their scores.
