@@ -18,5 +18,6 @@ mod source;
 pub use batch::{Batch, Settings, encode};
 pub use error::{Error, Result};
 pub use fingerprint::canonical_form;
+pub use json::FieldReader;
 pub use open::is_seekable;
 pub use source::Source;

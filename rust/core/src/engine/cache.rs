@@ -8,9 +8,10 @@ use bytemuck::{Pod, Zeroable};
 use crate::simd::prefetch;
 use crate::table::Table;
 
-pub const SLOTS: usize = 1 << 18;
+/// A fuzzer's cache is small, so that it is cheap to make and soon full.
+pub const SLOTS: usize = if cfg!(fuzzing) { 1 << 10 } else { 1 << 18 };
 /// Words of long keys and long results. When they run out, the cache starts again.
-const ARENA_WORDS: usize = 1 << 20;
+const ARENA_WORDS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 20 };
 /// Longer pieces are not kept.
 pub const LONGEST_KEY: usize = 512;
 pub const LONGEST_SHORT_KEY: usize = 16;

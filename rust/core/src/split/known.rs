@@ -67,6 +67,11 @@ pub(super) const KNOWN: [(&str, Splitter); 10] = [
     (TEKKEN, Splitter::O200k(O200k { digit_group: 1, contractions: false })),
 ];
 
+/// Every single pattern that has a splitter.
+pub fn patterns() -> impl Iterator<Item = &'static str> {
+    KNOWN.iter().map(|&(pattern, _)| pattern)
+}
+
 /// The splitter for a pattern. Every one of them matches all of any text.
 pub(crate) fn splitter_for(pattern: &str, syntax: Syntax) -> Option<Splitter> {
     // Oniguruma reads `$` and `{1,3}+` in another way.
