@@ -46,6 +46,12 @@ impl Vocab {
         Self { arena, spans, ..Self::default() }
     }
 
+    /// Whether what `from_parts` was given could have been a vocabulary.
+    pub(crate) fn is_in_range(&self) -> bool {
+        let fits = |[start, len]: [u32; 2]| start as usize + len as usize + SLACK <= self.arena.len();
+        (1..=MAX_TOKENS).contains(&self.spans.len()) && self.spans.iter().all(|&span| span == GAP || fits(span))
+    }
+
     /// The same indexes, with the tokens that `write` appends in their place.
     pub(crate) fn respell(&self, mut write: impl FnMut(u32, &[u8], &mut Vec<u8>)) -> Self {
         let mut arena = Vec::with_capacity(self.arena.len());

@@ -18,7 +18,7 @@ pub const CHARACTERS: usize = 1 << 16;
 #[repr(C)]
 pub struct Character {
     /// The second is `NO_SYMBOL` if the character is one token.
-    symbols: [u32; 2],
+    pub(super) symbols: [u32; 2],
     /// Sets of neighbours, as `NEIGHBOUR` bits, beside which the symbols hold.
     safe_after: u32,
     safe_before: u32,

@@ -1,6 +1,7 @@
 //! A rank table and its compiled rules as one block of bytes, so that the next process need not compile them again.
 //!
 //! An image is a cache and not a format: it is read only by the code that wrote it, and any doubt means "build anew".
+//! The checksum finds damage. Whoever can forge it can choose the IDs, but not put an index out of range.
 
 use std::io::Read;
 
@@ -8,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Bpe;
 use super::bytes::{ByteStart, CHARACTERS};
-use super::rules::Rules;
+use super::rules::{NO_SYMBOL, Rules};
 use crate::table::Table;
 use crate::vocab::Vocab;
 
@@ -115,5 +116,45 @@ pub fn read(reader: impl Read, size: u64, source: &str) -> Option<(Bpe, Vocab)> 
     }
     let rules = Rules { seed: header.seed, pilots, slots, outcomes: Vec::new() };
     let bytes = ByteStart::from_parts(header.symbols, characters);
-    Some((Bpe::from_rank_tables(&ranks, rules, bytes, &unreachable), ranks))
+    is_in_range(&ranks, &rules, &bytes).then(|| (Bpe::from_rank_tables(&ranks, rules, bytes, &unreachable), ranks))
+}
+
+/// Whether every number that is used as an index has a place to point to.
+fn is_in_range(ranks: &Vocab, rules: &Rules, bytes: &ByteStart) -> bool {
+    let end = ranks.end();
+    // A byte with no token has a symbol of its own, past the end.
+    let is_symbol = |symbol: u32| symbol < end || bytes.symbols.get((symbol - end) as usize) == Some(&symbol);
+    ranks.is_in_range()
+        && bytes.symbols.into_iter().all(is_symbol)
+        && bytes
+            .characters
+            .iter()
+            .map(|character| character.symbols)
+            .all(|[first, second]| is_symbol(first) && (second == NO_SYMBOL || is_symbol(second)))
+        && !(rules.pilots.is_empty() || rules.slots.is_empty())
+        && rules.lookup().iter().all(|rule| is_symbol(rule.left) && is_symbol(rule.right) && rule.product < end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_read_after(forge: fn(&mut Bpe, &mut Vocab)) -> bool {
+        let mut ranks = Vocab::from_tokens(["a", "b", "ab"]).unwrap();
+        let mut bpe = Bpe::from_ranks(&ranks).unwrap();
+        forge(&mut bpe, &mut ranks);
+        let image = write(&bpe, &ranks, "source").unwrap();
+        read(&image[..], image.len() as u64, "source").is_some()
+    }
+
+    #[test]
+    fn an_index_out_of_range_is_refused_in_spite_of_a_right_checksum() {
+        assert!(is_read_after(|_, _| {}));
+        assert!(!is_read_after(|_, ranks| ranks.arena.truncate(4)));
+        assert!(!is_read_after(|_, ranks| ranks.spans[0] = [1000, 1]));
+        assert!(!is_read_after(|bpe, _| bpe.rules.pilots.clear()));
+        assert!(!is_read_after(|bpe, _| bpe.rules.slots[0] = 3));
+        assert!(!is_read_after(|bpe, _| bpe.bytes.as_mut().unwrap().symbols[0] = 1000));
+        assert!(!is_read_after(|bpe, _| bpe.bytes.as_mut().unwrap().characters[0xE9].symbols[1] = 1000));
+    }
 }
