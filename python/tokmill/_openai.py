@@ -28,14 +28,14 @@ def _places(vocabulary: str) -> list[str]:
 def rank_file(vocabulary: str) -> bytes:
     """The checked content of one of the files in SHA256."""
     if vocabulary in EMBEDDED:
-        return _native.Spec.embedded_gpt2(vocabulary == "p50k_base").rank_file()
+        return _ranks(vocabulary).rank_file()
     name, expected = f"{vocabulary}.tiktoken", SHA256[vocabulary]
     url, damaged = f"{BASE_URL}/{name}", ""
     for path in _places(vocabulary):
         if (data := _storage.read_if_there(path)) is None:
             continue
         # A checkout or an editor may have added a BOM or carriage returns.
-        if _native.sha256(data) == expected or _native.sha256(data := _tidied(data)) == expected:
+        if _native.sha256(data) == expected or _native.sha256(data := _native.Spec.tidy_ranks(data)) == expected:
             return data
         damaged += f" {path} was passed over, because its SHA-256 is wrong."
     try:
@@ -51,8 +51,14 @@ def rank_file(vocabulary: str) -> bytes:
     return data
 
 
-def _tidied(data: bytes) -> bytes:
-    return b"".join(line + b"\n" for line in data.removeprefix(b"\xef\xbb\xbf").splitlines() if line.strip())
+def _ranks(vocabulary: str) -> _native.Spec:
+    if vocabulary in EMBEDDED:
+        return _native.Spec.embedded_gpt2(space_runs=vocabulary == "p50k_base")
+    return _native.Spec.read_ranks(vocabulary, rank_file(vocabulary))
+
+
+def _is_at_hand(vocabulary: str) -> bool:
+    return vocabulary in EMBEDDED or SHA256[vocabulary] in map(_native.file_sha256, _places(vocabulary))
 
 
 class BuiltIn:
@@ -62,22 +68,21 @@ class BuiltIn:
     def load(self) -> Encoding:
         """Compiling takes most of the time, so the compiled tables are kept in the cache."""
         encoding, source, special = Encoding._blank(self.name), SHA256[self.vocabulary], self.special_tokens()
+        image = _storage.own_cache(f"{self.vocabulary}-{_native.VERSION}.tables") or ""
         # The tables never outlive their source, so that nothing comes to depend on them.
-        is_at_hand = self.vocabulary in EMBEDDED or source in map(_native.file_sha256, _places(self.vocabulary))
-        file = None if is_at_hand else rank_file(self.vocabulary)
-        image = _storage.own_cache(f"{self.vocabulary}-{_native.VERSION}.tables")
-        if image and encoding._load_image(image, source, self.pattern, special):
+        spec = None if os.path.exists(image) and _is_at_hand(self.vocabulary) else _ranks(self.vocabulary)
+        if encoding._load_image(image, source, self.pattern, special):
             return encoding
-        spec = _native.Spec.read_ranks(self.name, file or rank_file(self.vocabulary))
+        spec = spec or _ranks(self.vocabulary)
         spec.set_pattern(self.pattern, special)
         encoding._compile(spec)
-        _storage.keep_in_cache(image, encoding._image(source) if image else None)
+        if image:
+            _storage.keep_in_cache(image, encoding._image(source))
         return encoding
 
     def __call__(self) -> dict[str, Any]:
         """The arguments of `Encoding`, as an entry of tiktoken's ENCODING_CONSTRUCTORS gives them."""
-        ranks = _native.Spec.read_ranks(self.name, rank_file(self.vocabulary)).rank_dict()
-        special = self.special_tokens()
+        ranks, special = _ranks(self.vocabulary).rank_dict(), self.special_tokens()
         return {"name": self.name, "pat_str": self.pattern, "mergeable_ranks": ranks, "special_tokens": special}
 
 

@@ -60,6 +60,10 @@ pub fn ranks_to_dict<'py>(py: Python<'py>, ranks: &Vocab) -> PyResult<Bound<'py,
     Ok(dict)
 }
 
+fn already_compiled() -> PyErr {
+    PyRuntimeError::new_err("this Spec has been compiled")
+}
+
 impl Spec {
     pub fn new(name: &str, spec: tokmill_core::Spec) -> Self {
         Self { name: name.into(), spec: Some(spec) }
@@ -70,11 +74,11 @@ impl Spec {
     }
 
     fn get(&mut self) -> PyResult<&mut tokmill_core::Spec> {
-        self.spec.as_mut().ok_or_else(|| PyRuntimeError::new_err("this Spec has been compiled"))
+        self.spec.as_mut().ok_or_else(already_compiled)
     }
 
     pub fn take(&mut self) -> PyResult<tokmill_core::Spec> {
-        self.spec.take().ok_or_else(|| PyRuntimeError::new_err("this Spec has been compiled"))
+        self.spec.take().ok_or_else(already_compiled)
     }
 }
 
@@ -98,6 +102,13 @@ impl Spec {
     #[staticmethod]
     fn read_ranks(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
         Ok(Self::bare_ranks(name, named(py, name, |warnings| formats::ranks::read(file, warnings))?))
+    }
+
+    /// `read_ranks(file).rank_file()` with no warning, or nothing if the file is damaged.
+    #[staticmethod]
+    fn tidy_ranks(file: &[u8]) -> Vec<u8> {
+        let ranks = formats::ranks::read(file, &mut Warnings::new());
+        ranks.map(|ranks| formats::ranks::write(&ranks).into()).unwrap_or_default()
     }
 
     #[staticmethod]
