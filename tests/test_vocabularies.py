@@ -2,6 +2,10 @@
 
 import hashlib
 import http.server
+import os
+import ssl
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,6 +22,12 @@ def hello():
     return _openai.BUILT_IN["cl100k_base"].load().encode("hello world")
 
 
+def hello_command(server):
+    """`hello` in a process of its own, which says that it is ready and then waits for a line."""
+    program = f"import tokmill; tokmill._openai.BASE_URL = {server.url!r}; input('ready\\n'); "
+    return [sys.executable, "-c", program + "print(tokmill.get_encoding('cl100k_base').encode('hello world'))"]
+
+
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     """A machine with no vocabulary on it, and a host that answers with `server.body`."""
@@ -31,10 +41,21 @@ def server(monkeypatch, tmp_path):
             self.end_headers()
             self.wfile.write(server.body)
 
+        def do_CONNECT(self):
+            server.requests.append(self.path)
+            self.send_error(403)
+
         def log_message(self, *_):
             pass
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    class Server(http.server.ThreadingHTTPServer):
+        tls = None
+
+        def get_request(self):
+            connection, address = super().get_request()
+            return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
+
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.body, server.claimed, server.requests, server.may_answer = b"", None, [], threading.Event()
         server.may_answer.set()
         server.url, server.cache = f"http://127.0.0.1:{server.server_port}", tmp_path / "ours"
@@ -42,6 +63,7 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setattr(_openai, "BASE_URL", server.url)
         monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "tiktoken"))
         monkeypatch.setenv("TOKMILL_CACHE_DIR", str(server.cache))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("TOKMILL_VOCAB_DIR", raising=False)
         yield server
         server.may_answer.set()
@@ -77,6 +99,15 @@ def test_the_variables_are_read_at_each_load(server, monkeypatch, tmp_path):
     assert hello() == [15339, 1917]
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("damaged", [b"", b"<html>", GOOD[:7], GOOD[:-3]], ids=len)
+def test_a_damaged_copy_is_passed_over_and_named(damaged, server, monkeypatch, tmp_path):
+    (tmp_path / "cl100k_base.tiktoken").write_bytes(damaged)
+    monkeypatch.setenv("TOKMILL_VOCAB_DIR", str(tmp_path))
+    with pytest.raises(ConnectionError, match=r"cl100k_base\.tiktoken was passed over"):
+        hello()
+
+
 def test_a_download_is_kept_and_a_damaged_copy_is_replaced(server):
     server.body = GOOD
     assert hello() == hello() == [15339, 1917]
@@ -109,10 +140,84 @@ def test_a_download_goes_through_the_proxy(server, monkeypatch):
     assert server.requests == [f"{server.url}/cl100k_base.tiktoken"]
 
 
+def test_an_https_download_asks_the_proxy_for_a_tunnel(server, monkeypatch):
+    monkeypatch.setattr(_openai, "BASE_URL", server.url.replace("http", "https"))
+    monkeypatch.setenv("https_proxy", server.url)
+    monkeypatch.setenv("no_proxy", "")
+    with pytest.raises(ConnectionError, match=r"Tunnel .* 403"):
+        hello()
+    assert server.requests == [server.url.removeprefix("http://")]
+
+
+def certify(path, *options):
+    """Writes a new key and its certificate to one file."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", "-"]
+    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={path.name}", *options]
+    path.write_bytes(subprocess.run(command, check=True, capture_output=True).stdout)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("trusted", "host", "refusal"),
+    [("ours", "127.0.0.1", None), ("another", "127.0.0.1", "issuer"), ("ours", "127.0.0.2", "mismatch")],
+)
+def test_a_host_needs_a_certificate_that_the_system_trusts(trusted, host, refusal, server, monkeypatch, tmp_path):
+    authorities = {
+        name: certify(tmp_path / f"{name}.pem", "-addext", "keyUsage=keyCertSign") for name in ("ours", "another")
+    }
+    extensions = ["-addext", f"subjectAltName=IP:{host}", "-addext", "basicConstraints=CA:FALSE"]
+    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.tls.load_cert_chain(certify(tmp_path / "host.pem", "-CA", authorities["ours"], *extensions))
+    server.body = GOOD
+    monkeypatch.setattr(_openai, "BASE_URL", server.url.replace("http", "https"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(authorities[trusted]))
+    if refusal is None:
+        assert hello() == [15339, 1917]
+    else:
+        with pytest.raises(ConnectionError, match=f"certificate verify failed.*{refusal}"):
+            hello()
+        assert server.requests == []
+
+
+def test_a_download_that_claims_a_huge_size_is_refused(server):
+    server.body, server.claimed = GOOD[:100], 10**15
+    with pytest.raises(ValueError, match=r"cl100k_base\.tiktoken is over 1 GiB"):
+        hello()
+
+
 def test_a_cache_that_cannot_be_written_is_no_error(server):
     server.body = GOOD
     server.cache.write_text("a file, where the folder should be")
     assert hello() == [15339, 1917]
+
+
+@pytest.mark.parametrize("held", [[], ["*.tiktoken"], ["*.tiktoken", "*.tables"]])
+@pytest.mark.skipif(sys.platform == "win32", reason="a folder's mode does not stop writes on Windows")
+def test_a_read_only_cache_is_used_as_far_as_it_goes(held, server):
+    server.body = GOOD
+    hello()
+    kept = {file for pattern in held for file in server.cache.glob(pattern)}
+    for file in set(server.cache.iterdir()) - kept:
+        file.unlink()
+    server.cache.chmod(0o555)
+    # Without this capability, root is held to a folder's mode too.
+    unprivileged = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.getuid() == 0 else []
+    assert subprocess.check_output([*unprivileged, *hello_command(server)], input=b"\n") == b"ready\n[15339, 1917]\n"
+    assert set(server.cache.iterdir()) == kept
+    assert len(server.requests) == (1 if held else 2)
+
+
+def test_many_processes_that_start_at_once_leave_a_whole_cache(server):
+    server.body, pipes = GOOD, {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    children = [subprocess.Popen(hello_command(server), **pipes) for _ in range(6)]
+    assert [child.stdout.readline() for child in children] == ["ready\n"] * 6
+    for child in children:
+        print(file=child.stdin, flush=True)
+    assert [child.communicate()[0] for child in children] == ["[15339, 1917]\n"] * 6
+    [tables] = set(server.cache.iterdir()) - {server.cache / "cl100k_base.tiktoken"}
+    written, server.body = tables.stat().st_ino, b""
+    assert hello() == [15339, 1917]
+    assert tables.stat().st_ino == written
 
 
 def test_many_loads_at_once_leave_a_whole_cache(server):
@@ -139,3 +244,16 @@ def test_a_remote_rank_file_is_cached_where_tiktoken_would_put_it(server):
     server.body = GOOD
     assert len(tokmill.load.load_tiktoken_bpe(server.url)) == len(tokmill.load.load_tiktoken_bpe(server.url)) == 100256
     assert len(server.requests) == 1
+
+
+def test_a_remote_rank_file_with_no_hash_is_cached_only_if_it_can_be_read(server, tmp_path):
+    server.body = b"<html>Please sign in</html>"
+    with pytest.raises(ValueError, match=f"{server.url}: .*HTML"):
+        tokmill.load.load_tiktoken_bpe(server.url)
+    assert not (tmp_path / "tiktoken").exists()
+    server.body = GOOD
+    tokmill.load.load_tiktoken_bpe(server.url)
+    [cached] = (tmp_path / "tiktoken").iterdir()
+    cached.write_bytes(GOOD[:10])
+    assert len(tokmill.load.load_tiktoken_bpe(server.url)) == 100256
+    assert cached.read_bytes() == GOOD

@@ -7,13 +7,13 @@ from typing import Any
 
 from . import _native, _rank_files
 from ._openai import BUILT_IN
+from ._storage import MAX_FILE_SIZE
 from .core import Encoding
 from .model import MODEL_TO_ENCODING, encoding_name_for_model
 from .registry import get_encoding, list_encoding_names
 
 Path = str | os.PathLike[str]
 
-MAX_FILE_SIZE = 1 << 30
 # In order of preference: a model's files can disagree, and tokenizer.json is the one that transformers uses.
 TOKENIZER_FILES = (
     "tokenizer.json",
@@ -51,6 +51,16 @@ def _in_folder(folder: str, name: str) -> str | None:
     return None
 
 
+def _tokenizer_file_in(folder: str) -> str:
+    """A file with one of the usual names, or else the only one with a usual ending."""
+    if path := next(filter(None, (_in_folder(folder, file) for file in TOKENIZER_FILES)), None):
+        return path
+    others = [file for file in os.listdir(folder) if file.lower().endswith((".tiktoken", ".model"))]
+    if len(others) != 1:
+        raise FileNotFoundError(f"the folder {folder} has none of {', '.join(TOKENIZER_FILES)}")
+    return os.path.join(folder, others[0])
+
+
 def _read_config(folder: str) -> dict[str, Any]:
     config: dict[str, Any] = {}
     for path in filter(None, (_in_folder(folder, name) for name in CONFIG_FILES)):
@@ -61,8 +71,11 @@ def _read_config(folder: str) -> dict[str, Any]:
         except (TypeError, ValueError, RecursionError) as error:
             raise ValueError(f"{path} is not a JSON object: {error}") from error
     if template := _in_folder(folder, CHAT_TEMPLATE_FILE):
-        with open(template, encoding="utf-8-sig") as file:
-            config["chat_template"] = file.read()
+        try:
+            with open(template, encoding="utf-8-sig") as file:
+                config["chat_template"] = file.read()
+        except UnicodeDecodeError as error:
+            raise ValueError(f"{template} is not UTF-8: {error}") from error
     # The tokenizer's own file has these, and there may be thousands.
     config.pop("added_tokens_decoder", None)
     return config
@@ -95,15 +108,12 @@ def _read_wordpiece(path: str, data: bytes, config: dict[str, Any], lowercase: b
         raise ValueError(
             f"{path}: lowercase={lowercase} contradicts do_lower_case in the tokenizer_config.json beside it"
         )
-    settings = (
-        lowercase if configured is None else configured,
-        config.get("strip_accents"),
-        config.get("tokenize_chinese_chars", True),
-    )
-    if not all(setting is None or isinstance(setting, bool) for setting in settings):
+    lowercase = lowercase if configured is None else configured
+    strip_accents, chinese_chars = config.get("strip_accents"), config.get("tokenize_chinese_chars")
+    if not all(isinstance(setting, bool | None) for setting in (lowercase, strip_accents, chinese_chars)):
         raise ValueError(f"{path}: do_lower_case, strip_accents and tokenize_chinese_chars must be true or false")
     tokens = [_token(config, role) for role in ("unk", "cls", "sep", "pad", "mask")]
-    return _native.Spec.read_wordpiece(path, data, settings[0], settings[1], settings[2] is not False, tokens)
+    return _native.Spec.read_wordpiece(path, data, lowercase, strip_accents, chinese_chars is not False, tokens)
 
 
 def _finish(name: str, spec: _native.Spec, config: dict[str, Any]) -> Encoding:
@@ -133,10 +143,7 @@ def from_file(
     """
     name = path = os.fspath(path)
     if os.path.isdir(name):
-        ranks = [other for other in os.listdir(name) if other.lower().endswith((".tiktoken", ".model"))]
-        candidates = (_in_folder(name, file) for file in (*TOKENIZER_FILES, *ranks[: len(ranks) == 1]))
-        if not (path := next(filter(None, candidates), "")):
-            raise FileNotFoundError(f"the folder {name} has none of {', '.join(TOKENIZER_FILES)}")
+        path = _tokenizer_file_in(name)
     data, folder = _read(path), os.path.dirname(path)
     kind, config = _native.detect_format(path, data), _read_config(folder)
     if kind != "ranks" and (pattern is not None or special_tokens is not None):

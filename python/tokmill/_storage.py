@@ -7,6 +7,7 @@ from ._native import sha1
 
 # Seconds with no progress after which a download fails.
 TIMEOUT = 30
+MAX_FILE_SIZE = 1 << 30
 
 
 def own_cache(name: str) -> str | None:
@@ -59,6 +60,9 @@ def download(url: str) -> bytes:
 
     try:
         with urllib.request.build_opener().open(url, timeout=TIMEOUT) as response:
+            # Reading would allocate whatever length is claimed.
+            if (response.length or 0) > MAX_FILE_SIZE:
+                raise ValueError(f"{url} is over 1 GiB, which no tokenizer file is")
             return bytes(response.read())
     except (OSError, http.client.HTTPException) as error:
         raise ConnectionError(f"could not download {url}: {error}") from error

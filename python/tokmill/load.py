@@ -2,10 +2,16 @@
 
 import binascii
 import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from types import ModuleType
+from typing import TypeVar
 
 from . import _native, _storage
 from .core import Encoding
+
+_T = TypeVar("_T")
 
 
 def _blobfile() -> ModuleType:
@@ -31,22 +37,32 @@ def check_hash(data: bytes, expected_hash: str) -> bool:
     return _native.sha256(data) == expected_hash
 
 
+def _parse_cached(blobpath: str, expected_hash: str | None, parse: Callable[[bytes], _T]) -> _T:
+    """Only what has the right hash and can be parsed is kept in the cache, or taken from it."""
+
+    def checked(data: bytes) -> _T:
+        if expected_hash and not check_hash(data, expected_hash):
+            raise ValueError(f"Hash mismatch: {blobpath} does not have the SHA-256 {expected_hash}")
+        return parse(data)
+
+    cache = _storage.tiktoken_cache(blobpath) if "://" in os.fspath(blobpath) else None
+    if cached := _storage.read_if_there(cache):
+        with suppress(ValueError):
+            return checked(cached)
+    data = read_file(blobpath)
+    parsed = checked(data)
+    _storage.keep_in_cache(cache, data)
+    return parsed
+
+
 def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
     """`read_file`, through tiktoken's cache. A local file is always read afresh."""
-    cache = _storage.tiktoken_cache(blobpath) if "://" in os.fspath(blobpath) else None
-    cached = _storage.read_if_there(cache)
-    if cached is not None and (not expected_hash or check_hash(cached, expected_hash)):
-        return cached
-    data = read_file(blobpath)
-    if expected_hash and not check_hash(data, expected_hash):
-        raise ValueError(f"Hash mismatch: {blobpath} does not have the SHA-256 {expected_hash}")
-    _storage.keep_in_cache(cache, data)
-    return data
+    return _parse_cached(blobpath, expected_hash, bytes)
 
 
 def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) -> dict[bytes, int]:
-    data = read_file_cached(tiktoken_bpe_file, expected_hash)
-    return _native.Spec.read_ranks(os.fspath(tiktoken_bpe_file), data).rank_dict()
+    read = partial(_native.Spec.read_ranks, os.fspath(tiktoken_bpe_file))
+    return _parse_cached(tiktoken_bpe_file, expected_hash, read).rank_dict()
 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
@@ -67,17 +83,15 @@ def data_gym_to_mergeable_bpe_ranks(
     clobber_one_byte_tokens: bool = False,
 ) -> dict[bytes, int]:
     """Ranks from GPT-2's two files. With `clobber_one_byte_tokens` the single bytes may have any IDs."""
-    merges = read_file_cached(vocab_bpe_file, vocab_bpe_hash)
 
-    def ranks(vocab: tuple[str, bytes] | None) -> dict[bytes, int]:
+    def ranks(merges: bytes, encoder: bytes | None) -> dict[bytes, int]:
+        vocab = None if encoder is None else (os.fspath(encoder_json_file), encoder)
         encoding = Encoding._from_spec("", _native.Spec.read_merges(os.fspath(vocab_bpe_file), merges, vocab))
         special = (b"<|endoftext|>", b"<|startoftext|>")
         return {token: rank for token, rank in encoding._rank_dict().items() if token not in special}
 
-    in_order, listed = (
-        ranks(None),
-        ranks((os.fspath(encoder_json_file), read_file_cached(encoder_json_file, encoder_json_hash))),
-    )
+    merges, in_order = _parse_cached(vocab_bpe_file, vocab_bpe_hash, lambda data: (data, ranks(data, None)))
+    listed = _parse_cached(encoder_json_file, encoder_json_hash, partial(ranks, merges))
     if clobber_one_byte_tokens:
         in_order |= {token: rank for token, rank in listed.items() if len(token) == 1}
     if in_order != listed:
