@@ -11,9 +11,12 @@ use crate::vocab::Vocab;
 
 const END_OF_TEXT: &str = "<|endoftext|>";
 
+/// A merge's number in its file, and its two symbols.
+type Pair<'a> = (usize, &'a str, &'a str);
+
 /// Turns pairs of symbols into merges. `place` names a pair's number in a message, such as `line 12`.
 pub(super) fn resolve<'a>(
-    pairs: impl Iterator<Item = (usize, &'a str, &'a str)>,
+    pairs: impl Iterator<Item = Pair<'a>>,
     vocab: &Vocab,
     prefix: &str,
     place: &str,
@@ -54,16 +57,8 @@ pub fn read_vocab_json(file: &[u8]) -> Result<Vocab> {
 /// With no vocabulary the IDs are GPT-2's: the bytes, then the merges in order, then `<|endoftext|>`.
 pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Result<Spec> {
     let text = as_text(file)?;
-    let mut lines = filled_lines(&text).peekable();
-    lines.next_if(|(_, line)| line.starts_with("#version"));
-    let split = |(number, line)| match str::split_ascii_whitespace(line).collect::<Vec<_>>()[..] {
-        [left, right] => Ok((number, left, right)),
-        _ => Err(invalid!("line {number}: expected two symbols separated by a space, found {}", quote(line))),
-    };
-    let pairs: Vec<(usize, &str, &str)> = lines.map(split).collect::<Result<_>>()?;
-    if pairs.is_empty() {
-        return Err(invalid!("it holds no merges"));
-    }
+    let pairs = read_pairs(&text)?;
+    let &(last_line, ..) = pairs.last().ok_or_else(|| invalid!("it holds no merges"))?;
 
     let letters = byte_alphabet::in_id_order().map(|byte| byte_alphabet::letter(byte).to_string());
     let made: Vec<String> =
@@ -76,21 +71,7 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
             quote(part)
         ));
     }
-    let vocab = match vocab {
-        Some(vocab) => vocab,
-        None => {
-            let numbered = Vocab::from_tokens(
-                made.iter().map(String::as_str).chain(Some(END_OF_TEXT).filter(|end| !is_made.contains(end))),
-            )?;
-            if let Some(indexes) = numbered.first_repeat() {
-                let [first, second] = indexes.map(|index| pairs[index as usize - 256].0);
-                return Err(invalid!(
-                    "line {second}: line {first} already makes this token, so the IDs are unclear: pass vocab="
-                ));
-            }
-            numbered
-        }
-    };
+    let vocab = vocab.map_or_else(|| number_in_order(&made, &pairs), Ok)?;
     let merges = resolve(pairs.iter().copied(), &vocab, "", "line", warnings)?;
     warn_of_missing_letters(&vocab, warnings);
 
@@ -99,13 +80,9 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
         .filter(|(_, token)| !is_made.contains(token));
     let (special, others): (Vec<_>, Vec<_>) =
         unmade.partition(|(_, token)| token.starts_with('<') && token.ends_with('>'));
-    let could_be_merged = |token: &str| {
-        token.char_indices().any(|(at, _)| is_made.contains(&token[..at]) && is_made.contains(&token[at..]))
-    };
-    if let Some((_, token)) = others.iter().find(|(_, token)| could_be_merged(token)) {
-        let last = pairs[pairs.len() - 1].0;
+    if let Some((_, token)) = others.iter().find(|(_, token)| is_two_of(&is_made, token)) {
         warnings.push(format!(
-            "line {last}: no merge up to here makes the vocabulary's {}: the file may be cut short",
+            "line {last_line}: no merge up to here makes the vocabulary's {}: the file may be cut short",
             quote(token)
         ));
     }
@@ -119,4 +96,32 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
     };
     spec.roles = conventional_roles(&spec);
     Ok(spec)
+}
+
+fn read_pairs(text: &str) -> Result<Vec<Pair<'_>>> {
+    let mut lines = filled_lines(text).peekable();
+    lines.next_if(|(_, line)| line.starts_with("#version"));
+    let split = |(number, line)| match str::split_ascii_whitespace(line).collect::<Vec<_>>()[..] {
+        [left, right] => Ok((number, left, right)),
+        _ => Err(invalid!("line {number}: expected two symbols separated by a space, found {}", quote(line))),
+    };
+    lines.map(split).collect()
+}
+
+/// `made` holds the bytes, and then the product of each pair.
+fn number_in_order(made: &[String], pairs: &[Pair]) -> Result<Vocab> {
+    let end = Some(END_OF_TEXT).filter(|end| !made.iter().any(|token| token == end));
+    let vocab = Vocab::from_tokens(made.iter().map(String::as_str).chain(end))?;
+    match vocab.first_repeat().map(|indexes| indexes.map(|index| pairs[index as usize - 256].0)) {
+        Some([first, second]) => {
+            Err(invalid!("line {second}: line {first} already makes this token, so the IDs are unclear: pass vocab="))
+        }
+        None => Ok(vocab),
+    }
+}
+
+/// A long token is passed over, because the search is quadratic and serves only a warning.
+fn is_two_of(parts: &HashSet<&str>, token: &str) -> bool {
+    token.len() < 256
+        && token.char_indices().any(|(at, _)| parts.contains(&token[..at]) && parts.contains(&token[at..]))
 }

@@ -42,15 +42,21 @@ pub fn detect(file: &[u8]) -> Result<Format> {
     refuse_impostors(start)?;
     let lines: Vec<&str> = filled_lines(start).map(|(_, line)| line).take(9).collect();
     let most = |test: &dyn Fn(&str) -> bool| 2 * lines.iter().filter(|line| test(line)).count() > lines.len();
-    match () {
-        () if start.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}'])) => Ok(Format::Json),
-        () if start.starts_with("#version") => Ok(Format::Merges),
-        () if most(&|line| ranks::parse_line(line, &mut Vec::new()).is_some()) => Ok(Format::Ranks),
-        () if most(&|line| line.split_ascii_whitespace().count() == 2) => Ok(Format::Merges),
-        () if most(&|line| line.split_ascii_whitespace().count() == 1 && !line.contains('\0')) => Ok(Format::WordPiece),
-        () => Err(invalid!(
+    let fields = |line: &str| line.split_ascii_whitespace().count();
+    if start.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}'])) {
+        Ok(Format::Json)
+    } else if start.starts_with("#version") {
+        Ok(Format::Merges)
+    } else if most(&|line| ranks::parse_line(line, &mut Vec::new()).is_some()) {
+        Ok(Format::Ranks)
+    } else if most(&|line| fields(line) == 2) {
+        Ok(Format::Merges)
+    } else if most(&|line| fields(line) == 1 && !line.contains('\0')) {
+        Ok(Format::WordPiece)
+    } else {
+        Err(invalid!(
             "this is not a tokenizer.json, tekken.json, SentencePiece model, rank file, merges.txt or vocab.txt"
-        )),
+        ))
     }
 }
 
@@ -72,15 +78,14 @@ pub fn read_json(file: &[u8], warnings: &mut Warnings) -> Result<Spec> {
 fn refuse_impostors(start: &str) -> Result<()> {
     let starts_with =
         |opening: &str| start.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
-    match () {
-        () if start.is_empty() => Err(invalid!("the file is empty")),
-        () if starts_with("version https://git-lfs") => {
-            Err(invalid!("this is a Git LFS pointer and not the file itself: run `git lfs pull`"))
-        }
-        () if ["<!doctype", "<html", "<?xml"].into_iter().any(starts_with) => {
-            Err(invalid!("this is an HTML or XML page, probably from a failed download"))
-        }
-        () => Ok(()),
+    if start.is_empty() {
+        Err(invalid!("the file is empty"))
+    } else if starts_with("version https://git-lfs") {
+        Err(invalid!("this is a Git LFS pointer and not the file itself: run `git lfs pull`"))
+    } else if ["<!doctype", "<html", "<?xml"].into_iter().any(starts_with) {
+        Err(invalid!("this is an HTML or XML page, probably from a failed download"))
+    } else {
+        Ok(())
     }
 }
 

@@ -7,6 +7,9 @@ use crate::model::FallbackBytes;
 use crate::spec::{AddedToken, Algorithm, Framing, Model, Part, PieceKind, Roles, SentencePiece, Spec, TextRules};
 use crate::vocab::{Vocab, VocabBuilder};
 
+/// As in sentencepiece. Finding the merges that make a piece takes time quadratic in its length.
+const LONGEST_PIECE: usize = 7999;
+
 #[derive(Message)]
 struct ModelProto {
     #[prost(message, repeated, tag = "1")]
@@ -108,6 +111,9 @@ struct Pieces {
 
 impl Pieces {
     fn push(&mut self, piece: &Piece) -> Result<()> {
+        if piece.piece.len() > LONGEST_PIECE {
+            return Err(invalid!("the piece {} is over the limit of {LONGEST_PIECE} bytes", quote(&piece.piece)));
+        }
         let is_sound = !piece.piece.is_empty() && piece.score().is_finite();
         let kind = KINDS.get((piece.kind() as usize).wrapping_sub(1)).filter(|_| is_sound);
         self.vocab.push(piece.piece.as_bytes(), self.kinds.len() as u32)?;

@@ -1,12 +1,14 @@
 //! Mistral's `tekken.json`: ranks and a pattern, with the special tokens numbered first.
 
 use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use foldhash::HashSet;
 use serde::Deserialize;
 
 use super::{Warnings, conventional_roles, warn_of_missing_bytes};
 use crate::error::{Result, invalid, quote};
 use crate::spec::Spec;
-use crate::vocab::VocabBuilder;
+use crate::vocab::{Vocab, VocabBuilder};
 
 /// The special tokens of files that list none.
 const DEFAULT_SPECIAL: &str = "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] \
@@ -43,36 +45,49 @@ struct Special {
 pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
     let File { config, vocab, special_tokens } = serde_json::from_str(json).map_err(|error| invalid!("{error}"))?;
     let (size, special_count) = (config.default_vocab_size, config.default_num_special_tokens);
-    let used = size
-        .checked_sub(special_count)
-        .and_then(|used| vocab.get(..used as usize))
-        .filter(|_| special_count <= MAX_SPECIAL);
-    let used = used.ok_or_else(|| {
+    if special_count > MAX_SPECIAL {
+        return Err(invalid!("it claims {special_count} special tokens, which is over the limit of {MAX_SPECIAL}"));
+    }
+    let used = size.checked_sub(special_count).and_then(|used| vocab.get(..used as usize)).ok_or_else(|| {
         invalid!("it claims {size} tokens, {special_count} of them special, but lists {}", vocab.len())
     })?;
-    let mut builder = VocabBuilder::default();
-    for (token, rank) in used.iter().zip(0..) {
-        let bytes = base64::prelude::BASE64_STANDARD.decode(&token.token_bytes).ok().filter(|_| token.rank == rank);
-        builder.push(
-            &bytes.ok_or_else(|| invalid!("vocab entry {rank} is out of order or not base64"))?,
-            special_count + rank,
-        )?;
-    }
-    let ranks = builder.finish()?;
-    if let Some([index, _]) = ranks.first_repeat() {
-        return Err(invalid!("the token {} is in the vocabulary twice", quote(ranks.get(index).unwrap_or_default())));
-    }
+    let ranks = read_ranks(used, special_count)?;
     warn_of_missing_bytes(|byte| ranks.find([byte]).is_some(), "cannot be encoded", warnings);
-
-    let mut names: Vec<String> = (0..special_count).map(|id| format!("<SPECIAL_{id}>")).collect();
-    let by_default =
-        || DEFAULT_SPECIAL.split(' ').zip(0..).map(|(name, rank)| Special { rank, token_str: name.into() }).collect();
-    for Special { rank, token_str } in special_tokens.unwrap_or_else(by_default) {
-        *names
-            .get_mut(rank as usize)
-            .ok_or_else(|| invalid!("special token {rank} is past the {special_count} that it claims"))? = token_str;
-    }
+    let names = special_names(special_tokens, special_count)?;
     let mut spec = Spec::from_ranks(ranks, &config.pattern, names.into_iter().zip(0..));
     spec.roles = conventional_roles(&spec);
     Ok(spec)
+}
+
+fn read_ranks(tokens: &[Token], first_id: u32) -> Result<Vocab> {
+    let mut builder = VocabBuilder::default();
+    for (token, rank) in tokens.iter().zip(0..) {
+        let bytes = BASE64_STANDARD.decode(&token.token_bytes).ok().filter(|_| token.rank == rank);
+        builder.push(
+            &bytes.ok_or_else(|| invalid!("vocab entry {rank} is out of order or not base64"))?,
+            first_id + rank,
+        )?;
+    }
+    let ranks = builder.finish()?;
+    match ranks.first_repeat().and_then(|[index, _]| ranks.get(index)) {
+        Some(token) => Err(invalid!("the token {} is in the vocabulary twice", quote(token))),
+        None => Ok(ranks),
+    }
+}
+
+/// In order of ID. Those that the file does not name are numbered.
+fn special_names(listed: Option<Vec<Special>>, count: u32) -> Result<Vec<String>> {
+    let by_default =
+        || DEFAULT_SPECIAL.split(' ').zip(0..).map(|(name, rank)| Special { rank, token_str: name.into() }).collect();
+    let (mut names, mut seen) = (vec![None; count as usize], HashSet::default());
+    for Special { rank, token_str } in listed.unwrap_or_else(by_default) {
+        let name = names
+            .get_mut(rank as usize)
+            .ok_or_else(|| invalid!("special token {rank} is past the {count} that it claims"))?;
+        if name.is_some() || !seen.insert(token_str.clone()) {
+            return Err(invalid!("the special token {} or its rank {rank} is there twice", quote(token_str)));
+        }
+        *name = Some(token_str);
+    }
+    Ok(names.into_iter().zip(0..).map(|(name, id)| name.unwrap_or_else(|| format!("<SPECIAL_{id}>"))).collect())
 }

@@ -2,19 +2,24 @@
 
 mod oniguruma;
 
+use std::fmt::Display;
 use std::ops::Range;
 
+use fancy_regex::Expr;
 use regex_automata::{Anchored, Input, meta};
 use regex_syntax::ast::{self, Ast};
 
 use crate::error::{Error, Result, invalid, quote};
 use crate::spec::{Pattern, Syntax};
 
+/// Steps that the backtracking engine may take for one match. It counts only those that go back.
+const MAX_STEPS: usize = 1_000_000;
+
 pub(crate) enum Matcher {
     Literal(String),
     /// Each character that passes is a match.
     Class(fn(char) -> bool),
-    /// Runs in linear time. A second pattern, if there is one, stands for `\s+(?!\S)|\s+`.
+    /// Each search takes linear time. A second pattern, if there is one, stands for `\s+(?!\S)|\s+`.
     Linear(meta::Regex),
     Backtracking(Box<fancy_regex::Regex>),
 }
@@ -42,6 +47,12 @@ fn is_plain(pattern: &str) -> bool {
     ast::parse::Parser::new().parse(pattern).is_ok_and(|tree| ast::visit(&tree, Check).is_ok())
 }
 
+/// How often the counted repeats make their innermost part run, even where it matches nothing and never backtracks.
+fn forced_steps(expr: &Expr) -> usize {
+    let inner = expr.children_iter().map(forced_steps).max().unwrap_or(1);
+    if let &Expr::Repeat { lo, .. } = expr { inner.saturating_mul(lo.max(1)) } else { inner }
+}
+
 /// The pattern in tiktoken's syntax.
 pub(crate) fn in_our_syntax(pattern: &str, syntax: Syntax) -> Result<String> {
     match syntax {
@@ -67,8 +78,11 @@ impl Matcher {
         {
             return Ok(Self::Linear(linear));
         }
-        let regex =
-            fancy_regex::Regex::new(source).map_err(|error| invalid!("the pattern {}: {error}", quote(source)))?;
+        let refuse = |error| invalid!("the pattern {}: {error}", quote(source));
+        if forced_steps(&Expr::parse_tree(source).map_err(refuse)?.expr) > MAX_STEPS {
+            return Err(invalid!("the pattern {} repeats a part over {MAX_STEPS} times", quote(source)));
+        }
+        let regex = fancy_regex::RegexBuilder::new(source).backtrack_limit(MAX_STEPS).build().map_err(refuse)?;
         Ok(Self::Backtracking(Box::new(regex)))
     }
 
@@ -79,33 +93,51 @@ impl Matcher {
                 _ => text.match_indices(literal).try_for_each(|(at, _)| found(at..at + literal.len())),
             },
             Self::Class(test) => text.match_indices(test).try_for_each(|(at, c)| found(at..at + c.len())),
-            Self::Backtracking(regex) => regex.find_iter(text).try_for_each(|next| match next {
-                Ok(next) => found(next.range()),
-                Err(error) => Err(Error::Unencodable(format!("the pattern {} failed: {error}", quote(regex.as_str())))),
-            }),
-            Self::Linear(regex) => {
-                let (mut at, mut last_end) = (0, None);
-                while at <= text.len() {
-                    let input = Input::new(text).range(at..);
-                    // The match nearly always starts here, which saves the search for its start.
-                    let anchored = regex.search(&input.clone().anchored(Anchored::Yes));
-                    let Some(next) = anchored.or_else(|| regex.search(&input)) else { break };
-                    let mut range = next.range();
-                    if next.pattern().as_usize() == 1 && range.end < text.len() {
-                        let last_blank = text.floor_char_boundary(range.end - 1);
-                        range.end = if last_blank > range.start { last_blank } else { range.end };
-                    }
-                    if range.is_empty() && last_end == Some(range.end) {
-                        at = range.end + text[range.end..].chars().next().map_or(1, char::len_utf8);
-                        continue;
-                    }
-                    (at, last_end) = (range.end, Some(range.end));
-                    found(range)?;
-                }
-                Ok(())
-            }
+            Self::Backtracking(regex) => find_by_backtracking(regex, text, found),
+            Self::Linear(regex) => find_linearly(regex, text, found),
         }
     }
+}
+
+fn find_by_backtracking(
+    regex: &fancy_regex::Regex,
+    text: &str,
+    mut found: impl FnMut(Range<usize>) -> Result<()>,
+) -> Result<()> {
+    let failed =
+        |cause: &dyn Display| Error::Unencodable(format!("the pattern {} failed: {cause}", quote(regex.as_str())));
+    let mut last_end = 0;
+    for next in regex.find_iter(text) {
+        let range = next.map_err(|error| failed(&error))?.range();
+        // `\K` can move a match's start back, and then the same match may be found for ever.
+        if range.start < std::mem::replace(&mut last_end, range.end) {
+            return Err(failed(&"its matches overlap"));
+        }
+        found(range)?;
+    }
+    Ok(())
+}
+
+fn find_linearly(regex: &meta::Regex, text: &str, mut found: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
+    let (mut at, mut last_end) = (0, None);
+    while at <= text.len() {
+        let input = Input::new(text).range(at..);
+        // The match nearly always starts here, which saves the search for its start.
+        let anchored = regex.search(&input.clone().anchored(Anchored::Yes));
+        let Some(next) = anchored.or_else(|| regex.search(&input)) else { break };
+        let mut range = next.range();
+        if next.pattern().as_usize() == 1 && range.end < text.len() {
+            let last_blank = text.floor_char_boundary(range.end - 1);
+            range.end = if last_blank > range.start { last_blank } else { range.end };
+        }
+        if range.is_empty() && last_end == Some(range.end) {
+            at = range.end + text[range.end..].chars().next().map_or(1, char::len_utf8);
+            continue;
+        }
+        (at, last_end) = (range.end, Some(range.end));
+        found(range)?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::added::Finder;
 use crate::aligned::View;
 use crate::byte_alphabet::fallback_byte;
 use crate::decode::{Decoding, raw_bytes};
-use crate::error::{Result, unsupported};
+use crate::error::{Result, invalid, unsupported};
 use crate::model::bpe::{self, Bpe};
 use crate::model::unigram::Unigram;
 use crate::model::wordpiece::WordPiece;
@@ -18,6 +18,9 @@ use crate::pretokenize::{self, Stage};
 use crate::spec::{self, AddedToken, Algorithm, Dialect, Normalizer, PieceKind, PreTokenizer, Spec};
 use crate::split::Seams;
 use crate::vocab::Vocab;
+
+/// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
+const MAX_PRE_TOKENIZERS: usize = 100;
 
 impl Tokenizer {
     pub fn new(spec: Spec) -> Result<Self> {
@@ -80,6 +83,12 @@ impl Tokenizer {
             }
         }
 
+        if spec.pre_tokenizers.len() > MAX_PRE_TOKENIZERS {
+            return Err(invalid!(
+                "{} pre-tokenizers are over the limit of {MAX_PRE_TOKENIZERS}",
+                spec.pre_tokenizers.len()
+            ));
+        }
         let stages = pretokenize::compile(&spec.pre_tokenizers)?;
         let overlaps = spec.dialect() == Dialect::Tiktoken;
         Ok(Self {

@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use write::{VocabMap, write};
 
 use super::{Warnings, conventional_roles, warn_of_missing_letters};
-use crate::error::{Result, invalid, quote, unsupported};
+use crate::error::{Error, Result, invalid, quote, unsupported};
 use crate::spec::{AddedToken, Model, Spec};
 use crate::vocab::Vocab;
 
@@ -38,10 +38,11 @@ struct File<'a> {
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| match error.is_eof() {
-        true => invalid!("the file is cut short: {error}"),
-        false => invalid!("{error}"),
-    })
+    serde_json::from_str(json).map_err(bad_json)
+}
+
+fn bad_json(error: serde_json::Error) -> Error {
+    if error.is_eof() { invalid!("the file is cut short: {error}") } else { invalid!("{error}") }
 }
 
 pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
@@ -103,7 +104,10 @@ fn number_added(listed: Vec<AddedToken>, vocab: &Vocab, warnings: &mut Warnings)
                 )
             });
         }
-        added.splice(place..added.len().min(place + 1), [AddedToken { id, ..token }]);
+        match added.get_mut(place) {
+            Some(earlier) => *earlier = AddedToken { id, ..token },
+            None => added.push(AddedToken { id, ..token }),
+        }
     }
     warnings.extend(moved);
     added

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::parse;
+use super::{bad_json, parse};
 use crate::error::{Result, invalid, quote, unsupported};
 use crate::formats::{Warnings, merges};
 use crate::spec::{Bpe, Model, Unigram, WordPiece};
@@ -91,7 +91,7 @@ impl<'de> Visitor<'de> for VocabVisitor {
 pub(crate) fn read_vocab(json: &str) -> Result<Vocab> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let builder = reader.deserialize_map(VocabVisitor).and_then(|builder| reader.end().map(|()| builder));
-    let vocab = builder.map_err(|error| invalid!("{error}"))?.finish()?;
+    let vocab = builder.map_err(bad_json)?.finish()?;
     match vocab.first_repeat().map(|indexes| (vocab.get(indexes[0]), indexes.map(|index| vocab.id_of(index)))) {
         Some((token, [first, second])) => {
             Err(invalid!("the token {} has two IDs, {first} and {second}", quote(token.unwrap_or_default())))

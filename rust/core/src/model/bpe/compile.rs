@@ -30,7 +30,7 @@ impl Bpe {
         let mut tokens: Vec<(u32, &[u8])> = ranks.iter().collect();
         tokens.sort_by_key(|(_, token)| token.len());
         let mut products: HashMap<(u32, u32), u32> = HashMap::with_capacity(tokens.len());
-        let (mut merger, mut start) = (HeapMerger::default(), Vec::new());
+        let (mut merger, mut start, mut parts) = (HeapMerger::default(), Vec::new(), Vec::new());
         let (mut rules, mut unreachable) = (Vec::with_capacity(tokens.len()), Vec::new());
         for (index, token) in tokens {
             if let &[byte] = token {
@@ -39,9 +39,9 @@ impl Bpe {
             }
             start.clear();
             start.extend(token.iter().map(|&byte| symbols[usize::from(byte)]));
-            let mut parts = merger.merge(&start, |left, right| products.get(&(left, right)).map(|&id| [id; 2]));
-            let parts = (parts.next(), parts.next(), parts.next(), drop(parts));
-            if let (Some((left, _)), Some((right, _)), None, ()) = parts {
+            parts.clear();
+            parts.extend(merger.merge(&start, |left, right| products.get(&(left, right)).map(|&id| [id; 2])));
+            if let [(left, _), (right, _)] = parts[..] {
                 products.insert((left, right), index);
                 rules.push(Rule { left, right, rank: index, product: index });
             } else {
