@@ -1,5 +1,7 @@
 //! Rewrites an Oniguruma pattern, as `tokenizer.json` holds them, to mean the same in our engine; or refuses it.
 
+use fancy_regex::{Expr, LookAround};
+
 use crate::error::{Result, quote, unsupported};
 
 const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}";
@@ -7,81 +9,168 @@ const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}";
 const LATIN_1_WORD: &str = "²³¹¼½¾";
 /// Properties that are POSIX classes in Oniguruma, and something else or nothing in our engine.
 const POSIX: [&str; 9] = ["alnum", "blank", "cntrl", "digit", "graph", "print", "word", "xdigit", "posixpunct"];
+/// Oniguruma also folds one character to several, such as ß to ss.
+const FOLDED_FROM_ONE: [&str; 5] = ["ss", "st", "ff", "fi", "fl"];
+const WIDE_FOLDING: &str = "case folding beyond single ASCII letters";
+
+/// The error is the part of the pattern that we cannot run.
+type Translated<'a, T = ()> = Result<T, &'a str>;
 
 pub fn translate(pattern: &str) -> Result<String> {
-    let refuse = |part: &str| unsupported!("the pattern {} uses {part}, which we cannot run exactly", quote(pattern));
-    let (mut out, mut rest) = (String::new(), pattern);
-    // Where the last thing that could be repeated starts, and for each open group its start and whether case counts.
-    let (mut atom, mut groups, mut any_case, mut class_depth) = (0, Vec::new(), false, 0);
-    while let Some(c) = rest.chars().next() {
-        let through = |close: char| rest.find(close).map_or(rest, |at| &rest[..=at]);
-        let token = match (c, rest.as_bytes().get(1), rest.as_bytes().get(2)) {
-            ('\\', Some(b'p' | b'P' | b'x'), Some(b'{')) => through('}'),
-            ('\\', Some(b'x'), _) => &rest[..rest.floor_char_boundary(4)],
-            ('\\', Some(b'u'), _) => &rest[..rest.floor_char_boundary(6)],
-            ('\\', ..) => &rest[..rest.ceil_char_boundary(2)],
-            ('{', Some(b'0'..=b'9' | b','), _) if class_depth == 0 => through('}'),
-            ('(', Some(b'?'), _) if class_depth == 0 => ["(?:", "(?=", "(?!", "(?>", "(?<=", "(?<!", "(?i:", "(?i)"]
-                .into_iter()
-                .find(|opening| rest.starts_with(opening) && (*opening != "(?i)" || out.is_empty()))
-                .ok_or_else(|| refuse("a flag or a named group"))?,
-            _ => &rest[..c.len_utf8()],
-        };
-        // Oniguruma also folds one character to several, such as ß to ss.
-        let folds_to_one = || {
-            ["ss", "st", "ff", "fi", "fl"]
-                .iter()
-                .any(|two| rest.get(..2).is_some_and(|start| start.eq_ignore_ascii_case(two)))
-        };
-        if any_case && (!token.is_ascii() || token.len() > 2 && c == '\\' || folds_to_one()) {
-            return Err(refuse("case folding beyond single ASCII letters"));
+    let translated = Translator { rest: pattern, ..Translator::default() }.run().and_then(|out| {
+        // What does not parse is refused when it is compiled.
+        Expr::parse_tree(&out).map_or(Ok(()), |tree| check_structure(&tree.expr)).map(|()| out)
+    });
+    translated.map_err(|part| unsupported!("the pattern {} uses {part}, which we cannot run exactly", quote(pattern)))
+}
+
+#[derive(Default)]
+struct Translator<'a> {
+    rest: &'a str,
+    out: String,
+    /// Where the last thing that could be repeated starts in `out`.
+    atom: usize,
+    /// For each open group, its start and whether case was ignored before it.
+    groups: Vec<(usize, bool)>,
+    any_case: bool,
+    class_depth: usize,
+}
+
+impl<'a> Translator<'a> {
+    fn run(mut self) -> Translated<'a, String> {
+        while !self.rest.is_empty() {
+            if self.class_depth == 0 && repeat_len(self.rest).is_some() {
+                self.repeats()?;
+                continue;
+            }
+            let token = self.next_token()?;
+            if self.any_case && (!token.is_ascii() || token.len() > 2 && token.starts_with('\\')) {
+                return Err(WIDE_FOLDING);
+            }
+            if self.class_depth == 0 { self.outside_class(token) } else { self.inside_class(token) }?;
         }
-        rest = &rest[token.len()..];
-        if class_depth == 0 && !matches!(c, '*' | '+' | '?' | '{' | ')') {
-            atom = out.len();
-        }
-        match (token, class_depth) {
-            (r"\w", 0) => out += &format!("[{WORD}{LATIN_1_WORD}]"),
-            (r"\W", 0) => out += &format!("[^{WORD}{LATIN_1_WORD}]"),
-            (r"\w", _) => out += WORD,
-            (r"\W", _) => out += &format!("[^{WORD}]"),
-            (r"\b", 0) => {
-                let word = format!("[{WORD}{LATIN_1_WORD}]");
-                out += &format!("(?:(?<={word})(?!{word})|(?<!{word})(?={word}))");
-            }
-            (r"\<" | r"\>", _) => out += &token[1..],
-            ("[", _) if class_depth > 0 && rest.starts_with(':') => return Err(refuse("a POSIX class")),
-            ("[", _) if rest.starts_with(']') || rest.starts_with("^]") => {
-                return Err(refuse("an unescaped ] in a class"));
-            }
-            ("[", _) => (class_depth, out) = (class_depth + 1, out + "["),
-            ("]", 1..) => (class_depth, out) = (class_depth - 1, out + "]"),
-            ("-", 1..) if rest.starts_with('-') => return Err(refuse("-- in a class")),
-            ("~", 1..) => out += r"\~",
-            ("^", 0) => out += r"(?:\A|(?<=\n)(?!\z))",
-            ("$", 0) => out += "(?m:$)",
-            ("(?i)", 0) => (any_case, out) = (true, out + token),
-            (_, 0) if c == '(' => {
-                groups.push((out.len(), any_case));
-                (any_case, out) = (any_case || token == "(?i:", out + token);
-            }
-            (")", 0) => {
-                (atom, any_case) = groups.pop().unwrap_or_default();
-                out += ")";
-            }
-            (_, 0) if c == '{' && token.len() > 1 => {
-                out += &token.replace("{,", "{0,");
-                // `{1,3}+` repeats the repeat, and `{2}?` makes it optional.
-                if rest.starts_with('+') || rest.starts_with('?') && !token.contains(',') {
-                    out.insert_str(atom, "(?:");
-                    out += ")";
-                }
-            }
-            _ if c == '\\' && !means_the_same(token) => return Err(refuse(token)),
-            _ => out += token,
-        }
+        Ok(self.out)
     }
-    Ok(out)
+
+    fn next_token(&mut self) -> Translated<'a, &'a str> {
+        let rest = self.rest;
+        let len = match rest.as_bytes() {
+            [b'\\', b'p' | b'P' | b'x', b'{', ..] => rest.find('}').map_or(rest.len(), |at| at + 1),
+            [b'\\', b'x', ..] => rest.floor_char_boundary(4),
+            [b'\\', b'u', ..] => rest.floor_char_boundary(6),
+            [b'\\', ..] => rest.ceil_char_boundary(2),
+            [b'(', b'*', ..] if self.class_depth == 0 => return Err("a control verb"),
+            [b'(', b'?', ..] if self.class_depth == 0 => ["(?:", "(?=", "(?!", "(?>", "(?<=", "(?<!", "(?i:", "(?i)"]
+                .into_iter()
+                .find(|opening| rest.starts_with(opening) && (*opening != "(?i)" || self.out.is_empty()))
+                .ok_or("a flag or a named group")?
+                .len(),
+            _ => rest.ceil_char_boundary(1),
+        };
+        self.rest = &rest[len..];
+        Ok(&rest[..len])
+    }
+
+    /// A repeat that follows another repeats it: `{1,3}+` is not possessive, and `{2}?` is not lazy.
+    fn repeats(&mut self) -> Translated<'a> {
+        const MOST: usize = 8;
+        for nth in 0..MOST {
+            let Some(len) = repeat_len(self.rest) else { return Ok(()) };
+            let repeat;
+            (repeat, self.rest) = self.rest.split_at(len);
+            if nth > 0 {
+                self.out.insert_str(self.atom, "(?:");
+                self.out += ")";
+            }
+            let bounds = repeat.split(['{', ',', '}']).filter_map(|bound| bound.parse::<u64>().ok());
+            if !bounds.is_sorted() {
+                return Err("a repeat whose bounds are reversed");
+            }
+            self.out += &repeat.replace("{,", "{0,");
+        }
+        Err("a long row of repeats")
+    }
+
+    fn outside_class(&mut self, token: &'a str) -> Translated<'a> {
+        let word = || format!("[{WORD}{LATIN_1_WORD}]");
+        self.atom = self.out.len();
+        match token {
+            r"\w" => self.out += &word(),
+            r"\W" => self.out += &format!("[^{WORD}{LATIN_1_WORD}]"),
+            r"\b" => self.out += &format!("(?:(?<={0})(?!{0})|(?<!{0})(?={0}))", word()),
+            "^" => self.out += r"(?:\A|(?<=\n)(?!\z))",
+            "$" => self.out += "(?m:$)",
+            "{" => self.out += r"\{",
+            "[" => self.open_class()?,
+            "(?i)" => {
+                self.any_case = true;
+                self.out += token;
+            }
+            ")" => {
+                (self.atom, self.any_case) = self.groups.pop().unwrap_or_default();
+                self.out += token;
+            }
+            _ if token.starts_with('(') => {
+                self.groups.push((self.atom, self.any_case));
+                self.any_case |= token == "(?i:";
+                self.out += token;
+            }
+            _ => self.copy(token)?,
+        }
+        Ok(())
+    }
+
+    fn inside_class(&mut self, token: &'a str) -> Translated<'a> {
+        match token {
+            "[" if self.rest.starts_with(':') => return Err("a POSIX class"),
+            "-" if self.rest.starts_with('-') => return Err("-- in a class"),
+            // Oniguruma folds the whole class, after it has put the parts together.
+            "[" | r"\w" | r"\W" | r"\S" | r"\D" if self.any_case => return Err(WIDE_FOLDING),
+            "&" if self.any_case && self.rest.starts_with('&') => return Err(WIDE_FOLDING),
+            "[" => self.open_class()?,
+            "]" => {
+                self.class_depth -= 1;
+                self.out += token;
+            }
+            r"\w" => self.out += WORD,
+            r"\W" => self.out += &format!("[^{WORD}]"),
+            "~" => self.out += r"\~",
+            _ => self.copy(token)?,
+        }
+        Ok(())
+    }
+
+    fn open_class(&mut self) -> Translated<'a> {
+        if self.rest.starts_with(']') || self.rest.starts_with("^]") {
+            return Err("an unescaped ] in a class");
+        }
+        self.class_depth += 1;
+        self.out += "[";
+        Ok(())
+    }
+
+    fn copy(&mut self, token: &'a str) -> Translated<'a> {
+        self.out += match token {
+            r"\<" | r"\>" => &token[1..],
+            _ if token.starts_with('\\') && !means_the_same(token) => return Err(token),
+            _ => token,
+        };
+        Ok(())
+    }
+}
+
+/// The length of the repeat that `text` starts with, and of its mark for lazy or possessive. Any other `{` is itself.
+fn repeat_len(text: &str) -> Option<usize> {
+    let (len, marks): (usize, &[char]) = match text.strip_prefix('{') {
+        None => (text.starts_with(['?', '*', '+']).then_some(1)?, &['?', '+']),
+        Some(rest) => {
+            let bounds = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != ',')?];
+            let commas = bounds.matches(',').count();
+            let is_repeat = rest[bounds.len()..].starts_with('}') && commas < bounds.len() && commas < 2;
+            (is_repeat.then_some(bounds.len() + 2)?, if commas == 1 { &['?'] } else { &[] })
+        }
+    };
+    Some(len + usize::from(text[len..].starts_with(marks)))
 }
 
 fn means_the_same(escape: &str) -> bool {
@@ -93,5 +182,41 @@ fn means_the_same(escape: &str) -> bool {
         [_, b'x', b'{' | b'0'..=b'7', ..] | [_, b'u', ..] => true,
         [_, letter, ..] => !letter.is_ascii_alphanumeric() || b"sSdDtnrfvAz".contains(letter),
         _ => false,
+    }
+}
+
+/// Refuses the shapes that the two engines read alike, and run differently.
+fn check_structure(expr: &Expr) -> Translated<'static> {
+    let has_choice = |part: &Expr| matches!(part, Expr::Alt(_) | Expr::Repeat { greedy: false, .. });
+    match expr {
+        // They disagree on whether a turn that matched nothing ends the loop.
+        Expr::Repeat { child, hi: 2.., .. } if can_be_empty(child) && child.has_descendant_or_self(has_choice) => {
+            Err("a repeat of a choice that can match nothing")
+        }
+        Expr::LookAround(child, LookAround::LookBehind | LookAround::LookBehindNeg)
+            if child.has_descendant_or_self(|part| matches!(part, Expr::AtomicGroup(_))) =>
+        {
+            Err("an atomic part in a look-behind")
+        }
+        Expr::Concat(_) if FOLDED_FROM_ONE.iter().any(|two| caseless_letters(expr).contains(two)) => Err(WIDE_FOLDING),
+        _ => expr.children_iter().try_for_each(check_structure),
+    }
+}
+
+fn can_be_empty(expr: &Expr) -> bool {
+    match expr {
+        Expr::Any { .. } | Expr::Literal { .. } | Expr::Delegate { .. } => false,
+        Expr::Repeat { lo: 0, .. } | Expr::LookAround(..) => true,
+        Expr::Alt(choices) => choices.iter().any(can_be_empty),
+        _ => expr.children_iter().all(can_be_empty),
+    }
+}
+
+/// The literals of a sequence that ignore case, with a space for any other part.
+fn caseless_letters(expr: &Expr) -> String {
+    match expr {
+        Expr::Literal { val, casei: true } => val.to_ascii_lowercase(),
+        Expr::Concat(_) | Expr::Repeat { lo: 1, hi: 1, .. } => expr.children_iter().map(caseless_letters).collect(),
+        _ => " ".into(),
     }
 }
