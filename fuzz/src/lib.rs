@@ -1,0 +1,142 @@
+//! What the targets share: how an input becomes text, and what every tokenizer must do with it.
+
+use tokmill_core::decode::StreamDecoder;
+use tokmill_core::{Carry, Options, Result, Skip, Spec, Specials, Tokenizer};
+
+/// Between the parts of an input, such as a file and a text to encode with it.
+pub const SEPARATOR: &[u8] = b"\n====\n";
+
+/// The parts before and after the first separator.
+pub fn two_parts(input: &[u8]) -> (&[u8], &[u8]) {
+    match input.windows(SEPARATOR.len()).position(|window| window == SEPARATOR) {
+        Some(at) => (&input[..at], &input[at + SEPARATOR.len()..]),
+        None => (input, &[]),
+    }
+}
+
+/// UTF-8 stands for itself. Any other byte stands for a fragment that some stage treats specially, or for a run, so
+/// that one mutation reaches what would take many.
+pub fn as_text(input: &[u8]) -> String {
+    #[rustfmt::skip]
+    const FRAGMENTS: &[&str] = &[
+        "é", "É", "ǅ", "ſ", "ß", "İ", "Σ", "я", "Я", "ʰ", "語", "の", "ー", "・", "\u{3040}", "\u{3099}", "한", "\u{1100}",
+        "\u{1161}", "𠀀", "𝐀", "ﬁ", "Ａ", "\u{301}", "\u{323}", "\u{93E}", "\u{FE0F}", "234", "²", "٣", "𝟗", "'s", "'S",
+        "'re", "'LL", "'vE", "'d", "  ", "\r\n", "\u{85}", "\u{A0}", "\u{3000}", "’", "。", "😀", "\u{200D}", "\u{FEFF}",
+        "\u{FFFD}", "\u{10FFFF}", "▁", "Ġ", " the", "<s>", "</s>", "<unk>", "[MASK]", "<|endoftext|>",
+    ];
+    let mut text = String::new();
+    for chunk in input.utf8_chunks() {
+        text += chunk.valid();
+        for &byte in chunk.invalid() {
+            match byte {
+                0xF8.. => text.extend(text.chars().last().map(|c| c.to_string().repeat(1 << (byte - 0xF8)))),
+                _ => text += FRAGMENTS[usize::from(byte) % FRAGMENTS.len()],
+            }
+        }
+    }
+    text
+}
+
+/// A file may be refused, but one that is read and compiled must work: on `text`, and on its own tokens.
+pub fn check_file(spec: Result<Spec>, text: &[u8]) {
+    let Ok(tokenizer) = spec.and_then(Tokenizer::new) else { return };
+    let (vocab, added) = (&tokenizer.spec().vocab, &tokenizer.spec().added);
+    let last = vocab.end().saturating_sub(40)..vocab.end();
+    let mut ids: Vec<u32> = last.map(|index| vocab.id_of(index)).collect();
+    ids.extend(added.iter().rev().take(10).map(|token| token.id));
+    let tokens = ids.iter().filter_map(|&id| tokenizer.token_bytes(id)).collect::<Vec<_>>().concat();
+    for text in [as_text(text), String::from_utf8_lossy(&tokens).into()] {
+        let options = Options { allowed: Specials::All, add_special_tokens: true, ..Options::default() };
+        check_encoding(&tokenizer, &text, &options);
+        check_encoding(&tokenizer, &text, &Options::default());
+    }
+    check_decoding(&tokenizer, &ids);
+}
+
+/// The fast path, whole and in sections, gives the IDs of the plain one.
+pub fn check_encoding(tokenizer: &Tokenizer, text: &str, options: &Options) {
+    let plain = tokenizer.encode_with_offsets(text.into(), options).ok();
+    let plain: Option<Vec<u32>> = plain.map(|tokens| tokens.iter().map(|token| token.id).collect());
+    assert_eq!(tokenizer.encode(text, options).ok(), plain, "fast against plain, on {text:?}");
+    let Some(ids) = plain else { return };
+    if !options.add_special_tokens {
+        assert_eq!(by_sections(tokenizer, text, options), ids, "sections against the whole, on {text:?}");
+    }
+    check_decoding(tokenizer, &ids);
+}
+
+fn by_sections(tokenizer: &Tokenizer, text: &str, options: &Options) -> Vec<u32> {
+    let (mut worker, mut carry, mut ids) = (tokenizer.session(), Carry::default(), Vec::new());
+    let mut sink = |more: &[u32]| {
+        ids.extend_from_slice(more);
+        Ok(())
+    };
+    for section in tokenizer.sections(text.into(), 1 + text.len() / 3) {
+        tokenizer.encode_section(&mut worker, text[section].into(), options, &mut carry, &mut sink).unwrap();
+    }
+    ids
+}
+
+/// Decoding one ID at a time gives the text of decoding them all.
+pub fn check_decoding(tokenizer: &Tokenizer, ids: &[u32]) {
+    let skip = Skip { special: ids.len().is_multiple_of(2), unknown: true };
+    let streamed = || -> Result<String> {
+        let (mut decoder, mut text) = (StreamDecoder::new(tokenizer, &[], skip)?, String::new());
+        ids.iter().try_for_each(|&id| decoder.push(tokenizer, id, &mut text))?;
+        decoder.flush(tokenizer, &mut text).map(|()| text)
+    };
+    assert_eq!(streamed().ok(), tokenizer.decode(ids, skip).ok(), "stream against whole, on {ids:?}");
+}
+
+/// Reads a file of any format, as `from_file` does.
+pub fn read_file(file: &[u8], vocab_json: Option<&[u8]>) -> Result<Spec> {
+    use tokmill_core::formats::{self, Format};
+    let warnings = &mut Vec::new();
+    match formats::detect(file)? {
+        Format::Json => formats::read_json(file, warnings),
+        Format::SentencePiece => formats::sentencepiece::read(file),
+        Format::Merges => {
+            formats::merges::read(file, vocab_json.map(formats::merges::read_vocab_json).transpose()?, warnings)
+        }
+        Format::Ranks => {
+            let ranks = formats::ranks::read(file, warnings)?;
+            Ok(Spec::from_ranks(ranks, tokmill_core::split::known::O200K, [("<|endoftext|>".into(), 1000)]))
+        }
+        Format::WordPiece => {
+            let lowercase = file.len().is_multiple_of(2);
+            let rules = tokmill_core::spec::BertRules {
+                clean_text: true,
+                handle_chinese_chars: true,
+                strip_accents: None,
+                lowercase,
+            };
+            formats::wordpiece::read(file, Some(rules), formats::wordpiece::USUAL_NAMES, warnings)
+        }
+    }
+}
+
+/// Changes some bytes as libFuzzer changes a whole input.
+pub fn mutate(bytes: &mut Vec<u8>) {
+    let size = bytes.len();
+    bytes.resize(size + 24, 0);
+    let size = libfuzzer_sys::fuzzer_mutate(bytes, size, size + 24);
+    bytes.truncate(size);
+}
+
+/// The body of a custom mutator. `change` keeps the structure of the input's file, and gives `None` if it has none.
+/// One input in four gets libFuzzer's own mutations, which break structure and reach the text.
+pub fn mutate_file(
+    (input, size, max_size): (&mut [u8], usize, usize),
+    seed: u32,
+    change: impl FnOnce(&[u8], &mut fastrand::Rng) -> Option<Vec<u8>>,
+) -> usize {
+    let (mut rng, (file, text)) = (fastrand::Rng::with_seed(seed.into()), two_parts(&input[..size]));
+    let changed = if rng.u8(..4) > 0 { change(file, &mut rng) } else { None };
+    match changed.map(|file| [&file, SEPARATOR, text].concat()).filter(|changed| changed.len() <= max_size) {
+        Some(changed) => {
+            input[..changed.len()].copy_from_slice(&changed);
+            changed.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(input, size, max_size),
+    }
+}
