@@ -19,7 +19,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((check, (pattern, text))) = input.split_first().map(|(check, rest)| (check, two_parts(rest))) else {
         return;
     };
-    let (Ok(pattern), text) = (str::from_utf8(pattern), as_text(text) + TEXT) else { return };
+    // A long text would only show that some patterns take quadratic time.
+    let text = String::from_iter(as_text(text).chars().take(100)) + TEXT;
+    let Ok(pattern) = str::from_utf8(pattern) else { return };
     let (found, expected) = match check {
         b'f' => (ours(pattern, Syntax::FancyRegex, &text), by_fancy_regex(pattern, &text)),
         b'o' => (ours(pattern, Syntax::Oniguruma, &text), by_oniguruma(pattern, &text)),
