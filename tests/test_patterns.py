@@ -43,3 +43,11 @@ def test_a_pattern_splits_as_in_oniguruma(pattern, tmp_path):
 def test_a_pattern_that_our_engine_would_run_differently_is_refused(pattern, part, tmp_path):
     with pytest.raises(ValueError, match=f"uses .*{part}"):
         both(pattern, tmp_path)
+
+
+def test_braces_that_are_text_are_saved_as_text(tmp_path):
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"}}": 256}
+    enc = tokmill.Encoding("toy", pat_str=r"a{1,x}+|[\s\S]", mergeable_ranks=ranks, special_tokens={})
+    enc.save(tmp_path / "tokenizer.json")
+    saved = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert saved.encode("a{1,x}}").ids == enc.encode("a{1,x}}") == [*b"a{1,x", 256]

@@ -48,7 +48,7 @@ fn without_differences(pattern: &str) -> String {
             }
             _ if token.len() == 4 && token.starts_with(r"\x") => out += &format!(r"\x{{{}}}", &token[2..]),
             // To Oniguruma, `{1,3}+` repeats the repeat.
-            (_, 0) if c == '{' && token.len() > 1 && rest.starts_with('+') => {
+            (_, 0) if c == '{' && token.len() > 1 && rest.starts_with('+') && is_repeat(&out[atom..], token) => {
                 out.insert_str(atom, "(?>");
                 (out, rest) = (out + token + ")", &rest[1..]);
             }
@@ -63,4 +63,9 @@ fn without_differences(pattern: &str) -> String {
         }
     }
     out
+}
+
+/// Whether braces repeat what is before them. If not, they are text.
+fn is_repeat(atom: &str, braces: &str) -> bool {
+    Expr::parse_tree(&format!("{atom}{braces}")).is_ok_and(|tree| matches!(tree.expr, Expr::Repeat { .. }))
 }
