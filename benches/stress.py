@@ -121,7 +121,7 @@ def memory(encodings: Encodings) -> None:
 def colliding_words(count: int) -> list[str]:
     """Words of a space and seven letters that all have one home in the cache."""
     source = (Path(__file__).parents[1] / "rust/core/src/engine/cache.rs").read_text()
-    [bits] = re.findall(r"const SLOTS: usize = 1 << (\d+);", source)
+    [bits] = re.findall(r"const SLOTS: usize = .* 1 << (\d+) };", source)
     [multiplier] = re.findall(r"let hash = \(self\.0\[0\] \^ .*\)\.wrapping_mul\((\w+)\);", source)
     rng, words = np.random.default_rng(0), list[str]()
     while len(words) < count:

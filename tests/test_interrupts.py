@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 
+import tokmill
 from families import load, prose
 
 
@@ -70,6 +71,11 @@ def test_sampling_stops():
 def test_the_search_for_completions_stops():
     enc, text = load("o200k"), one_word()[: 10**6]
     assert_stops(lambda: enc.encode_with_unstable(text))
+
+
+def test_a_users_pattern_that_takes_quadratic_time_stops():
+    enc = tokmill.Encoding("toy", pat_str="a*b|a", mergeable_ranks={b"a": 0, b"b": 1}, special_tokens={})
+    assert_stops(lambda: enc.encode("a" * 60_000))
 
 
 def test_decoding_stops():

@@ -8,7 +8,8 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::interrupt::{stoppable, watched};
 
-/// Asked often during long work, and only on the caller's thread. An error ends the work.
+/// Asked often during long work, on the caller's thread alone, to report progress or to end the work with an error.
+/// Loops that can do neither pass the checkpoints of `interrupt`.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// The cores that this process may use, by affinity and container limits; or `TOKMILL_NUM_THREADS`.

@@ -10,6 +10,7 @@ use regex_automata::{Anchored, Input, meta};
 use regex_syntax::ast::{self, Ast};
 
 use crate::error::{Error, Result, invalid, quote};
+use crate::interrupt;
 use crate::spec::{Pattern, Syntax};
 
 /// Steps that the backtracking engine may take for one match. It counts only those that go back.
@@ -93,9 +94,21 @@ impl Matcher {
                 _ => text.match_indices(literal).try_for_each(|(at, _)| found(at..at + literal.len())),
             },
             Self::Class(test) => text.match_indices(test).try_for_each(|(at, c)| found(at..at + c.len())),
-            Self::Backtracking(regex) => find_by_backtracking(regex, text, found),
-            Self::Linear(regex) => find_linearly(regex, text, found),
+            Self::Backtracking(regex) => find_by_backtracking(regex, text, interruptible(found)),
+            Self::Linear(regex) => find_linearly(regex, text, interruptible(found)),
         }
+    }
+}
+
+/// Checks far more often than other loops do, because one match of a user's pattern may read all the text.
+fn interruptible(mut found: impl FnMut(Range<usize>) -> Result<()>) -> impl FnMut(Range<usize>) -> Result<()> {
+    let mut matches = 0u8;
+    move |range| {
+        matches = (matches + 1) % 16;
+        if matches == 0 {
+            interrupt::check()?;
+        }
+        found(range)
     }
 }
 
