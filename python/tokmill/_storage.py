@@ -56,6 +56,7 @@ def keep_in_cache(path: str | None, data: bytes | None) -> None:
 def download(url: str) -> bytes:
     """Uses the proxies of the environment and the certificates of the system."""
     import http.client
+    import urllib.error
     import urllib.request
 
     try:
@@ -65,4 +66,7 @@ def download(url: str) -> bytes:
                 raise ValueError(f"{url} is over 1 GiB, which no tokenizer file is")
             return bytes(response.read())
     except (OSError, http.client.HTTPException) as error:
+        # It holds the response, and with it the connection.
+        if isinstance(error, urllib.error.HTTPError):
+            error.close()
         raise ConnectionError(f"could not download {url}: {error}") from error
