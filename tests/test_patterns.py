@@ -33,6 +33,7 @@ def test_a_pattern_splits_as_in_oniguruma(pattern, tmp_path):
         ("(?: ?|a)*s", "a choice that can match nothing"),
         ("(?:s*?a*)+s", "a choice that can match nothing"),
         ("(?<=a?+)s", "an atomic part in a look-behind"),
+        ("[0-[a]s]", "in a class"),
         ("(?i)ss", "case folding"),
         ("(?i)(?:s)s", "case folding"),
         ("(?i)[[^a]]", "case folding"),

@@ -124,6 +124,8 @@ impl<'a> Translator<'a> {
         match token {
             "[" if self.rest.starts_with(':') => return Err("a POSIX class"),
             "-" if self.rest.starts_with('-') => return Err("-- in a class"),
+            // Oniguruma opens a class there, and our engine ends a range.
+            "-" if self.rest.starts_with('[') => return Err("-[ in a class"),
             // Oniguruma folds the whole class, after it has put the parts together.
             "[" | r"\w" | r"\W" | r"\S" | r"\D" if self.any_case => return Err(WIDE_FOLDING),
             "&" if self.any_case && self.rest.starts_with('&') => return Err(WIDE_FOLDING),
