@@ -2,8 +2,8 @@
 
     python benches/edges.py [CASE ...] --vocabularies FOLDER --text english.jsonl code.jsonl
 
-Each figure is the best of five, with a new encoding each time. `threads` takes 100 MB from all the files, and the other
-cases 16 MB from the first. Linux only.
+Each figure is the best of five, with a new encoding each time. `threads` is the best of fifteen, on 100 MB from all
+the files. The other cases take 16 MB from the first. Linux only.
 """
 
 import argparse
@@ -39,9 +39,9 @@ def seconds(work: Work, subject: Any) -> float:
     return time.perf_counter() - start
 
 
-def best(*works: Work) -> list[float]:
+def best(*works: Work, repeats: int = REPEATS) -> list[float]:
     return [
-        min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(REPEATS)), strict=True)
+        min(times) for times in zip(*([seconds(work, fresh()) for work in works] for _ in range(repeats)), strict=True)
     ]
 
 
@@ -87,7 +87,8 @@ def threads(documents: list[str], _: Vocabulary) -> None:
         "one text": lambda enc: enc.encode_to_numpy(whole, disallowed_special=()),
     }
     for case, work in cases.items():
-        one, two = best(limited(1, work), limited(2, work))
+        # On shared cores it takes more tries to find a moment when both are quiet.
+        one, two = best(limited(1, work), limited(2, work), repeats=3 * REPEATS)
         print(f"two threads, {case}: {one / two:.2f}× one")
 
 

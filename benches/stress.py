@@ -84,14 +84,14 @@ def longest_deafness(call: Callable[[], object]) -> float:
 
 
 def interrupts(encodings: Encodings) -> None:
-    """The longest wait for a signal's handler, in seconds, over all the hard texts at 10 MB."""
+    """The longest wait for a signal's handler, in seconds, on one run of random letters or of marks."""
 
     def row(enc: tokmill.Encoding) -> dict[str, str]:
-        texts = hard_texts(enc, 10**7).values()
+        texts = [text for case, text in hard_texts(enc, 10**7).items() if case in ("Random letters", "Marks")]
         calls = {
-            "`encode`": (partial(enc.encode, text, allowed_special="all") for text in texts),
-            "`encode_with_offsets`": (partial(enc.encode_with_offsets, text) for text in texts),
-            "`decode`": (partial(enc.decode, enc.encode_ordinary(text)) for text in texts),
+            "`encode`, 10 MB": (partial(enc.encode, text, allowed_special="all") for text in texts),
+            "`encode_with_offsets`, 2 MB": (partial(enc.encode_with_offsets, text[: len(text) // 5]) for text in texts),
+            "`decode`, 10 MB": (partial(enc.decode, enc.encode_ordinary(text)) for text in texts),
         }
         return {name: f"{max(map(longest_deafness, each)):.2f}" for name, each in calls.items()}
 
