@@ -19,16 +19,6 @@ import tokmill
 from fixtures import DATA
 
 
-@pytest.fixture
-def ours():
-    return tokmill.get_encoding("cl100k_base")
-
-
-@pytest.fixture
-def theirs():
-    return tiktoken.get_encoding("cl100k_base")
-
-
 def run(program):
     """What a program prints. It must warn of nothing, and a hang shows as the timeout."""
     done = subprocess.run([sys.executable, "-W", "default", "-c", program], capture_output=True, text=True, timeout=300)

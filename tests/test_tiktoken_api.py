@@ -18,16 +18,6 @@ BYTES = {bytes([byte]): byte for byte in range(256)}
 TOY = {"pat_str": r"\w+|\W", "mergeable_ranks": {**BYTES, b"ab": 256}, "special_tokens": {"<s>": 257}}
 
 
-@pytest.fixture
-def ours():
-    return tokmill.get_encoding("cl100k_base")
-
-
-@pytest.fixture
-def theirs():
-    return tiktoken.get_encoding("cl100k_base")
-
-
 def outcome(call, subject):
     try:
         result = call(subject)
