@@ -41,23 +41,24 @@ impl Engine {
 
     /// Starts the cache with tokens that each encode to themselves. The first get the best places.
     pub fn seed(&mut self, indexes: &[u32], tokens: &Vocab) {
-        let (mut cache, mut group) = (self.cache.open(), Vec::new());
+        let mut cache = self.cache.open();
         let (favoured, rare) = indexes.split_at(FAVOURED.min(indexes.len()));
-        for (indexes, is_rare) in [(rare, true), (favoured, false)] {
-            for indexes in indexes.rchunks(64) {
-                group.clear();
-                group.extend(indexes.iter().rev().filter_map(|&index| {
-                    let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
-                    let key =
-                        Key::short(tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY)?, len);
-                    cache.prefetch(key);
-                    Some((key, Value::single(index)))
-                }));
-                group
-                    .iter()
-                    .for_each(|&(key, value)| if is_rare { cache.lodge(key, value) } else { cache.settle(key, value) });
-            }
-        }
+        plant(&mut cache, rare, tokens, Open::lodge);
+        plant(&mut cache, favoured, tokens, Open::settle);
+    }
+}
+
+/// Gives `put` each token that has a short key, the last first. A group's slots are asked for before any is written.
+fn plant<'c>(cache: &mut Open<'c>, indexes: &[u32], tokens: &Vocab, put: impl Fn(&mut Open<'c>, Key, Value)) {
+    let entry = |&index: &u32| {
+        let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
+        let bytes = tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY)?;
+        Some((Key::short(bytes, len), Value::single(index)))
+    };
+    let mut group = Vec::new();
+    for indexes in indexes.rchunks(64) {
+        group.extend(indexes.iter().rev().filter_map(entry).inspect(|&(key, _)| cache.prefetch(key)));
+        group.drain(..).for_each(|(key, value)| put(cache, key, value));
     }
 }
 

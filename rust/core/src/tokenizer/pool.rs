@@ -76,10 +76,15 @@ impl Slots {
         Self { slots, process: std::process::id(), in_child: Lazy::new() }
     }
 
+    #[inline]
+    fn all_but(&self, spared: usize) -> &[Slot] {
+        &self.slots[..self.slots.len() - spared]
+    }
+
     /// The first free slot that is not among the last `spared`.
     #[inline]
     fn take(&self, spared: usize) -> Option<Guard<'_>> {
-        self.slots[..self.slots.len() - spared].iter().find_map(Slot::take)
+        self.all_but(spared).iter().find_map(Slot::take)
     }
 
     /// Never blocks on a slot: its holder may be this very thread, or one that is gone.
@@ -89,8 +94,7 @@ impl Slots {
             let own = self.in_child.get(Self::new);
             return own.take(spared).or_else(|| own.wait_for(spared));
         }
-        let wanted = &self.slots[..self.slots.len() - spared];
-        let loans = || wanted.iter().fold(0usize, |sum, slot| sum.wrapping_add(slot.loans.load(Relaxed)));
+        let loans = || self.all_but(spared).iter().fold(0usize, |sum, slot| sum.wrapping_add(slot.loans.load(Relaxed)));
         for _ in 0..MOST_NAPS / NAPS_WITH_NO_LOAN {
             let before = loans();
             let found = (0..NAPS_WITH_NO_LOAN).find_map(|_| {
