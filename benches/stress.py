@@ -14,6 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from libraries import Vocabulary
@@ -122,12 +123,18 @@ def colliding_words(count: int) -> list[str]:
     """Words of a space and seven letters that all have one home in the cache."""
     source = (Path(__file__).parents[1] / "rust/core/src/engine/cache.rs").read_text()
     [bits] = re.findall(r"const SLOTS: usize = .* 1 << (\d+) };", source)
-    [multiplier] = re.findall(r"let hash = \(self\.0\[0\] \^ .*\)\.wrapping_mul\((\w+)\);", source)
+    [salt] = re.findall(r"const HOME_SALT: .* = \[(\w+), (\w+)\];", source)
+    [shift] = re.findall(r"const HOME_SHIFT: u32 = (\d+);", source)
+
+    def product(salted: Any) -> Any:
+        return (salted >> 32) * (salted & 0xFFFF_FFFF)
+
+    first, second = (np.uint64(int(word, 16)) for word in salt)
     rng, words = np.random.default_rng(0), list[str]()
     while len(words) < count:
         letters = rng.integers(ord("a"), ord("z") + 1, (1 << 20, 8), dtype=np.uint8)
         letters[:, 0] = ord(" ")
-        homes = ~letters.view("<u8")[:, 0] * np.uint64(int(multiplier, 16)) >> np.uint64(64 - int(bits))
+        homes = (product(~letters.view("<u8")[:, 0] ^ first) + product(second) >> int(shift)) % (1 << int(bits))
         words += [word.tobytes().decode() for word in letters[homes == 0]]
     return words
 

@@ -16,6 +16,9 @@ const ARENA_WORDS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 20 };
 pub const LONGEST_KEY: usize = 512;
 pub const LONGEST_SHORT_KEY: usize = 16;
 pub const INLINE_IDS: usize = 4;
+pub const HOME_SALT: [u64; 2] = [0x9E37_79B9_7F4A_7C15, 0xD1B5_4A32_D192_ED03];
+/// The middle bits of a product depend on all of both factors.
+pub const HOME_SHIFT: u32 = 22;
 
 /// A short piece with its bits flipped, then zeros: UTF-8 has no byte 0xFF, so the length needs no room. A long piece's
 /// key starts with a zero byte, and holds its hash, its length and its place in the arena. An empty slot's is all zeros.
@@ -59,8 +62,10 @@ impl Key {
 
     #[inline(always)]
     pub fn home(self) -> usize {
-        let hash = (self.0[0] ^ self.0[1].wrapping_mul(0xD1B5_4A32_D192_ED03)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-        (hash >> (64 - SLOTS.ilog2())) as usize
+        // Products of 32-bit halves, since vector units have no wider ones.
+        let product = |word: u64| (word >> 32) * u64::from(word as u32);
+        let hash = product(self.0[0] ^ HOME_SALT[0]).wrapping_add(product(self.0[1] ^ HOME_SALT[1]));
+        (hash >> HOME_SHIFT) as usize % SLOTS
     }
 }
 

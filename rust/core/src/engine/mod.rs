@@ -1,6 +1,7 @@
 //! The fast path from pieces to IDs: batches, the cache, and the model on what the cache lacks.
 
 mod cache;
+mod probe;
 mod resolve;
 
 use cache::{Cache, INLINE_IDS, Key, LONGEST_SHORT_KEY, Open, Value};
@@ -127,7 +128,7 @@ impl<'a> Run<'a> {
         }
         let Engine { batch, cache, resolver, ids, lattice } = &mut *self.engine;
         let mut cache = cache.open();
-        dispatch!(|_simd| resolver.resolve(batch, &mut cache, self.model, self.vocab))?;
+        dispatch!(|simd| resolver.resolve(simd, batch, &mut cache, self.model, self.vocab))?;
         let (values, fresh) = (&resolver.values[..batch.count], &resolver.fresh.ids);
         let count = match self.model {
             Model::Unigram(model) if model.is_running() => {
@@ -158,19 +159,32 @@ impl<'a> Run<'a> {
 /// Writes the tokens of `values` to the start of `ids`, and counts them.
 #[inline(never)]
 fn emit(values: &[Value], cache: &Open, fresh: &[u32], ids: &mut Vec<u32>) -> usize {
-    let (mut values, mut count) = (values.iter(), 0);
-    loop {
-        // A window of fixed size, so that a mask can stand in for the bounds check.
-        let room: &mut [u32; ROOM] = ids[count..].first_chunk_mut().expect("`append` keeps this much room");
+    const RUN: usize = 16;
+    let one_by_one = |values: &[Value], ids: &mut Vec<u32>, count| {
+        values.iter().fold(count, |count, &value| emit_one(value, cache, fresh, ids, count))
+    };
+    let ((runs, rest), mut count) = (values.as_chunks::<RUN>(), 0);
+    for run in runs {
+        // A kind is a byte, so this window needs no bounds checks.
+        let room: &mut [u32; RUN << 8] = ids[count..].first_chunk_mut().expect("`append` keeps this much room");
         let mut used = 0;
-        let spilled = values.find(|value| {
-            room[used % (ROOM / 2)..][..INLINE_IDS].copy_from_slice(&value.inline());
+        for value in run {
+            room[used..][..INLINE_IDS].copy_from_slice(&value.inline());
             used += value.kind();
-            value.kind() > INLINE_IDS
-        });
-        let Some(&value) = spilled else { return count + used };
-        count = append(cache.spilled(value, fresh), ids, count + used - value.kind());
+        }
+        // A kind that is no count is more than all of a run's counts together.
+        count = if used <= RUN * INLINE_IDS { count + used } else { one_by_one(run, ids, count) };
     }
+    one_by_one(rest, ids, count)
+}
+
+#[inline(always)]
+fn emit_one(value: Value, cache: &Open, fresh: &[u32], ids: &mut Vec<u32>, count: usize) -> usize {
+    if value.kind() > INLINE_IDS {
+        return append(cache.spilled(value, fresh), ids, count);
+    }
+    ids[count..count + INLINE_IDS].copy_from_slice(&value.inline());
+    count + value.kind()
 }
 
 /// Keeps room after `more` for every piece of a batch to be written inline.
@@ -202,12 +216,7 @@ impl Search<'_> {
     ) -> Result<usize> {
         let (mut count, mut searched) = (0, Vec::new());
         for (piece, value) in values.iter().enumerate() {
-            let end = if value.kind() <= INLINE_IDS {
-                ids[count..count + INLINE_IDS].copy_from_slice(&value.inline());
-                count + value.kind()
-            } else {
-                append(cache.spilled(*value, fresh), ids, count)
-            };
+            let end = emit_one(*value, cache, fresh, ids, count);
             count = if self.model.accept(&ids[count..end], value.tolerance(), self.total) {
                 end
             } else {

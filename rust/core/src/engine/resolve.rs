@@ -2,41 +2,14 @@
 //!
 //! The work goes in passes, so that the pass over all pieces has no branch, and the misses are merged together.
 
-use bytemuck::Zeroable;
-
-use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
+use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value};
+use super::probe::{Group, Probe, probe_homes};
 use crate::error::Result;
 use crate::model::{self, Model, Resolved};
-use crate::simd::prefetch;
-use crate::split::{Batch, SPAN, bits};
+use crate::split::{Batch, SPAN};
 use crate::vocab::Vocab;
 
-/// Pieces whose slots are asked for before the first is read.
-const GROUP: usize = 64;
 const RECENT: usize = 1024;
-
-#[derive(Zeroable)]
-struct Group {
-    keys: [Key; GROUP],
-    homes: [u32; GROUP],
-}
-
-impl Group {
-    /// Takes the pieces from `first` on, as far as there are any, and asks for their slots.
-    #[inline(always)]
-    fn ask(&mut self, batch: &Batch, first: usize, slots: &[Slot; SLOTS]) {
-        let Some((&start, ends)) = batch.bounds[..=batch.count].get(first..).and_then(<[u16]>::split_first) else {
-            return;
-        };
-        let mut start = usize::from(start);
-        for ((&end, key), home) in ends.iter().zip(&mut self.keys).zip(&mut self.homes) {
-            *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
-            *home = key.home() as u32;
-            prefetch(&slots[key.home()]);
-            start = end.into();
-        }
-    }
-}
 
 pub struct Resolver {
     /// One for each piece of the batch.
@@ -83,8 +56,15 @@ impl Resolver {
     }
 
     #[inline(always)]
-    pub fn resolve(&mut self, batch: &Batch, cache: &mut Open, model: &Model, vocab: &Vocab) -> Result<()> {
-        let missed = self.probe_homes(batch, cache);
+    pub fn resolve(
+        &mut self,
+        simd: impl Probe,
+        batch: &Batch,
+        cache: &mut Open,
+        model: &Model,
+        vocab: &Vocab,
+    ) -> Result<()> {
+        let missed = probe_homes(simd, &mut self.groups, batch, cache.slots, &mut self.values, &mut self.missed);
         if missed == 0 {
             return Ok(());
         }
@@ -96,30 +76,6 @@ impl Resolver {
         model.encode_pieces(pieces, vocab, &mut self.scratch, &mut self.fresh)?;
         self.keep_results(batch, cache);
         Ok(())
-    }
-
-    /// Takes each piece's value from its home slot, right or not, and lists the pieces for which it is not.
-    #[inline(always)]
-    fn probe_homes(&mut self, batch: &Batch, cache: &Open) -> usize {
-        let (missed, slots, mut count) = (&mut *self.missed, &*cache.slots, 0);
-        let [mut now, mut next] = self.groups.each_mut();
-        now.ask(batch, 0, slots);
-        for (values, first) in self.values[..batch.count].chunks_mut(GROUP).zip((0..).step_by(GROUP)) {
-            // One group ahead, so that its slots arrive while this one's are read.
-            next.ask(batch, first + GROUP, slots);
-            let mut hits = 0u64;
-            for ((value, key), &home) in values.iter_mut().zip(&now.keys).zip(&now.homes) {
-                let home = &slots[home as usize % SLOTS];
-                *value = home.value;
-                hits = 2 * hits + u64::from(home.key == *key);
-            }
-            for age in bits(!hits & u64::MAX >> (64 - values.len())) {
-                missed[count % SPAN] = (first + values.len() - 1 - age) as u16;
-                count += 1;
-            }
-            std::mem::swap(&mut now, &mut next);
-        }
-        count
     }
 
     /// Settles the long pieces and the displaced ones that the cache has after all. The rest become jobs.

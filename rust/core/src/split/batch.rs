@@ -1,6 +1,7 @@
 //! A few thousand bytes of pieces, laid end to end.
 
 use super::window::Block;
+use crate::simd::Simd;
 
 /// A batch takes no new piece once it holds this many bytes.
 pub const FULL: usize = 8192;
@@ -81,26 +82,9 @@ impl Batch {
 
     /// Ends a piece at `start` plus the position of each bit.
     #[inline(always)]
-    pub(super) fn end_pieces(&mut self, start: usize, ends: u64) {
-        /// The positions of the bits of each byte.
-        static POSITIONS: [[u16; 8]; 256] = {
-            let mut table = [[0; 8]; 256];
-            let mut entry = 0;
-            while entry < 8 * 256 {
-                let (byte, bit) = (entry / 8, entry % 8);
-                if byte >> bit & 1 == 1 {
-                    table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u16;
-                }
-                entry += 1;
-            }
-            table
-        };
-        // Eight are written for each byte of the mask, and the next eight overwrite the excess.
-        let (slots, mut filled) = (&mut self.bounds[self.count % SPAN + 1..][..256 + 8], 0u8);
-        for (byte, offset) in ends.to_le_bytes().into_iter().zip((start as u16..).step_by(8)) {
-            slots[filled.into()..][..8].copy_from_slice(&POSITIONS[usize::from(byte)].map(|bit| offset + bit));
-            filled += byte.count_ones() as u8;
-        }
+    pub(super) fn end_pieces(&mut self, simd: impl Simd, start: usize, ends: u64) {
+        let room = self.bounds[self.count % SPAN + 1..].first_chunk_mut().expect("bounds to spare");
+        simd.positions(ends, start as u16, room);
         self.count += ends.count_ones() as usize;
     }
 }

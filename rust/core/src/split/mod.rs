@@ -65,16 +65,21 @@ impl Splitter {
             Self::DeepSeek => DeepSeek.first_piece(text),
         }
     }
+
+    #[inline(always)]
+    fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Cut {
+        match self {
+            Self::Gpt2 => cut_by_windows(Gpt2, simd, text, batch),
+            Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Self::DeepSeek => cut_by_windows(DeepSeek, simd, text, batch),
+        }
+    }
 }
 
 impl Cutter for Splitter {
     fn cut(&self, text: &str, batch: &mut Batch) -> Cut {
-        match *self {
-            Self::Gpt2 => dispatch!(|simd| cut_by_windows(Gpt2, simd, text, batch)),
-            Self::Cl100k(grammar) => dispatch!(|simd| cut_by_windows(grammar, simd, text, batch)),
-            Self::O200k(grammar) => dispatch!(|simd| cut_by_windows(grammar, simd, text, batch)),
-            Self::DeepSeek => dispatch!(|simd| cut_by_windows(DeepSeek, simd, text, batch)),
-        }
+        dispatch!(|simd| self.cut_with(simd, text, batch))
     }
 }
 
@@ -97,7 +102,7 @@ fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mu
                 grammar.boundaries(&window, rest)
             };
         if ends != 0 {
-            batch.end_pieces(at, ends);
+            batch.end_pieces(simd, at, ends);
             at += ends.ilog2() as usize;
             continue;
         }

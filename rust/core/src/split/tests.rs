@@ -1,7 +1,7 @@
 use fancy_regex::Regex;
 
 use super::*;
-use crate::simd::Portable;
+use crate::simd::at_each_level;
 use crate::testing::tricky_text;
 
 /// Each pattern in turn splits the pieces of the one before, and what it does not match is kept.
@@ -31,19 +31,15 @@ fn by_cutter(mut text: &str, cut: impl Fn(&str, &mut Batch) -> Cut) -> Vec<&str>
 
 fn check(splitter: Splitter, patterns: &[Regex], text: &str) {
     let expected = by_regex(patterns, text);
-    let portable = |text: &str, batch: &mut Batch| match splitter {
-        Splitter::Gpt2 => cut_by_windows(Gpt2, Portable, text, batch),
-        Splitter::Cl100k(grammar) => cut_by_windows(grammar, Portable, text, batch),
-        Splitter::O200k(grammar) => cut_by_windows(grammar, Portable, text, batch),
-        Splitter::DeepSeek => cut_by_windows(DeepSeek, Portable, text, batch),
-    };
     let mut rest = text;
     for piece in &expected {
         assert_eq!(&rest[..splitter.first_piece(rest)], *piece, "scalar {splitter:?} on {rest:?}");
         rest = &rest[piece.len()..];
     }
-    assert_eq!(by_cutter(text, portable), expected, "portable {splitter:?}");
-    assert_eq!(by_cutter(text, |text, batch| splitter.cut(text, batch)), expected, "{splitter:?}");
+    at_each_level!(|simd| {
+        let cut = |text: &str, batch: &mut Batch| splitter.cut_with(simd, text, batch);
+        assert_eq!(by_cutter(text, cut), expected, "{splitter:?} with {}", std::any::type_name_of_val(&simd));
+    });
 }
 
 fn all_splitters() -> impl Iterator<Item = (Splitter, Vec<Regex>)> {

@@ -1,0 +1,71 @@
+//! 32 bytes at a time, on most x86-64 processors.
+
+use std::arch::x86_64::*;
+
+use super::{AVX2, Avx512, Simd, level};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx2(());
+
+impl Avx2 {
+    #[inline]
+    pub fn detect() -> Option<Self> {
+        (level() >= AVX2).then_some(Self(()))
+    }
+
+    pub(super) fn is_present() -> bool {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("lzcnt")
+            && is_x86_feature_detected!("popcnt")
+    }
+
+    /// Runs `work`, which must be inlined to gain anything, with these instructions enabled.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` exists only where these features were detected.
+        unsafe { enabled(work) }
+    }
+}
+
+impl From<Avx512> for Avx2 {
+    fn from(_: Avx512) -> Self {
+        Self(())
+    }
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn gather(block: &[u8; 64], test: impl Fn(__m256i) -> __m256i) -> u64 {
+    let [low, high]: [__m256i; 2] = bytemuck::cast(*block);
+    u64::from(_mm256_movemask_epi8(test(low)) as u32) | u64::from(_mm256_movemask_epi8(test(high)) as u32) << 32
+}
+
+impl Simd for Avx2 {
+    #[inline(always)]
+    fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            // The shift puts `high` at the top of the signed range, so one comparison tests both ends.
+            let (shift, floor) = (_mm256_set1_epi8(127 - high as i8), _mm256_set1_epi8(126 - (high - low) as i8));
+            gather(block, |bytes| _mm256_cmpgt_epi8(_mm256_add_epi8(bytes, shift), floor))
+        }
+    }
+
+    #[inline(always)]
+    fn equal(self, block: &[u8; 64], ascii: u8) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { gather(block, |bytes| _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(ascii as i8))) }
+    }
+
+    #[inline(always)]
+    fn flagged(self, block: &[u8; 64], flag: u8) -> u64 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { gather(block, |bytes| _mm256_sll_epi16(bytes, _mm_cvtsi32_si128(flag.leading_zeros() as i32))) }
+    }
+}

@@ -1,0 +1,68 @@
+//! 64 bytes at a time. The first processors with AVX-512 slow their clocks for it, and they lack VBMI2, which this needs.
+
+use std::arch::x86_64::*;
+
+use bytemuck::cast;
+
+use super::{AVX512, Avx2, Positions, Simd, level};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Avx512(());
+
+impl Avx512 {
+    #[inline]
+    pub fn detect() -> Option<Self> {
+        (level() == AVX512).then_some(Self(()))
+    }
+
+    pub(super) fn is_present() -> bool {
+        Avx2::is_present()
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vl")
+            && is_x86_feature_detected!("avx512vbmi2")
+    }
+
+    /// Runs `work`, which must be inlined to gain anything, with these instructions enabled.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx512bw,avx512vl,avx512vbmi2,bmi1,bmi2,lzcnt,popcnt")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` exists only where these features were detected.
+        unsafe { enabled(work) }
+    }
+}
+
+impl Simd for Avx512 {
+    #[inline(always)]
+    fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_cmple_epu8_mask(_mm512_sub_epi8(cast(*block), cast([low; 64])), cast([high - low; 64])) }
+    }
+
+    #[inline(always)]
+    fn equal(self, block: &[u8; 64], ascii: u8) -> u64 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_cmpeq_epi8_mask(cast(*block), cast([ascii; 64])) }
+    }
+
+    #[inline(always)]
+    fn flagged(self, block: &[u8; 64], flag: u8) -> u64 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_test_epi8_mask(cast(*block), cast([flag; 64])) }
+    }
+
+    #[inline(always)]
+    fn positions(self, mask: u64, start: u16, out: &mut Positions) {
+        let all: [u8; 64] = std::array::from_fn(|at| at as u8);
+        // SAFETY: `self` proves AVX-512, with VBMI2.
+        let [low, high]: [[u8; 32]; 2] = cast(unsafe { _mm512_maskz_compress_epi8(mask, cast(all)) });
+        // SAFETY: `self` proves AVX-512.
+        let widen = |half| unsafe { _mm512_add_epi16(_mm512_cvtepu8_epi16(cast(half)), cast([start; 32])) };
+        out[..32].copy_from_slice(&cast::<_, [u16; 32]>(widen(low)));
+        if mask.count_ones() > 32 {
+            out[32..64].copy_from_slice(&cast::<_, [u16; 32]>(widen(high)));
+        }
+    }
+}
