@@ -26,32 +26,40 @@ static FIRST: AtomicPtr<Int> = AtomicPtr::new(std::ptr::null_mut());
 static READY: AtomicUsize = AtomicUsize::new(0);
 static GROWING: Mutex<()> = Mutex::new(());
 
-/// Proof that the objects up to some ID exist.
+/// The objects that existed at some moment.
 #[derive(Clone, Copy)]
-pub struct Immortals(*mut Int);
-
-impl Immortals {
-    /// `None` if there are none this large, or none just now.
-    #[inline]
-    pub fn up_to(py: Python, id: u32) -> Option<Self> {
-        if id as usize >= READY.load(Ordering::Acquire) {
-            grow(py, id)?;
-        }
-        Some(Self(FIRST.load(Ordering::Relaxed)))
-    }
-
-    /// As good as a new reference, if `id` is at most what `up_to` was given.
-    #[inline(always)]
-    pub fn get(self, id: u32) -> *mut ffi::PyObject {
-        self.0.wrapping_add(id as usize).cast()
-    }
+pub struct Immortals {
+    first: *mut Int,
+    count: usize,
 }
 
-/// Gives the value of an object that is one of these, without reading it.
-pub fn recognizer() -> impl Fn(*mut ffi::PyObject) -> Option<u32> {
-    let (ready, first) = (READY.load(Ordering::Acquire), FIRST.load(Ordering::Relaxed).addr());
-    move |object| {
-        Some(object.addr().wrapping_sub(first) / size_of::<Int>()).filter(|&id| id < ready).map(|id| id as u32)
+impl Immortals {
+    #[inline]
+    pub fn now() -> Self {
+        let count = READY.load(Ordering::Acquire);
+        Self { first: FIRST.load(Ordering::Relaxed), count }
+    }
+
+    /// Makes the objects up to `id`, unless that is too large or another thread is at it.
+    #[inline]
+    pub fn up_to(py: Python, id: u32) -> Self {
+        if id as usize >= READY.load(Ordering::Relaxed) {
+            grow(py, id);
+        }
+        Self::now()
+    }
+
+    /// As good as a new reference.
+    #[inline(always)]
+    pub fn get(self, id: u32) -> Option<*mut ffi::PyObject> {
+        ((id as usize) < self.count).then(|| self.first.wrapping_add(id as usize).cast())
+    }
+
+    /// The value of an object that is one of these, without reading it.
+    #[inline(always)]
+    pub fn recognize(self, object: *mut ffi::PyObject) -> Option<u32> {
+        let id = object.addr().wrapping_sub(self.first.addr()) / size_of::<Int>();
+        (id < self.count).then_some(id as u32)
     }
 }
 
@@ -75,12 +83,12 @@ fn undying_header(py: Python) -> ffi::PyObject {
 }
 
 #[cold]
-fn grow(py: Python, id: u32) -> Option<()> {
+fn grow(py: Python, id: u32) {
     // Never waits: the lock may be held by a thread that a forked child does not have.
-    let _alone = GROWING.try_lock().ok().filter(|_| (id as usize) < MOST)?;
+    let Some(_alone) = GROWING.try_lock().ok().filter(|_| (id as usize) < MOST) else { return };
     let (header, zero, positive) = (undying_header(py), copy_of(py, 0), copy_of(py, MOST as u32));
     if cfg!(not(target_pointer_width = "64")) || positive.digit != MOST as u32 {
-        return None;
+        return;
     }
     let ready = READY.load(Ordering::Relaxed);
     if ready == 0 {
@@ -94,5 +102,4 @@ fn grow(py: Python, id: u32) -> Option<()> {
         unsafe { first.add(at).write(Int { header: (&raw const header).read(), sign_and_size, digit: at as u32 }) };
     }
     READY.store(end, Ordering::Release);
-    Some(())
 }

@@ -3,17 +3,15 @@
 use numpy::PyArrayMethods;
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyInt, PyList};
 
 use crate::errors::{SIGNALS_EVERY, heeding_signals};
-use crate::immortal::{self, Immortals};
+use crate::immortal::Immortals;
 
 /// Equals `PyList::new(py, ids)`.
 #[inline]
 pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let Some(ints) = ids.iter().copied().max().and_then(|largest| Immortals::up_to(py, largest)) else {
-        return list_of(py, ids);
-    };
+    let ints = Immortals::now();
     // SAFETY: `PyList_New` gives a new list, with as many null slots as asked for, to which nothing else refers.
     let (list, slots) = unsafe {
         let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as ffi::Py_ssize_t))?;
@@ -22,7 +20,7 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
     };
     for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
         for (slot, &id) in slots.iter_mut().zip(ids) {
-            *slot = ints.get(id);
+            *slot = ints.get(id).unwrap_or_else(|| new_int(py, id));
             // Whoever reads or frees the list will touch each object, one miss at a time.
             tokmill_core::prefetch(*slot);
         }
@@ -31,6 +29,11 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
         }
     }
     Ok(list)
+}
+
+#[cold]
+fn new_int(py: Python, id: u32) -> *mut ffi::PyObject {
+    Immortals::up_to(py, id).get(id).unwrap_or_else(|| PyInt::new(py, id).into_ptr())
 }
 
 /// A list of any values, whose making Ctrl-C can stop.
@@ -66,12 +69,12 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
 /// `None` unless every member is an exact `int` in range; the general way then finds out what is wrong.
 fn plain_ids(list: &Bound<PyList>) -> Option<Vec<u32>> {
     pyo3::sync::critical_section::with_critical_section(list, || {
-        let (mut all_bits, mut overflow, recognize) = (0, 0, immortal::recognizer());
+        let (mut all_bits, mut overflow, ints) = (0, 0, Immortals::now());
         let read = |at| {
             // SAFETY: `at` is in range, and no Python code runs here that could change the list.
             let value = unsafe {
                 let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
-                if let Some(id) = recognize(item) {
+                if let Some(id) = ints.recognize(item) {
                     id.into()
                 } else if ffi::PyLong_CheckExact(item) != 0 {
                     ffi::PyLong_AsLongLongAndOverflow(item, &mut overflow)

@@ -91,13 +91,15 @@ pub struct Lockstep {
     count: usize,
     questions: Box<[Question; WORDS * LANES]>,
     asked: usize,
+    /// Where the answers to the latest questions are. On the stack, it would be zeroed in every round.
+    slots: [u32; 2 * WORDS],
 }
 
 impl Default for Lockstep {
     fn default() -> Self {
         let lanes = [NO_SYMBOL; LANES];
         let word = Word { keys: lanes, symbols: lanes, products: lanes, alive: 0, least: 0, owner: 0 };
-        Self { words: Box::new([word; WORDS]), count: 0, questions: bytemuck::zeroed_box(), asked: 0 }
+        Self { words: Box::new([word; WORDS]), count: 0, questions: bytemuck::zeroed_box(), asked: 0, slots: [0; _] }
     }
 }
 
@@ -157,15 +159,15 @@ impl Lockstep {
 
     #[inline(always)]
     fn answer<const DIRECT: bool>(&mut self, rules: Lookup) {
-        let mut slots = [&0; 2 * WORDS];
+        let slots = &mut self.slots;
         for questions in self.questions[..self.asked].chunks(slots.len()) {
             for (slot, question) in slots.iter_mut().zip(questions) {
                 *slot = rules.find(question.key());
-                prefetch(*slot);
+                prefetch(rules.entry(*slot));
             }
             for (slot, question) in slots.iter().zip(questions) {
                 let ([rank, product], (word, lane)) =
-                    (rules.outcome::<DIRECT>(question.key(), **slot), question.place());
+                    (rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot)), question.place());
                 self.words[word].keys[lane] = rank * LANES as u32 + lane as u32;
                 if !DIRECT {
                     self.words[word].products[lane] = product;

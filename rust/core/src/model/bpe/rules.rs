@@ -147,12 +147,17 @@ impl<'a> Lookup<'a> {
         self.outcomes.is_empty()
     }
 
-    /// The one slot that could hold a pair's `key`. It is not read yet.
+    /// The one slot that could hold a pair's `key`.
     #[inline(always)]
-    pub fn find(self, key: u64) -> &'a u64 {
+    pub fn find(self, key: u64) -> u32 {
         let hash = key.wrapping_mul(self.seed);
         let Bucket { pilot, marks } = self.pilots[bucket(hash, self.pilots.len())];
-        &self.slots[slot(hash, select_unpredictable(marks & mark(hash) != 0, pilot, 0), self.slots.len())]
+        slot(hash, select_unpredictable(marks & mark(hash) != 0, pilot, 0), self.slots.len()) as u32
+    }
+
+    #[inline(always)]
+    pub fn entry(self, slot: u32) -> &'a u64 {
+        &self.slots[slot as usize & (self.slots.len() - 1)]
     }
 
     /// The rank and product of a pair, from its slot; `NO_RANK` if it does not merge. `DIRECT` is `is_direct()`.
@@ -171,7 +176,7 @@ impl<'a> Lookup<'a> {
     /// `outcome`, for one pair alone.
     #[inline(always)]
     pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
-        let (key, entry) = (key(left, right), *self.find(key(left, right)));
+        let (key, entry) = (key(left, right), *self.entry(self.find(key(left, right))));
         if self.is_direct() { self.outcome::<true>(key, entry) } else { self.outcome::<false>(key, entry) }
     }
 
