@@ -39,14 +39,24 @@ pub fn as_text(input: &[u8]) -> String {
 
 /// A file may be refused, but one that is read and compiled must work: on `text`, and on its own tokens.
 pub fn check_file(spec: Result<Spec>, text: &[u8]) {
-    let Ok(tokenizer) = spec.and_then(Tokenizer::new) else { return };
+    let Ok(tokenizer) = spec.and_then(Tokenizer::new) else {
+        return;
+    };
     let (vocab, added) = (&tokenizer.spec().vocab, &tokenizer.spec().added);
     let last = vocab.end().saturating_sub(40)..vocab.end();
     let mut ids: Vec<u32> = last.map(|index| vocab.id_of(index)).collect();
     ids.extend(added.iter().rev().take(10).map(|token| token.id));
-    let tokens = ids.iter().filter_map(|&id| tokenizer.token_bytes(id)).collect::<Vec<_>>().concat();
+    let tokens = ids
+        .iter()
+        .filter_map(|&id| tokenizer.token_bytes(id))
+        .collect::<Vec<_>>()
+        .concat();
     for text in [as_text(text), String::from_utf8_lossy(&tokens).into()] {
-        let options = Options { allowed: Specials::All, add_special_tokens: true, ..Options::default() };
+        let options = Options {
+            allowed: Specials::All,
+            add_special_tokens: true,
+            ..Options::default()
+        };
         check_encoding(&tokenizer, &text, &options);
         check_encoding(&tokenizer, &text, &Options::default());
     }
@@ -57,10 +67,18 @@ pub fn check_file(spec: Result<Spec>, text: &[u8]) {
 pub fn check_encoding(tokenizer: &Tokenizer, text: &str, options: &Options) {
     let plain = tokenizer.encode_with_offsets(text.into(), options).ok();
     let plain: Option<Vec<u32>> = plain.map(|tokens| tokens.iter().map(|token| token.id).collect());
-    assert_eq!(tokenizer.encode(text, options).ok(), plain, "fast against plain, on {text:?}");
+    assert_eq!(
+        tokenizer.encode(text, options).ok(),
+        plain,
+        "fast against plain, on {text:?}"
+    );
     let Some(ids) = plain else { return };
     if !options.add_special_tokens {
-        assert_eq!(by_sections(tokenizer, text, options), ids, "sections against the whole, on {text:?}");
+        assert_eq!(
+            by_sections(tokenizer, text, options),
+            ids,
+            "sections against the whole, on {text:?}"
+        );
     }
     check_decoding(tokenizer, &ids);
 }
@@ -72,20 +90,29 @@ fn by_sections(tokenizer: &Tokenizer, text: &str, options: &Options) -> Vec<u32>
         Ok(())
     };
     for section in tokenizer.sections(text.into(), 1 + text.len() / 3) {
-        tokenizer.encode_section(&mut worker, text[section].into(), options, &mut carry, &mut sink).unwrap();
+        tokenizer
+            .encode_section(&mut worker, text[section].into(), options, &mut carry, &mut sink)
+            .unwrap();
     }
     ids
 }
 
 /// Decoding one ID at a time gives the text of decoding them all.
 pub fn check_decoding(tokenizer: &Tokenizer, ids: &[u32]) {
-    let skip = Skip { special: ids.len().is_multiple_of(2), unknown: true };
+    let skip = Skip {
+        special: ids.len().is_multiple_of(2),
+        unknown: true,
+    };
     let streamed = || -> Result<String> {
         let (mut decoder, mut text) = (StreamDecoder::new(tokenizer, &[], skip)?, String::new());
         ids.iter().try_for_each(|&id| decoder.push(tokenizer, id, &mut text))?;
         decoder.flush(tokenizer, &mut text).map(|()| text)
     };
-    assert_eq!(streamed().ok(), tokenizer.decode(ids, skip).ok(), "stream against whole, on {ids:?}");
+    assert_eq!(
+        streamed().ok(),
+        tokenizer.decode(ids, skip).ok(),
+        "stream against whole, on {ids:?}"
+    );
 }
 
 /// Reads a file of any format, as `from_file` does.
@@ -95,12 +122,18 @@ pub fn read_file(file: &[u8], vocab_json: Option<&[u8]>) -> Result<Spec> {
     match formats::detect(file)? {
         Format::Json => formats::read_json(file, warnings),
         Format::SentencePiece => formats::sentencepiece::read(file),
-        Format::Merges => {
-            formats::merges::read(file, vocab_json.map(formats::merges::read_vocab_json).transpose()?, warnings)
-        }
+        Format::Merges => formats::merges::read(
+            file,
+            vocab_json.map(formats::merges::read_vocab_json).transpose()?,
+            warnings,
+        ),
         Format::Ranks => {
             let ranks = formats::ranks::read(file, warnings)?;
-            Ok(Spec::from_ranks(ranks, tokmill_core::split::known::O200K, [("<|endoftext|>".into(), 1000)]))
+            Ok(Spec::from_ranks(
+                ranks,
+                tokmill_core::split::known::O200K,
+                [("<|endoftext|>".into(), 1000)],
+            ))
         }
         Format::WordPiece => {
             let lowercase = file.len().is_multiple_of(2);
@@ -132,7 +165,10 @@ pub fn mutate_file(
 ) -> usize {
     let (mut rng, (file, text)) = (fastrand::Rng::with_seed(seed.into()), two_parts(&input[..size]));
     let changed = if rng.u8(..4) > 0 { change(file, &mut rng) } else { None };
-    match changed.map(|file| [&file, SEPARATOR, text].concat()).filter(|changed| changed.len() <= max_size) {
+    match changed
+        .map(|file| [&file, SEPARATOR, text].concat())
+        .filter(|changed| changed.len() <= max_size)
+    {
         Some(changed) => {
             input[..changed.len()].copy_from_slice(&changed);
             changed.len()

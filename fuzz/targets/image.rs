@@ -29,16 +29,25 @@ static GOOD: LazyLock<Good> = LazyLock::new(|| {
     let ranks = Vocab::from_tokens(bytes.chain(WORDS.split('|').map(Vec::from))).unwrap();
     let mut image = Tokenizer::new(describe(ranks)).unwrap().image(SOURCE).unwrap();
     image.truncate(image.len() - 4);
-    let places =
-        (0..image.len()).filter(|&at| image[at.saturating_sub(7)..=at].iter().any(|&byte| byte != 0)).collect();
-    Good { image, places, text: format!("{} {} aéяя語語語 {}", WORDS.replace('|', ""), WORDS, "aя".repeat(150)) }
+    let places = (0..image.len())
+        .filter(|&at| image[at.saturating_sub(7)..=at].iter().any(|&byte| byte != 0))
+        .collect();
+    Good {
+        image,
+        places,
+        text: format!("{} {} aéяя語語語 {}", WORDS.replace('|', ""), WORDS, "aя".repeat(150)),
+    }
 });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut image = GOOD.image.clone();
     for &[how, low, high, value] in input.as_chunks().0 {
         // The header is small, and decides the most.
-        let nth = if how & 0x80 == 0 { u16::from_le_bytes([low, high]).into() } else { usize::from(low % 48) };
+        let nth = if how & 0x80 == 0 {
+            u16::from_le_bytes([low, high]).into()
+        } else {
+            usize::from(low % 48)
+        };
         let at = GOOD.places[nth % GOOD.places.len()].min(image.len() - 1);
         match how % 8 {
             0 => drop(image.splice(at..at, [value; 4])),
@@ -48,9 +57,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
     image.extend(crc32fast::hash(&image).to_le_bytes());
-    let Some(tokenizer) = Tokenizer::from_image(&image[..], image.len() as u64, SOURCE, describe) else { return };
+    let Some(tokenizer) = Tokenizer::from_image(&image[..], image.len() as u64, SOURCE, describe) else {
+        return;
+    };
     let options = Options::default();
-    let plain = tokenizer.encode_with_offsets(GOOD.text.as_str().into(), &options).unwrap_or_default();
+    let plain = tokenizer
+        .encode_with_offsets(GOOD.text.as_str().into(), &options)
+        .unwrap_or_default();
     let mut ids = tokenizer.encode(GOOD.text.as_str(), &options).unwrap_or_default();
     ids.extend(plain.iter().map(|token| token.id));
     ids.extend(tokenizer.spec().vocab.iter().map(|(id, _)| id));

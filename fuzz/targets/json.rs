@@ -78,7 +78,11 @@ fn change(value: &mut Value, rng: &mut Rng) {
 }
 
 fn change_text(text: &mut String, rng: &mut Rng) {
-    let mut bytes = if rng.u8(..8) == 0 { Vec::new() } else { std::mem::take(text).into_bytes() };
+    let mut bytes = if rng.u8(..8) == 0 {
+        Vec::new()
+    } else {
+        std::mem::take(text).into_bytes()
+    };
     if rng.u8(..16) > 0 {
         mutate(&mut bytes);
     }

@@ -19,8 +19,18 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 /// Whether the row's fault is inside a string or a number, or is a byte order mark or a form feed.
 fn is_let_in(row: &[u8], error: &serde_json::Error) -> bool {
-    let (message, upcoming) = (error.to_string(), &row[error.column().saturating_sub(1).min(row.len())..]);
+    let (message, upcoming) = (
+        error.to_string(),
+        &row[error.column().saturating_sub(1).min(row.len())..],
+    );
     let starts_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.\x0C\xEF".contains(byte);
-    let faults = ["control character", "unicode code point", "surrogate", "end of hex escape", "number", "recursion"];
+    let faults = [
+        "control character",
+        "unicode code point",
+        "surrogate",
+        "end of hex escape",
+        "number",
+        "recursion",
+    ];
     faults.iter().any(|fault| message.contains(fault)) || !error.is_eof() && upcoming.first().is_some_and(starts_word)
 }

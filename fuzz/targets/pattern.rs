@@ -40,7 +40,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 libfuzzer_sys::fuzz_mutator!(|input: &mut [u8], size: usize, max_size: usize, seed: u32| {
     mutate_file((input, size, max_size), seed, |file, rng| {
         // A short pattern is quick to compile, and hides no difference behind another alternative.
-        let mut file = if rng.bool() { vec![rng.choice(*b"foos")?] } else { file.to_vec() };
+        let mut file = if rng.bool() {
+            vec![rng.choice(*b"foos")?]
+        } else {
+            file.to_vec()
+        };
         for _ in 0..rng.usize(1..6) {
             let at = rng.choice(1..file.len() + 1)?;
             file.splice(at..at, rng.choice(Vec::from_iter(SYNTAX.split_whitespace()))?.bytes());
@@ -51,7 +55,10 @@ libfuzzer_sys::fuzz_mutator!(|input: &mut [u8], size: usize, max_size: usize, se
 
 /// The pieces between the edges of the matches.
 fn pieces(matches: Spans, text: &str) -> Spans {
-    let mut edges: Vec<usize> = [0].into_iter().chain(matches.into_iter().flat_map(<[usize; 2]>::from)).collect();
+    let mut edges: Vec<usize> = [0]
+        .into_iter()
+        .chain(matches.into_iter().flat_map(<[usize; 2]>::from))
+        .collect();
     edges.push(text.len());
     edges.dedup();
     edges.array_windows().map(|&[start, end]| (start, end)).collect()
@@ -59,10 +66,18 @@ fn pieces(matches: Spans, text: &str) -> Spans {
 
 /// With no token but the unknown one, each piece is one token.
 fn ours(pattern: &str, syntax: Syntax, text: &str) -> Option<Spans> {
-    let model = Model::WordPiece(WordPiece { unk: 0, prefix: String::new(), max_word_chars: 0 });
+    let model = Model::WordPiece(WordPiece {
+        unk: 0,
+        prefix: String::new(),
+        max_word_chars: 0,
+    });
     let pattern = Pattern::Regex(pattern.into(), syntax);
     let spec = Spec {
-        pre_tokenizers: vec![PreTokenizer::Split { pattern, behavior: Behavior::Isolated, invert: false }],
+        pre_tokenizers: vec![PreTokenizer::Split {
+            pattern,
+            behavior: Behavior::Isolated,
+            invert: false,
+        }],
         ..Spec::new(Vocab::from_tokens(["[UNK]"]).unwrap(), model)
     };
     let tokens = Tokenizer::new(spec).ok()?.locate(text, &Options::default()).ok()?;
@@ -71,7 +86,9 @@ fn ours(pattern: &str, syntax: Syntax, text: &str) -> Option<Spans> {
 
 fn by_fancy_regex(pattern: &str, text: &str) -> Option<Spans> {
     let regex = fancy_regex::Regex::new(pattern).ok()?;
-    let matches = regex.find_iter(text).map(|found| found.ok().map(|found| (found.start(), found.end())));
+    let matches = regex
+        .find_iter(text)
+        .map(|found| found.ok().map(|found| (found.start(), found.end())));
     Some(pieces(matches.collect::<Option<_>>()?, text))
 }
 
@@ -82,7 +99,11 @@ fn by_oniguruma(pattern: &str, text: &str) -> Option<Spans> {
         let (mut region, mut limit) = (onig::Region::new(), onig::MatchParam::default());
         limit.set_retry_limit_in_match(10_000);
         let options = onig::SearchOptions::SEARCH_OPTION_NONE;
-        if regex.search_with_param(text, at, text.len(), options, Some(&mut region), limit).ok()?.is_none() {
+        if regex
+            .search_with_param(text, at, text.len(), options, Some(&mut region), limit)
+            .ok()?
+            .is_none()
+        {
             break;
         }
         let (start, end) = region.pos(0)?;
@@ -100,8 +121,15 @@ fn by_oniguruma(pattern: &str, text: &str) -> Option<Spans> {
 fn as_saved(pattern: &str) -> Option<String> {
     let ranks = Vocab::from_tokens((0..=255).map(|byte| [byte])).unwrap();
     let file = convert::tokenizer_json(&Tokenizer::new(Spec::from_ranks(ranks, pattern, [])).ok()?).ok()?;
-    match formats::read_json(&file, &mut Vec::new()).unwrap().pre_tokenizers.swap_remove(0) {
-        PreTokenizer::Split { pattern: Pattern::Regex(saved, _), .. } => Some(saved),
+    match formats::read_json(&file, &mut Vec::new())
+        .unwrap()
+        .pre_tokenizers
+        .swap_remove(0)
+    {
+        PreTokenizer::Split {
+            pattern: Pattern::Regex(saved, _),
+            ..
+        } => Some(saved),
         _ => None,
     }
 }

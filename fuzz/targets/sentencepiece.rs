@@ -29,7 +29,11 @@ const LENGTH_DELIMITED: usize = 2;
 fn change(message: &[u8], depth: usize, rng: &mut Rng) -> Option<Vec<u8>> {
     let fields = fields(message)?;
     // The pieces are many and come first, and would otherwise get nearly all the changes.
-    let skipped = if depth == 0 && rng.bool() { fields.len().saturating_sub(3) } else { 0 };
+    let skipped = if depth == 0 && rng.bool() {
+        fields.len().saturating_sub(3)
+    } else {
+        0
+    };
     let Field { tag, whole, value } = rng.choice(&fields[skipped..])?;
     let mut value = message[value.clone()].to_vec();
     match tag & 7 {
@@ -41,11 +45,33 @@ fn change(message: &[u8], depth: usize, rng: &mut Rng) -> Option<Vec<u8>> {
         }
         LENGTH_DELIMITED => mutate(&mut value),
         0 => value = vec![rng.u8(..7)],
-        _ => value = rng.choice([0.0, -0.0, -1.0, -20.0 * rng.clone().f32(), f32::MAX, f32::MIN])?.to_le_bytes().into(),
+        _ => {
+            value = rng
+                .choice([0.0, -0.0, -1.0, -20.0 * rng.clone().f32(), f32::MAX, f32::MIN])?
+                .to_le_bytes()
+                .into()
+        }
     }
-    let length = if tag & 7 == LENGTH_DELIMITED { varint(value.len()) } else { Vec::new() };
-    let rest = if depth == 0 && rng.u8(..4) == 0 { whole.start } else { whole.end };
-    Some([&message[..whole.start], &varint(*tag), &length, &value, &message[rest..]].concat())
+    let length = if tag & 7 == LENGTH_DELIMITED {
+        varint(value.len())
+    } else {
+        Vec::new()
+    };
+    let rest = if depth == 0 && rng.u8(..4) == 0 {
+        whole.start
+    } else {
+        whole.end
+    };
+    Some(
+        [
+            &message[..whole.start],
+            &varint(*tag),
+            &length,
+            &value,
+            &message[rest..],
+        ]
+        .concat(),
+    )
 }
 
 fn fields(message: &[u8]) -> Option<Vec<Field>> {
@@ -58,7 +84,11 @@ fn fields(message: &[u8]) -> Option<Vec<Field>> {
             5 => 4,
             _ => return None,
         };
-        fields.push(Field { tag, whole: start..at + len, value: at..at + len });
+        fields.push(Field {
+            tag,
+            whole: start..at + len,
+            value: at..at + len,
+        });
         at += len;
     }
     (at == message.len()).then_some(fields)
@@ -76,5 +106,9 @@ fn read_varint(message: &[u8], at: &mut usize) -> Option<usize> {
 }
 
 fn varint(number: usize) -> Vec<u8> {
-    if number < 0x80 { vec![number as u8] } else { vec![number as u8 | 0x80, (number >> 7) as u8] }
+    if number < 0x80 {
+        vec![number as u8]
+    } else {
+        vec![number as u8 | 0x80, (number >> 7) as u8]
+    }
 }

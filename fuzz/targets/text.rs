@@ -18,7 +18,14 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     match check % 8 {
         0..3 => SPLITTERS[usize::from(choice) % SPLITTERS.len()].check(&as_text(rest), check == 0),
         3 | 4 => check_encoding(tokenizer, &as_text(rest), &Options::default()),
-        5 => check_encoding(tokenizer, &as_text(rest), &Options { allowed: Specials::All, ..Options::default() }),
+        5 => check_encoding(
+            tokenizer,
+            &as_text(rest),
+            &Options {
+                allowed: Specials::All,
+                ..Options::default()
+            },
+        ),
         6 => {
             // Most vocabularies have their bytes and special tokens first.
             let id = |&[low, high]: &[u8; 2]| u32::from_le_bytes([low, high, 0, 0]) % (tokenizer.max_id() + 2).min(512);
@@ -33,13 +40,26 @@ static TOKENIZERS: LazyLock<Vec<Tokenizer>> = LazyLock::new(|| {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/tokenizers")).unwrap();
     let mut paths: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
     paths.sort();
-    let gpt2 = Spec::from_ranks(formats::gpt2::ranks(true).unwrap(), known::CL100K, [("<|endoftext|>".into(), 50256)]);
-    let files = paths.iter().map(|path| read_file(&std::fs::read(path).unwrap(), None).unwrap());
-    [gpt2].into_iter().chain(files).map(|spec| Tokenizer::new(spec).unwrap()).collect()
+    let gpt2 = Spec::from_ranks(
+        formats::gpt2::ranks(true).unwrap(),
+        known::CL100K,
+        [("<|endoftext|>".into(), 50256)],
+    );
+    let files = paths
+        .iter()
+        .map(|path| read_file(&std::fs::read(path).unwrap(), None).unwrap());
+    [gpt2]
+        .into_iter()
+        .chain(files)
+        .map(|spec| Tokenizer::new(spec).unwrap())
+        .collect()
 });
 
 static SPLITTERS: LazyLock<Vec<Splitter>> = LazyLock::new(|| {
-    known::patterns().map(|pattern| Splitter::new(&[pattern])).chain([Splitter::new(&known::DEEPSEEK)]).collect()
+    known::patterns()
+        .map(|pattern| Splitter::new(&[pattern]))
+        .chain([Splitter::new(&known::DEEPSEEK)])
+        .collect()
 });
 
 /// Known patterns, and a tokenizer that shows where it splits by them: each byte is a token, and a piece's last byte
@@ -53,19 +73,36 @@ impl Splitter {
     fn new(patterns: &[&str]) -> Self {
         let letters = |suffix| (0..=255).map(move |byte| format!("{}{suffix}", byte_alphabet::letter(byte)));
         let vocab = Vocab::from_tokens(letters("").chain(letters("</w>"))).unwrap();
-        let mut spec = Spec::new(vocab, Model::Bpe(Bpe { suffix: "</w>".into(), ..Bpe::default() }));
+        let mut spec = Spec::new(
+            vocab,
+            Model::Bpe(Bpe {
+                suffix: "</w>".into(),
+                ..Bpe::default()
+            }),
+        );
         for &pattern in patterns {
             let pattern = Pattern::Regex(pattern.into(), Syntax::FancyRegex);
-            spec.pre_tokenizers.push(PreTokenizer::Split { pattern, behavior: Behavior::Isolated, invert: false });
+            spec.pre_tokenizers.push(PreTokenizer::Split {
+                pattern,
+                behavior: Behavior::Isolated,
+                invert: false,
+            });
         }
         spec.pre_tokenizers.push(PreTokenizer::ByteLevel(ByteLevel::default()));
         let patterns = patterns.iter().map(|pattern| Regex::new(pattern).unwrap()).collect();
-        Self { patterns, tokenizer: Tokenizer::new(spec).unwrap() }
+        Self {
+            patterns,
+            tokenizer: Tokenizer::new(spec).unwrap(),
+        }
     }
 
     fn check(&self, text: &str, across_batches: bool) {
         const BATCH: usize = 8192;
-        let padding = if across_batches { BATCH.saturating_sub(text.len() / 2) } else { 0 };
+        let padding = if across_batches {
+            BATCH.saturating_sub(text.len() / 2)
+        } else {
+            0
+        };
         let text = &("a".repeat(padding) + text);
         let expected = by_regex(&self.patterns, text);
         let pieces = |ids: Vec<u32>| {
@@ -78,9 +115,19 @@ impl Splitter {
             }))
         };
         let options = Options::default();
-        assert_eq!(pieces(self.tokenizer.encode(text.as_str(), &options).unwrap()), expected, "by windows");
+        assert_eq!(
+            pieces(self.tokenizer.encode(text.as_str(), &options).unwrap()),
+            expected,
+            "by windows"
+        );
         if !across_batches {
-            let scalar = self.tokenizer.locate(text, &options).unwrap().iter().map(|token| token.id).collect();
+            let scalar = self
+                .tokenizer
+                .locate(text, &options)
+                .unwrap()
+                .iter()
+                .map(|token| token.id)
+                .collect();
             assert_eq!(pieces(scalar), expected, "scalar");
         }
     }
@@ -88,21 +135,42 @@ impl Splitter {
 
 /// Each pattern splits the pieces of the one before, and what it does not match is kept.
 fn by_regex<'t>(patterns: &[Regex], text: &'t str) -> Vec<&'t str> {
-    let Some((pattern, later)) = patterns.split_first() else { return vec![text] };
-    let edges = pattern.find_iter(text).flat_map(|found| found.map(|found| [found.start(), found.end()]).unwrap());
+    let Some((pattern, later)) = patterns.split_first() else {
+        return vec![text];
+    };
+    let edges = pattern
+        .find_iter(text)
+        .flat_map(|found| found.map(|found| [found.start(), found.end()]).unwrap());
     let mut edges: Vec<usize> = [0].into_iter().chain(edges).chain([text.len()]).collect();
     edges.dedup();
-    edges.array_windows().flat_map(|&[start, end]| by_regex(later, &text[start..end])).collect()
+    edges
+        .array_windows()
+        .flat_map(|&[start, end]| by_regex(later, &text[start..end]))
+        .collect()
 }
 
 fn check_transcoding(bytes: &[u8]) {
-    assert_eq!(Text::Latin1(bytes).to_string_lossy(), String::from_iter(bytes.iter().map(|&byte| char::from(byte))));
+    assert_eq!(
+        Text::Latin1(bytes).to_string_lossy(),
+        String::from_iter(bytes.iter().map(|&byte| char::from(byte)))
+    );
     let text = as_text(bytes);
-    let raw: Vec<u16> = bytes.as_chunks().0.iter().map(|&unit| u16::from_le_bytes(unit)).collect();
+    let raw: Vec<u16> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&unit| u16::from_le_bytes(unit))
+        .collect();
     for units in [raw, text.encode_utf16().collect()] {
         let expected = String::from_utf16_lossy(&units);
         assert_eq!(Text::Ucs2(&units).to_string_lossy(), expected);
-        assert_eq!(Text::Ucs4(&Vec::from_iter(units.iter().map(|&unit| unit.into()))).to_string_lossy(), expected);
+        assert_eq!(
+            Text::Ucs4(&Vec::from_iter(units.iter().map(|&unit| unit.into()))).to_string_lossy(),
+            expected
+        );
     }
-    assert_eq!(Text::Ucs4(&Vec::from_iter(text.chars().map(u32::from))).to_string_lossy(), text);
+    assert_eq!(
+        Text::Ucs4(&Vec::from_iter(text.chars().map(u32::from))).to_string_lossy(),
+        text
+    );
 }

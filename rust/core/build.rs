@@ -18,7 +18,9 @@ fn main() {
     let mut table = vec![0u8; char::MAX as usize + 1];
     for (bit, pattern) in CLASSES.iter().enumerate() {
         let hir = regex_syntax::parse(pattern).expect("a valid class");
-        let HirKind::Class(Class::Unicode(class)) = hir.kind() else { panic!("{pattern} is not a class") };
+        let HirKind::Class(Class::Unicode(class)) = hir.kind() else {
+            panic!("{pattern} is not a class")
+        };
         for c in class.iter().flat_map(|range| range.start()..=range.end()) {
             table[c as usize] |= 1 << bit;
         }

@@ -51,13 +51,18 @@ enum Opening {
 impl Opening {
     /// `contents` is sorted.
     fn new(contents: &[&[u8]]) -> Self {
-        let (first, last) =
-            (contents.first().copied().unwrap_or_default(), contents.last().copied().unwrap_or_default());
+        let (first, last) = (
+            contents.first().copied().unwrap_or_default(),
+            contents.last().copied().unwrap_or_default(),
+        );
         let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
         if shared > 0 {
             return Self::Shared(memmem::Finder::new(&first[..shared]).into_owned().into());
         }
-        let mut starts: Vec<&[u8]> = contents.iter().map(|content| &content[..content.len().min(3)]).collect();
+        let mut starts: Vec<&[u8]> = contents
+            .iter()
+            .map(|content| &content[..content.len().min(3)])
+            .collect();
         starts.dedup();
         let by_first_byte = || {
             Self::FirstBytes(
@@ -89,15 +94,29 @@ pub(crate) struct Finder {
 impl Finder {
     pub fn new(tokens: impl Iterator<Item = (usize, AddedToken)>, overlaps: bool) -> Self {
         let tokens = tokens.filter(|(_, token)| !token.content.is_empty());
-        let mut entries: Vec<Entry> = tokens.map(|(place, token)| Entry { place, token, prefix: None }).collect();
+        let mut entries: Vec<Entry> = tokens
+            .map(|(place, token)| Entry {
+                place,
+                token,
+                prefix: None,
+            })
+            .collect();
         entries.sort_by(|a, b| a.token.content.cmp(&b.token.content));
         for nth in 1..entries.len() {
             let is_prefix = |&other: &usize| entries[nth].token.content.starts_with(&entries[other].token.content);
             entries[nth].prefix = std::iter::successors(Some(nth - 1), |&other| entries[other].prefix).find(is_prefix);
         }
-        let opening = Opening::new(&Vec::from_iter(entries.iter().map(|entry| entry.token.content.as_bytes())));
+        let opening = Opening::new(&Vec::from_iter(
+            entries.iter().map(|entry| entry.token.content.as_bytes()),
+        ));
         let has_ordinary = entries.iter().any(|entry| !entry.token.special);
-        Self { entries, opening, automaton: Lazy::new(), has_ordinary, overlaps }
+        Self {
+            entries,
+            opening,
+            automaton: Lazy::new(),
+            has_ordinary,
+            overlaps,
+        }
     }
 
     pub fn tokens(&self) -> impl Iterator<Item = &AddedToken> {
@@ -119,7 +138,10 @@ impl Finder {
         {
             pace.step();
             from += skipped;
-            if let Some(found) = self.automaton()?.find(Input::new(text).range(from..).anchored(Anchored::Yes)) {
+            if let Some(found) = self
+                .automaton()?
+                .find(Input::new(text).range(from..).anchored(Anchored::Yes))
+            {
                 return Ok(Some((from, &self.entries[found.pattern()])));
             }
             from += 1;
@@ -174,7 +196,9 @@ impl Finder {
         let mut blanks_end = 0;
         while let Some((mut start, longest)) = self.find(text, from)? {
             pace.step();
-            let mut candidates = self.with_prefixes(longest).take(if self.overlaps { usize::MAX } else { 1 });
+            let mut candidates = self
+                .with_prefixes(longest)
+                .take(if self.overlaps { usize::MAX } else { 1 });
             let Some(Entry { token, .. }) = candidates.find(|entry| !entry.token.special || allowed.has(entry.place))
             else {
                 from = start + if self.overlaps { 1 } else { longest.token.content.len() };
@@ -198,6 +222,10 @@ impl Finder {
                 visit(Some(token.id), start..done)?;
             }
         }
-        if done < text.len() { visit(None, done..text.len()) } else { Ok(()) }
+        if done < text.len() {
+            visit(None, done..text.len())
+        } else {
+            Ok(())
+        }
     }
 }

@@ -19,7 +19,11 @@ pub(crate) struct View<'a> {
 impl<'a> View<'a> {
     #[inline]
     pub fn new(text: &'a str) -> Self {
-        Self { text, spans: &[], at_origin: text.ceil_char_boundary(1) }
+        Self {
+            text,
+            spans: &[],
+            at_origin: text.ceil_char_boundary(1),
+        }
     }
 
     pub fn tracked(text: &'a str, spans: &'a mut Vec<Span>) -> Self {
@@ -27,7 +31,10 @@ impl<'a> View<'a> {
         spans.extend(
             paced(text.char_indices()).flat_map(|(at, c)| std::iter::repeat_n((at, at + c.len_utf8()), c.len_utf8())),
         );
-        Self { spans, ..Self::new(text) }
+        Self {
+            spans,
+            ..Self::new(text)
+        }
     }
 
     pub fn is_tracked(self) -> bool {
@@ -41,13 +48,20 @@ impl<'a> View<'a> {
     #[inline]
     pub fn slice(self, range: Range<usize>) -> Self {
         let at_origin = self.at_origin.saturating_sub(range.start);
-        Self { text: &self.text[range.clone()], spans: self.spans.get(range).unwrap_or_default(), at_origin }
+        Self {
+            text: &self.text[range.clone()],
+            spans: self.spans.get(range).unwrap_or_default(),
+            at_origin,
+        }
     }
 
     /// Where some bytes came from; nowhere, if that is not recorded.
     pub fn span(self, range: Range<usize>) -> Span {
         let spans = self.spans.get(range).unwrap_or_default();
-        spans.first().zip(spans.last()).map_or((0, 0), |(first, last)| (first.0, last.1))
+        spans
+            .first()
+            .zip(spans.last())
+            .map_or((0, 0), |(first, last)| (first.0, last.1))
     }
 }
 
@@ -79,7 +93,11 @@ impl Buffer {
     }
 
     pub fn view(&self) -> View<'_> {
-        View { text: &self.text, spans: &self.spans, at_origin: self.at_origin }
+        View {
+            text: &self.text,
+            spans: &self.spans,
+            at_origin: self.at_origin,
+        }
     }
 
     #[inline]

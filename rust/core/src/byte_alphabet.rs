@@ -56,6 +56,9 @@ pub fn fallback_piece(byte: u8) -> String {
 }
 
 pub fn fallback_byte(piece: &[u8]) -> Option<u8> {
-    let digits = piece.strip_prefix(b"<0x")?.strip_suffix(b">").filter(|digits| digits.len() == 2)?;
+    let digits = piece
+        .strip_prefix(b"<0x")?
+        .strip_suffix(b">")
+        .filter(|digits| digits.len() == 2)?;
     u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

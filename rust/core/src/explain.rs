@@ -32,11 +32,25 @@ pub struct Word<'a> {
 impl Tokenizer {
     /// Cuts a text wherever one token ends between two characters and the next begins. The cells join to the text.
     pub fn cells<'a>(&self, text: &'a str, options: &Options) -> Result<Vec<Cell<'a>>> {
-        let unframed = Options { add_special_tokens: false, ..options.clone() };
-        let framing = |side: usize| {
-            self.framing[side].iter().filter(|_| options.add_special_tokens).map(|&id| Cell { text: "", ids: vec![id] })
+        let unframed = Options {
+            add_special_tokens: false,
+            ..options.clone()
         };
-        let dropped = |range: Range<usize>| (!range.is_empty()).then(|| Cell { text: &text[range], ids: Vec::new() });
+        let framing = |side: usize| {
+            self.framing[side]
+                .iter()
+                .filter(|_| options.add_special_tokens)
+                .map(|&id| Cell {
+                    text: "",
+                    ids: vec![id],
+                })
+        };
+        let dropped = |range: Range<usize>| {
+            (!range.is_empty()).then(|| Cell {
+                text: &text[range],
+                ids: Vec::new(),
+            })
+        };
         let (mut cells, mut open): (Vec<Cell>, _) = (framing(0).collect(), 0..0);
         for Located { id, span: (start, end) } in self.locate(text, &unframed)? {
             if let Some(cell) = cells.last_mut().filter(|_| start < open.end) {
@@ -46,7 +60,10 @@ impl Tokenizer {
             } else {
                 cells.extend(dropped(open.end..start));
                 open = start..end.max(start);
-                cells.push(Cell { text: &text[open.clone()], ids: vec![id] });
+                cells.push(Cell {
+                    text: &text[open.clone()],
+                    ids: vec![id],
+                });
             }
         }
         cells.extend(dropped(open.end..text.len()).into_iter().chain(framing(1)));
@@ -55,7 +72,10 @@ impl Tokenizer {
 
     /// Whether a token is a fallback byte such as `<0x0A>`, or holds only a part of some character.
     pub fn is_raw_bytes(&self, id: u32) -> bool {
-        let is_fallback = || self.id_to_token(id).is_some_and(|token| fallback_byte(token.as_bytes()).is_some());
+        let is_fallback = || {
+            self.id_to_token(id)
+                .is_some_and(|token| fallback_byte(token.as_bytes()).is_some())
+        };
         let bytes = self.token_bytes(id).unwrap_or_default();
         str::from_utf8(bytes).is_err() || bytes.len() == 1 && !self.decodes_to_bytes() && is_fallback()
     }
@@ -71,12 +91,16 @@ impl Tokenizer {
             normalized,
             &mut |segment| match segment {
                 Segment::Token(id, view) => {
-                    words.push(Word { text: view.text.into(), tokens: vec![(id, None)], ..Word::default() });
+                    words.push(Word {
+                        text: view.text.into(),
+                        tokens: vec![(id, None)],
+                        ..Word::default()
+                    });
                     Ok(())
                 }
-                Segment::Text(view) => {
-                    walk(&self.stages, &mut staged, view, &mut |piece| self.explain_piece(piece.text, &mut words))
-                }
+                Segment::Text(view) => walk(&self.stages, &mut staged, view, &mut |piece| {
+                    self.explain_piece(piece.text, &mut words)
+                }),
             },
         )?;
         Ok(words)
@@ -89,7 +113,9 @@ impl Tokenizer {
         self.model.tokens(piece.as_bytes(), &self.spec.vocab, &mut tokens)?;
         tokens.dedup_by(|next, last| next.index == last.index && Some(last.index) == self.fused);
         let starts_word = |last: &Token, next: &Token| {
-            let rest = piece.get(next.range.start..).filter(|_| last.range.end <= next.range.start);
+            let rest = piece
+                .get(next.range.start..)
+                .filter(|_| last.range.end <= next.range.start);
             !self.decodes_to_bytes() && rest.is_some_and(|rest| rest.starts_with(SPACE_MARK))
         };
         let (mut groups, mut start) = (tokens.chunk_by(|last, next| !starts_word(last, next)).peekable(), 0);
@@ -97,8 +123,15 @@ impl Tokenizer {
             let end = groups.peek().map_or(piece.len(), |next| next[0].range.start);
             let text = &piece[std::mem::replace(&mut start, end)..end];
             let scored = |token: &Token| (self.spec.vocab.id_of(token.index), self.score(token.index));
-            let mut word = Word { tokens: group.iter().map(scored).collect(), ..Word::default() };
-            word.text = if self.decodes_to_bytes() { text.into() } else { text.replace(SPACE_MARK, " ") };
+            let mut word = Word {
+                tokens: group.iter().map(scored).collect(),
+                ..Word::default()
+            };
+            word.text = if self.decodes_to_bytes() {
+                text.into()
+            } else {
+                text.replace(SPACE_MARK, " ")
+            };
             if let Model::Bpe(model) = &self.model {
                 self.replay_merges(model, text, &mut word);
             }
@@ -111,9 +144,16 @@ impl Tokenizer {
         let mut symbols = Vec::new();
         model.start_plainly(text.as_bytes(), &self.spec.vocab, |symbol, _| symbols.push(symbol));
         // A character may take part in merges without being a token itself.
-        word.symbols = symbols.iter().map(|&symbol| self.surfaces().get(symbol).unwrap_or("□".as_bytes())).collect();
+        word.symbols = symbols
+            .iter()
+            .map(|&symbol| self.surfaces().get(symbol).unwrap_or("□".as_bytes()))
+            .collect();
         let first_merge = |symbols: &[u32]| {
-            let rule = |at: usize| model.rule(symbols[at], symbols[at + 1]).map(|[rank, product]| (rank, at, product));
+            let rule = |at: usize| {
+                model
+                    .rule(symbols[at], symbols[at + 1])
+                    .map(|[rank, product]| (rank, at, product))
+            };
             (0..symbols.len().saturating_sub(1)).filter_map(rule).min()
         };
         while let Some((_, at, product)) = first_merge(&symbols) {

@@ -26,14 +26,21 @@ pub fn watched<T>(should_stop: impl FnMut() -> bool + 'static, work: impl FnOnce
 
 /// Keeps a stop inside `work` from unwinding further, for a caller that must tidy up.
 pub(crate) fn stoppable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|panic| if panic.is::<Stop>() { Err(Error::Stopped) } else { resume_unwind(panic) })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        if panic.is::<Stop>() {
+            Err(Error::Stopped)
+        } else {
+            resume_unwind(panic)
+        }
+    })
 }
 
 /// Asks the watcher, if there is one.
 pub fn check() -> Result<()> {
     // It is taken out meanwhile, because it may run a signal handler that encodes.
-    let Some(mut should_stop) = WATCHER.take() else { return Ok(()) };
+    let Some(mut should_stop) = WATCHER.take() else {
+        return Ok(());
+    };
     let stops = should_stop();
     WATCHER.set(Some(should_stop));
     if stops { Err(Error::Stopped) } else { Ok(()) }
@@ -75,7 +82,10 @@ mod tests {
 
     #[test]
     fn an_endless_loop_stops_and_the_outer_watcher_returns() {
-        let outer = watched(|| false, || Ok((watched(|| true, || Ok(paced(std::iter::repeat(())).count())), check())));
+        let outer = watched(
+            || false,
+            || Ok((watched(|| true, || Ok(paced(std::iter::repeat(())).count())), check())),
+        );
         assert!(matches!(outer, Ok((Err(Error::Stopped), Ok(())))));
     }
 

@@ -14,8 +14,12 @@ pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// The cores that this process may use, by affinity and container limits; or `TOKMILL_NUM_THREADS`.
 pub fn available_threads() -> usize {
-    let chosen = std::env::var("TOKMILL_NUM_THREADS").ok().and_then(|threads| threads.parse().ok());
-    chosen.or_else(|| std::thread::available_parallelism().ok()).map_or(1, std::num::NonZeroUsize::get)
+    let chosen = std::env::var("TOKMILL_NUM_THREADS")
+        .ok()
+        .and_then(|threads| threads.parse().ok());
+    chosen
+        .or_else(|| std::thread::available_parallelism().ok())
+        .map_or(1, std::num::NonZeroUsize::get)
 }
 
 /// Results that may wait while one is being committed.
@@ -32,8 +36,14 @@ pub fn in_order<S, R: Send>(
     poll: Poll,
 ) -> Result<()> {
     let (next, stopped) = (AtomicUsize::new(0), Arc::new(AtomicBool::new(false)));
-    let (waiting, committer) =
-        (Mutex::new(BTreeMap::new()), Mutex::new(Committer { commit, turn: 0, outcome: Ok(()) }));
+    let (waiting, committer) = (
+        Mutex::new(BTreeMap::new()),
+        Mutex::new(Committer {
+            commit,
+            turn: 0,
+            outcome: Ok(()),
+        }),
+    );
     let serve = |poll: Poll| {
         let mut state = state();
         let mut poll = || match stopped.load(Relaxed) {
@@ -53,7 +63,11 @@ pub fn in_order<S, R: Send>(
                 waiting.len()
             };
             // A commit can be slow, so a thread that finds another at it goes back to work, unless results pile up.
-            let free = if backlog > BACKLOG { Some(lock(&committer)) } else { committer.try_lock().ok() };
+            let free = if backlog > BACKLOG {
+                Some(lock(&committer))
+            } else {
+                committer.try_lock().ok()
+            };
             if free.is_some_and(|mut committer| !committer.catch_up(&waiting)) {
                 stopped.store(true, Relaxed);
             }
@@ -88,7 +102,13 @@ pub fn in_order<S, R: Send>(
     });
     let mut committer = committer.into_inner().unwrap_or_else(PoisonError::into_inner);
     committer.catch_up(&waiting);
-    committer.outcome.and_then(|()| if stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) })
+    committer.outcome.and_then(|()| {
+        if stopped.load(Relaxed) {
+            Err(Error::Stopped)
+        } else {
+            Ok(())
+        }
+    })
 }
 
 /// Counts the threads that are at work.
@@ -105,7 +125,9 @@ impl Crew {
 
     /// Waits for the last to finish, but only a moment.
     fn is_still_at_work(&self) -> bool {
-        let waited = self.1.wait_timeout_while(lock(&self.0), Duration::from_millis(50), |working| *working > 0);
+        let waited = self
+            .1
+            .wait_timeout_while(lock(&self.0), Duration::from_millis(50), |working| *working > 0);
         waited.is_ok_and(|(working, _)| *working > 0)
     }
 }
@@ -135,7 +157,9 @@ impl<C> Committer<C> {
         C: FnMut(R) -> Result<()>,
     {
         while self.outcome.is_ok() {
-            let Some(result) = lock(waiting).remove(&self.turn) else { break };
+            let Some(result) = lock(waiting).remove(&self.turn) else {
+                break;
+            };
             self.outcome = result.and_then(&mut self.commit);
             self.turn += 1;
         }

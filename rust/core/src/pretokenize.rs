@@ -31,7 +31,11 @@ fn is_deepseek(specs: &[PreTokenizer]) -> bool {
 }
 
 pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
-    let split = |matcher, behavior| Stage::Split { matcher, behavior, invert: false };
+    let split = |matcher, behavior| Stage::Split {
+        matcher,
+        behavior,
+        invert: false,
+    };
     let by_class = |test: fn(char) -> bool, behavior| split(Matcher::Class(test), behavior);
     let mut stages = Vec::new();
     while let Some((spec, later)) = specs.split_first() {
@@ -49,7 +53,11 @@ pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
             }
             PreTokenizer::Whitespace => {
                 let matcher = Matcher::new(&Pattern::Regex(r"\w+|[^\w\s]+".into(), Syntax::FancyRegex))?;
-                stages.push(Stage::Split { matcher, behavior: Behavior::Removed, invert: true });
+                stages.push(Stage::Split {
+                    matcher,
+                    behavior: Behavior::Removed,
+                    invert: true,
+                });
             }
             PreTokenizer::WhitespaceSplit => stages.push(by_class(char::is_whitespace, Behavior::Removed)),
             // Its spelling of the bytes is left to the model, so no stage could see it.
@@ -68,7 +76,11 @@ pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
                         .then(|| split(Matcher::Literal(options.replacement.into()), Behavior::MergedWithNext)),
                 );
             }
-            &PreTokenizer::Split { ref pattern, behavior, invert } => {
+            &PreTokenizer::Split {
+                ref pattern,
+                behavior,
+                invert,
+            } => {
                 let keeps_each_match = behavior == Behavior::Isolated || behavior == Behavior::Removed && invert;
                 stages.push(match pattern {
                     Pattern::Regex(source, syntax)
@@ -76,13 +88,17 @@ pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
                     {
                         Stage::Known(splitter)
                     }
-                    _ => Stage::Split { matcher: Matcher::new(pattern)?, behavior, invert },
+                    _ => Stage::Split {
+                        matcher: Matcher::new(pattern)?,
+                        behavior,
+                        invert,
+                    },
                 });
             }
             &PreTokenizer::Punctuation { behavior } => stages.push(by_class(is_punctuation, behavior)),
-            PreTokenizer::Digits { individual_digits: true } => {
-                stages.push(by_class(char::is_numeric, Behavior::Isolated))
-            }
+            PreTokenizer::Digits {
+                individual_digits: true,
+            } => stages.push(by_class(char::is_numeric, Behavior::Isolated)),
             PreTokenizer::Digits { .. } => stages.push(by_class(char::is_numeric, Behavior::Contiguous)),
             &PreTokenizer::CharDelimiterSplit { delimiter } => {
                 stages.push(split(Matcher::Literal(delimiter.into()), Behavior::Removed))
@@ -118,9 +134,11 @@ pub(crate) fn walk(stages: &[Stage], buffers: &mut [Buffer], source: View, visit
         Stage::FixedLength(chars) => {
             by_length(&|rest| rest.char_indices().nth(*chars).map_or(rest.len(), |(at, _)| at))
         }
-        Stage::Split { matcher, behavior, invert } => {
-            split(text, matcher, *behavior, *invert, |range| pass_on(source.slice(range)))
-        }
+        Stage::Split {
+            matcher,
+            behavior,
+            invert,
+        } => split(text, matcher, *behavior, *invert, |range| pass_on(source.slice(range))),
         Stage::PrefixSpace if text.starts_with(' ') => pass_on(source),
         Stage::PrefixSpace => {
             buffer.clear();
@@ -176,8 +194,14 @@ fn split(
             open.end = range.end;
             return Ok(());
         }
-        let next = if behavior == Behavior::Removed && is_delimiter { 0..0 } else { range };
-        Some(std::mem::replace(&mut open, next)).filter(|done| !done.is_empty()).map_or(Ok(()), &mut piece)
+        let next = if behavior == Behavior::Removed && is_delimiter {
+            0..0
+        } else {
+            range
+        };
+        Some(std::mem::replace(&mut open, next))
+            .filter(|done| !done.is_empty())
+            .map_or(Ok(()), &mut piece)
     };
     let (mut end, mut pace) = (0, Pace::default());
     matcher.for_each(text, |found| {

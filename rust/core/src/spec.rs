@@ -50,9 +50,16 @@ impl Spec {
     pub fn from_ranks(ranks: Vocab, pattern: &str, special: impl IntoIterator<Item = (String, u32)>) -> Self {
         let pattern = Pattern::Regex(pattern.into(), Syntax::FancyRegex);
         Self {
-            added: special.into_iter().map(|(content, id)| AddedToken::special(content, id)).collect(),
+            added: special
+                .into_iter()
+                .map(|(content, id)| AddedToken::special(content, id))
+                .collect(),
             // tiktoken drops the text that its pattern does not match.
-            pre_tokenizers: vec![PreTokenizer::Split { pattern, behavior: Behavior::Removed, invert: true }],
+            pre_tokenizers: vec![PreTokenizer::Split {
+                pattern,
+                behavior: Behavior::Removed,
+                invert: true,
+            }],
             ..Self::new(ranks, Model::Ranks)
         }
     }
@@ -68,19 +75,33 @@ impl Spec {
     /// The pattern given to `from_ranks`.
     pub fn rank_pattern(&self) -> Option<&str> {
         match (&self.model, &self.pre_tokenizers[..]) {
-            (Model::Ranks, [PreTokenizer::Split { pattern: Pattern::Regex(pattern, _), .. }]) => Some(pattern),
+            (
+                Model::Ranks,
+                [
+                    PreTokenizer::Split {
+                        pattern: Pattern::Regex(pattern, _),
+                        ..
+                    },
+                ],
+            ) => Some(pattern),
             _ => None,
         }
     }
 
     /// Whether the vocabulary spells bytes in GPT-2's alphabet.
     pub fn spells_bytes(&self) -> bool {
-        self.pre_tokenizers.iter().any(|stage| matches!(stage, PreTokenizer::ByteLevel { .. }))
+        self.pre_tokenizers
+            .iter()
+            .any(|stage| matches!(stage, PreTokenizer::ByteLevel { .. }))
     }
 
     /// The ID of an added token, or of a token as the vocabulary holds it.
     pub fn id_of(&self, token: &str) -> Option<u32> {
-        let added = self.added.iter().find(|added| added.content == token).map(|added| added.id);
+        let added = self
+            .added
+            .iter()
+            .find(|added| added.content == token)
+            .map(|added| added.id);
         added.or_else(|| self.vocab.find(token).map(|index| self.vocab.id_of(index)))
     }
 }
@@ -190,7 +211,15 @@ pub struct AddedToken {
 
 impl AddedToken {
     pub fn special(content: String, id: u32) -> Self {
-        Self { id, content, single_word: false, lstrip: false, rstrip: false, normalized: false, special: true }
+        Self {
+            id,
+            content,
+            single_word: false,
+            lstrip: false,
+            rstrip: false,
+            normalized: false,
+            special: true,
+        }
     }
 }
 
@@ -371,7 +400,11 @@ impl Part {
 impl Default for Framing {
     fn default() -> Self {
         let (first, second) = (Part::First.typed(0), Part::Second.typed(1));
-        Self { single: vec![first], pair: vec![first, second], trims: Vec::new() }
+        Self {
+            single: vec![first],
+            pair: vec![first, second],
+            trims: Vec::new(),
+        }
     }
 }
 
@@ -380,13 +413,23 @@ impl Framing {
     pub fn bert(cls: u32, sep: u32) -> Self {
         let single = [Part::Token(cls), Part::First, Part::Token(sep)].map(|part| part.typed(0));
         let second = [Part::Second, Part::Token(sep)].map(|part| part.typed(1));
-        Self { single: single.to_vec(), pair: [&single[..], &second].concat(), trims: Vec::new() }
+        Self {
+            single: single.to_vec(),
+            pair: [&single[..], &second].concat(),
+            trims: Vec::new(),
+        }
     }
 
     /// The IDs before and after a single text.
     pub fn around(&self) -> [Vec<u32>; 2] {
         let mut sides = self.single.split(|frame| frame.part == Part::First);
-        let id = |frame: &Frame| if let Part::Token(id) = frame.part { Some(id) } else { None };
+        let id = |frame: &Frame| {
+            if let Part::Token(id) = frame.part {
+                Some(id)
+            } else {
+                None
+            }
+        };
         [(); 2].map(|()| sides.next().unwrap_or_default().iter().filter_map(id).collect())
     }
 }

@@ -24,7 +24,11 @@ impl<T: Pod> Table<T> {
     /// Small pages suit a table that is thrown away before much of it is touched.
     pub fn on_pages(len: usize, huge: bool) -> Self {
         let size = len * size_of::<T>();
-        let mapped = if huge { size.next_multiple_of(HUGE_PAGE) + HUGE_PAGE } else { size.max(1) };
+        let mapped = if huge {
+            size.next_multiple_of(HUGE_PAGE) + HUGE_PAGE
+        } else {
+            size.max(1)
+        };
         let map = MmapMut::map_anon(mapped).unwrap_or_else(|_| handle_alloc_error(Layout::new::<T>()));
         let start = if huge { map.as_ptr().align_offset(HUGE_PAGE) } else { 0 };
         #[cfg(target_os = "linux")]
@@ -32,7 +36,11 @@ impl<T: Pod> Table<T> {
             // Only advice, and it must come before the first touch.
             let _ = map.advise(memmap2::Advice::HugePage);
         }
-        Self { map, used: start..start + size, element: PhantomData }
+        Self {
+            map,
+            used: start..start + size,
+            element: PhantomData,
+        }
     }
 }
 
@@ -62,7 +70,13 @@ pub fn large_vec<T>(capacity: usize) -> Vec<T> {
         let into_page = vec.as_ptr().addr() % 4096;
         let start = vec.as_mut_ptr().wrapping_byte_sub(into_page);
         // SAFETY: this advice changes how pages are backed, never what they hold, and a refusal is harmless.
-        unsafe { libc::madvise(start.cast(), into_page + vec.capacity() * size_of::<T>(), libc::MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(
+                start.cast(),
+                into_page + vec.capacity() * size_of::<T>(),
+                libc::MADV_HUGEPAGE,
+            )
+        };
     }
     vec
 }

@@ -10,6 +10,8 @@ pub fn tricky_text(rng: &mut fastrand::Rng, parts: usize) -> String {
         "\u{B}", "\u{85}", "\u{A0}", "\u{3000}", ".", "/", "//", "-", "(", "’", "。", "😀", "\0", "\u{1C}", "\u{200D}",
         "\u{FEFF}", "\u{10FFFF}", "▁",
     ];
-    let chosen: Vec<&str> = (0..rng.usize(2..16)).map(|_| FRAGMENTS[rng.usize(..FRAGMENTS.len())]).collect();
+    let chosen: Vec<&str> = (0..rng.usize(2..16))
+        .map(|_| FRAGMENTS[rng.usize(..FRAGMENTS.len())])
+        .collect();
     (0..parts).map(|_| chosen[rng.usize(..chosen.len())]).collect()
 }

@@ -54,7 +54,9 @@ impl<'a> Text<'a> {
     pub fn advance(self, chars: usize) -> usize {
         match self {
             Self::Utf8(text) => text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at),
-            _ => (0..chars).fold(0, |at, _| (at + 1 + usize::from(self.floor_boundary(at + 1) == at)).min(self.len())),
+            _ => (0..chars).fold(0, |at, _| {
+                (at + 1 + usize::from(self.floor_boundary(at + 1) == at)).min(self.len())
+            }),
         }
     }
 

@@ -25,7 +25,10 @@ fn by_blocks<U: Copy + Into<u32>>(mut units: &[U], out: &mut [u8]) -> usize {
         if codes.iter().fold(0, |all, code| all | code) < 0x80 {
             room.iter_mut().zip(codes).for_each(|(byte, code)| *byte = code as u8);
             (units, len) = (rest, len + BLOCK);
-        } else if codes.iter().fold(false, |any, &code| any | (code > 0xFFFF) | (code >> 11 == 0xD800 >> 11)) {
+        } else if codes
+            .iter()
+            .fold(false, |any, &code| any | (code > 0xFFFF) | (code >> 11 == 0xD800 >> 11))
+        {
             len += one_by_one(&mut units, BLOCK, &mut out[len..]);
         } else {
             let mut used = 0;
@@ -61,11 +64,16 @@ fn encode_basic(code: u32) -> u32 {
 fn one_by_one<U: Copy + Into<u32>>(units: &mut &[U], most: usize, out: &mut [u8]) -> usize {
     let mut len = 0;
     for _ in 0..most {
-        let Some(mut code) = units.split_off_first().map(|&unit| unit.into()) else { break };
+        let Some(mut code) = units.split_off_first().map(|&unit| unit.into()) else {
+            break;
+        };
         if let (0xD800..0xDC00, Some(low @ 0xDC00..0xE000)) = (code, units.first().map(|&unit| unit.into())) {
             (code, *units) = (0x1_0000 + ((code & 0x3FF) << 10 | low & 0x3FF), &units[1..]);
         }
-        len += char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER).encode_utf8(&mut out[len..]).len();
+        len += char::from_u32(code)
+            .unwrap_or(char::REPLACEMENT_CHARACTER)
+            .encode_utf8(&mut out[len..])
+            .len();
     }
     len
 }
@@ -79,7 +87,9 @@ mod tests {
         let (mut rng, mut out) = (fastrand::Rng::with_seed(7), Vec::new());
         for _ in 0..5000 {
             let highest = [0x7F, 0x100, 0x900, 0xD7FF, 0xFFFF][rng.usize(..5)];
-            let units: Vec<u16> = (0..rng.usize(..80)).map(|_| rng.u16(..=highest) >> (8 * rng.u8(..2))).collect();
+            let units: Vec<u16> = (0..rng.usize(..80))
+                .map(|_| rng.u16(..=highest) >> (8 * rng.u8(..2)))
+                .collect();
             let len = to_utf8(&units, &mut out);
             assert_eq!(&out[..len], String::from_utf16_lossy(&units).as_bytes());
         }

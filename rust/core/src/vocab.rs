@@ -43,7 +43,11 @@ impl Vocab {
     }
 
     pub(crate) fn from_parts(arena: Vec<u8>, spans: Vec<[u32; 2]>) -> Self {
-        Self { arena, spans, ..Self::default() }
+        Self {
+            arena,
+            spans,
+            ..Self::default()
+        }
     }
 
     /// Whether what `from_parts` was given could have been a vocabulary.
@@ -62,7 +66,12 @@ impl Vocab {
             spans[index as usize] = [start as u32, (arena.len() - start) as u32];
         }
         arena.extend([0; SLACK]);
-        Self { arena, spans, sparse_ids: self.sparse_ids.clone(), lookup: Lazy::new() }
+        Self {
+            arena,
+            spans,
+            sparse_ids: self.sparse_ids.clone(),
+            lookup: Lazy::new(),
+        }
     }
 
     /// One more than the highest index.
@@ -93,7 +102,10 @@ impl Vocab {
     #[inline]
     pub fn find(&self, token: impl AsRef<[u8]>) -> Option<u32> {
         let (token, lookup) = (token.as_ref(), self.lookup());
-        lookup.indexes.find(lookup.hasher.hash_one(token), |&index| self.get(index) == Some(token)).copied()
+        lookup
+            .indexes
+            .find(lookup.hasher.hash_one(token), |&index| self.get(index) == Some(token))
+            .copied()
     }
 
     /// Both indexes of the first token that is there twice.
@@ -136,7 +148,11 @@ impl Vocab {
                     }
                 }
             }
-            Lookup { hasher, indexes, first_repeat }
+            Lookup {
+                hasher,
+                indexes,
+                first_repeat,
+            }
         })
     }
 }
@@ -151,7 +167,9 @@ pub struct VocabBuilder {
 impl VocabBuilder {
     pub fn push(&mut self, token: &[u8], id: u32) -> Result<()> {
         if self.entries.len() == MAX_TOKENS || self.arena.len() + token.len() > 1 << 30 {
-            return Err(invalid!("the vocabulary is over the limit of {MAX_TOKENS} tokens or 1 GiB"));
+            return Err(invalid!(
+                "the vocabulary is over the limit of {MAX_TOKENS} tokens or 1 GiB"
+            ));
         }
         self.entries.push((id, [self.arena.len() as u32, token.len() as u32]));
         self.arena.extend_from_slice(token);
@@ -173,14 +191,24 @@ impl VocabBuilder {
         });
         let mut spans = vec![GAP; sparse_ids.as_ref().map_or(end, Vec::len)];
         for (nth, &(id, span)) in self.entries.iter().enumerate() {
-            let index = sparse_ids.as_ref().map_or(id as usize, |ids| ids.partition_point(|&other| other < id));
+            let index = sparse_ids
+                .as_ref()
+                .map_or(id as usize, |ids| ids.partition_point(|&other| other < id));
             let taken = std::mem::replace(&mut spans[index], span);
             if taken != GAP {
                 let [first, second] = [taken, span].map(|[at, len]| quote(&self.arena[at as usize..][..len as usize]));
-                return Err(invalid!("{}the ID {id} is given to both {first} and {second}", locate(nth)));
+                return Err(invalid!(
+                    "{}the ID {id} is given to both {first} and {second}",
+                    locate(nth)
+                ));
             }
         }
         self.arena.extend([0; SLACK]);
-        Ok(Vocab { arena: self.arena, spans, sparse_ids, lookup: Lazy::new() })
+        Ok(Vocab {
+            arena: self.arena,
+            spans,
+            sparse_ids,
+            lookup: Lazy::new(),
+        })
     }
 }

@@ -93,7 +93,13 @@ impl Column {
     /// Takes over `array`. `None` if it does not hold strings.
     pub fn from_array(schema: &ArrowSchema, array: &mut ArrowArray) -> Option<Self> {
         let (layout, release) = (schema.layout()?, array.release.take()?);
-        Some(Self { array: ArrowArray { release: Some(release), ..*array }, layout })
+        Some(Self {
+            array: ArrowArray {
+                release: Some(release),
+                ..*array
+            },
+            layout,
+        })
     }
 
     /// All the arrays of a stream. `None` if they do not hold strings.
@@ -101,7 +107,9 @@ impl Column {
         if stream.release.is_none() {
             return Err(invalid("the Arrow stream has already been read"));
         }
-        let Some(layout) = stream.get(stream.get_schema)?.layout() else { return Ok(None) };
+        let Some(layout) = stream.get(stream.get_schema)?.layout() else {
+            return Ok(None);
+        };
         let mut columns = Vec::new();
         while let array = stream.get(stream.get_next)?
             && array.release.is_some()
@@ -130,7 +138,9 @@ impl Column {
             }
         };
         let bytes = bytes.ok_or("the Arrow array is damaged")?;
-        simdutf8::basic::from_utf8(bytes).map(Some).map_err(|_| "the text is not UTF-8")
+        simdutf8::basic::from_utf8(bytes)
+            .map(Some)
+            .map_err(|_| "the text is not UTF-8")
     }
 
     /// # Safety
@@ -145,7 +155,11 @@ impl Column {
                 return self.bytes(1, start, start + len);
             }
             let buffer = usize::try_from(buffer).ok().filter(|buffer| buffer + 2 < last)?;
-            if offset + len <= self.item(last, buffer) { self.bytes(buffer + 2, offset, offset + len) } else { None }
+            if offset + len <= self.item(last, buffer) {
+                self.bytes(buffer + 2, offset, offset + len)
+            } else {
+                None
+            }
         }
     }
 
@@ -188,7 +202,11 @@ impl ArrowArrayStream {
         // SAFETY: after a failure this gives null, or a string that lasts until the next call.
         let cause = unsafe {
             let message = (self.get_last_error)(self);
-            if message.is_null() { c"no cause given" } else { CStr::from_ptr(message) }
+            if message.is_null() {
+                c"no cause given"
+            } else {
+                CStr::from_ptr(message)
+            }
         };
         Err(invalid(format!("the Arrow stream failed: {}", cause.to_string_lossy())))
     }

@@ -59,11 +59,24 @@ pub fn encode(
     if settings.width != 4 && (settings.width != 2 || tokenizer.max_id() > u16::MAX.into()) {
         return Err(invalid(format!("the IDs do not fit in {} bytes", settings.width)));
     }
-    let (guard, mut chunks) = (tokenizer.guard(&settings.markers), Chunks::new(sources, tokenizer, settings.skip_bad));
+    let (guard, mut chunks) = (
+        tokenizer.guard(&settings.markers),
+        Chunks::new(sources, tokenizer, settings.skip_bad),
+    );
     let memory = || (tokenizer.session(), FieldReader::new(&settings.field));
     let work = |(session, json): &mut (Session, FieldReader), (input, chunk): (usize, Chunk), poll: Poll| {
-        let Chunk { offset, progress, content } = chunk;
-        let batch = Batch { input, offset, progress, ids: Vec::with_capacity(CHUNK), ..Batch::default() };
+        let Chunk {
+            offset,
+            progress,
+            content,
+        } = chunk;
+        let batch = Batch {
+            input,
+            offset,
+            progress,
+            ids: Vec::with_capacity(CHUNK),
+            ..Batch::default()
+        };
         let mut builder = Builder { batch, settings, poll };
         builder.content(content, &guard, session, json)?;
         Ok(builder.batch)
@@ -108,7 +121,12 @@ impl Builder<'_> {
                     self.batch.rows += 1;
                 }
             }
-            Content::Section(Section { text, is_first: true, is_last: true, .. }) => {
+            Content::Section(Section {
+                text,
+                is_first: true,
+                is_last: true,
+                ..
+            }) => {
                 self.document(|sink| guard.encode_document(session, text.as_str().into(), sink))?;
             }
             Content::Section(section) => self.section(section, guard, session)?,
@@ -132,11 +150,15 @@ impl Builder<'_> {
     }
 
     fn section(&mut self, section: Section, guard: &Guard, session: &mut Session) -> Result<()> {
-        let mut carry = section.from_previous.map_or(Ok(Carry::default()), |previous| self.wait_for(&previous))?;
+        let mut carry = section
+            .from_previous
+            .map_or(Ok(Carry::default()), |previous| self.wait_for(&previous))?;
         if section.is_first {
             self.push(&self.settings.before)?;
         }
-        match guard.encode_section(session, section.text.as_str().into(), &mut carry, &mut |ids| self.push(ids)) {
+        match guard.encode_section(session, section.text.as_str().into(), &mut carry, &mut |ids| {
+            self.push(ids)
+        }) {
             // Earlier sections may have been written, so this is no row that can be left out.
             Err(Unencodable(reason)) => return Err(invalid(format!("{}: {reason}", section.path.display()))),
             other => other?,
@@ -160,16 +182,25 @@ impl Builder<'_> {
     #[inline]
     fn push(&mut self, ids: &[u32]) -> tokmill_core::Result<()> {
         match self.settings.width {
-            2 => self.batch.ids.extend(ids.iter().flat_map(|&id| (id as u16).to_le_bytes())),
+            2 => self
+                .batch
+                .ids
+                .extend(ids.iter().flat_map(|&id| (id as u16).to_le_bytes())),
             _ => self.batch.ids.extend(ids.iter().flat_map(|id| id.to_le_bytes())),
         }
         // The pipeline polls between chunks, so only an outsize one needs more.
-        if self.batch.ids.len() > 4 * CHUNK { (self.poll)() } else { Ok(()) }
+        if self.batch.ids.len() > 4 * CHUNK {
+            (self.poll)()
+        } else {
+            Ok(())
+        }
     }
 
     fn end_document(&mut self) -> Result<()> {
         self.push(&self.settings.after)?;
-        self.batch.ends.push((self.batch.ids.len() / self.settings.width) as u64);
+        self.batch
+            .ends
+            .push((self.batch.ids.len() / self.settings.width) as u64);
         Ok(())
     }
 

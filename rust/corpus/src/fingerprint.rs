@@ -13,24 +13,48 @@ pub fn canonical_form(spec: &Spec) -> Vec<u8> {
     let (model, numbers): (Value, Vec<u8>) = match &spec.model {
         Model::Ranks => (json!(["ranks"]), Vec::new()),
         Model::Bpe(bpe) => (
-            json!(["bpe", bpe.unk.map(id), bpe.prefix, bpe.suffix, bpe.fuse_unk, bpe.byte_fallback, bpe.ignore_merges]),
-            bpe.merges.iter().flat_map(|merge| [merge.left, merge.right]).flat_map(|at| id(at).to_le_bytes()).collect(),
+            json!([
+                "bpe",
+                bpe.unk.map(id),
+                bpe.prefix,
+                bpe.suffix,
+                bpe.fuse_unk,
+                bpe.byte_fallback,
+                bpe.ignore_merges
+            ]),
+            bpe.merges
+                .iter()
+                .flat_map(|merge| [merge.left, merge.right])
+                .flat_map(|at| id(at).to_le_bytes())
+                .collect(),
         ),
-        Model::WordPiece(model) => {
-            (json!(["wordpiece", id(model.unk), model.prefix, model.max_word_chars]), Vec::new())
-        }
+        Model::WordPiece(model) => (
+            json!(["wordpiece", id(model.unk), model.prefix, model.max_word_chars]),
+            Vec::new(),
+        ),
         Model::Unigram(model) => (
             json!(["unigram", model.unk.map(id), model.byte_fallback]),
             model.scores.iter().flat_map(|score| score.to_le_bytes()).collect(),
         ),
         Model::SentencePiece(model) => {
             let rules = &model.normalizer;
-            let name = if model.algorithm == Algorithm::Bpe { "sentencepiece-bpe" } else { "sentencepiece-unigram" };
-            let spaces = [rules.add_dummy_prefix, rules.remove_extra_whitespaces, rules.escape_whitespaces];
+            let name = if model.algorithm == Algorithm::Bpe {
+                "sentencepiece-bpe"
+            } else {
+                "sentencepiece-unigram"
+            };
+            let spaces = [
+                rules.add_dummy_prefix,
+                rules.remove_extra_whitespaces,
+                rules.escape_whitespaces,
+            ];
             let scores = model.scores.iter().flat_map(|score| score.to_le_bytes());
             (
                 json!([name, model.byte_fallback, model.space_as_suffix, spaces]),
-                scores.chain(model.kinds.iter().map(|&kind| code(kind))).chain(rules.charsmap.clone()).collect(),
+                scores
+                    .chain(model.kinds.iter().map(|&kind| code(kind)))
+                    .chain(rules.charsmap.clone())
+                    .collect(),
             )
         }
     };

@@ -18,14 +18,22 @@ pub struct FieldReader<'f> {
 
 impl<'f> FieldReader<'f> {
     pub fn new(field: &'f str) -> Self {
-        Self { field, text: Vec::new(), other: Vec::new() }
+        Self {
+            field,
+            text: Vec::new(),
+            other: Vec::new(),
+        }
     }
 
     /// The field's text, `None` for a blank line, or what is wrong with the row.
     pub fn read(&mut self, line: &[u8]) -> Result<Option<&str>, String> {
         // Files that were joined with `cat` keep their marks.
         let (field, line) = (self.field, line.strip_prefix(BOM).unwrap_or(line).trim_ascii_end());
-        let mut parser = Parser { line, at: 0, scratch: &mut self.other };
+        let mut parser = Parser {
+            line,
+            at: 0,
+            scratch: &mut self.other,
+        };
         match parser.peek() {
             None => return Ok(None),
             Some(b'{') => {}
@@ -45,15 +53,18 @@ impl<'f> FieldReader<'f> {
             (Err(_), None, _) => {
                 Err("the line ends inside its JSON object: it is cut short, or the object has line breaks".into())
             }
-            (Err(expected), ..) => Err(format!("invalid JSON: expected {expected}, and found {}", parser.upcoming())),
+            (Err(expected), ..) => Err(format!(
+                "invalid JSON: expected {expected}, and found {}",
+                parser.upcoming()
+            )),
             (_, Some(_), _) if line[parser.at - 1] == b'\r' => Err("lines end with CR alone: use LF or CRLF".into()),
             (_, Some(_), _) => Err(format!("the JSON object is followed by {}", parser.upcoming())),
             (.., None) => Err(format!("no field {field:?} among [{}]", parser.keys().join(", "))),
             (.., Some(Err(Some(b'n')))) => Err(format!("{field:?} is null")),
             (.., Some(Err(_))) => Err(format!("{field:?} is not a string")),
-            (.., Some(Ok(len))) => {
-                simdutf8::basic::from_utf8(&self.text[..len]).map(Some).map_err(|_| "the text is not UTF-8".into())
-            }
+            (.., Some(Ok(len))) => simdutf8::basic::from_utf8(&self.text[..len])
+                .map(Some)
+                .map_err(|_| "the text is not UTF-8".into()),
         }
     }
 }
@@ -101,7 +112,11 @@ impl Parser<'_> {
                 return Err("a key in double quotes");
             }
             let key = unescape(parser.line, &mut parser.at, parser.scratch)?;
-            if parser.eat(b':') { value(parser, key) } else { Err("a colon") }
+            if parser.eat(b':') {
+                value(parser, key)
+            } else {
+                Err("a colon")
+            }
         })
     }
 
@@ -113,7 +128,10 @@ impl Parser<'_> {
             Some(b'[') => self.items(b']', |parser| parser.skip_value(depth + 1)),
             _ => {
                 let rest = &self.line[self.at..];
-                let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+                let len = rest
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte))
+                    .count();
                 let word = str::from_utf8(&rest[..len]).unwrap_or_default();
                 let is_value = matches!(word, "true" | "false" | "null") || word.parse::<f64>().is_ok();
                 is_value.then(|| self.at += len).ok_or("a value")
@@ -168,7 +186,9 @@ fn unescape(line: &[u8], at: &mut usize, out: &mut Vec<u8>) -> Parsed<usize> {
                 break Ok(len);
             }
             [b'\\', b'u', ..] => {
-                let Some((character, after)) = unicode_escape(rest) else { break Err("four hex digits after \\u") };
+                let Some((character, after)) = unicode_escape(rest) else {
+                    break Err("four hex digits after \\u");
+                };
                 (rest, len) = (after, len + character.encode_utf8(&mut out[len..]).len());
                 continue;
             }
@@ -207,7 +227,12 @@ fn quotes_and_backslashes(word: u64) -> u64 {
 fn unicode_escape(text: &[u8]) -> Option<(char, &[u8])> {
     fn unit(text: &[u8]) -> Option<(u32, &[u8])> {
         let (digits, rest) = text.strip_prefix(b"\\u")?.split_first_chunk::<4>()?;
-        Some((digits.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))?, rest))
+        Some((
+            digits
+                .iter()
+                .try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))?,
+            rest,
+        ))
     }
     let (mut code, mut rest) = unit(text)?;
     if let 0xD800..0xDC00 = code
@@ -245,10 +270,19 @@ mod tests {
 
     fn value(rng: &mut fastrand::Rng, depth: usize) -> String {
         let string = |rng: &mut fastrand::Rng| {
-            format!("\"{}\"", (0..rng.usize(..12)).map(|_| IN_STRINGS[rng.usize(..16)]).collect::<String>())
+            format!(
+                "\"{}\"",
+                (0..rng.usize(..12))
+                    .map(|_| IN_STRINGS[rng.usize(..16)])
+                    .collect::<String>()
+            )
         };
         let count = rng.usize(..4);
-        match if depth == 0 { 0 } else { rng.usize(if depth < 3 { 0..8 } else { 2..8 }) } {
+        match if depth == 0 {
+            0
+        } else {
+            rng.usize(if depth < 3 { 0..8 } else { 2..8 })
+        } {
             0 => {
                 let member = |_| {
                     let key = [r#""text""#, r#""t\u0065xt""#, &string(rng)][rng.usize(..3)].to_owned();
@@ -256,7 +290,10 @@ mod tests {
                 };
                 format!("{{{} }}", Vec::from_iter((0..count).map(member)).join(",\t"))
             }
-            1 => format!("[{}]", Vec::from_iter((0..count).map(|_| value(rng, depth + 1))).join(",")),
+            1 => format!(
+                "[{}]",
+                Vec::from_iter((0..count).map(|_| value(rng, depth + 1))).join(",")
+            ),
             2 => ["null", "true", "false", "7", "-7.5e+3"][rng.usize(..5)].into(),
             _ => string(rng),
         }
@@ -288,12 +325,20 @@ mod tests {
     #[test]
     fn reads_what_only_python_writes() {
         let row = br#"{"a": [NaN, -Infinity], "text": "\ud83d\ude00 \ud83d \ude00\ud83d\u0041"}"#;
-        assert_eq!(FieldReader::new("text").read(row), Ok(Some("😀 \u{fffd} \u{fffd}\u{fffd}A")));
+        assert_eq!(
+            FieldReader::new("text").read(row),
+            Ok(Some("😀 \u{fffd} \u{fffd}\u{fffd}A"))
+        );
     }
 
     #[test]
     fn deep_brackets_are_refused() {
         let row = format!("{{\"a\": {}", "[".repeat(1_000_000));
-        assert!(FieldReader::new("text").read(row.as_bytes()).unwrap_err().contains("200 levels"));
+        assert!(
+            FieldReader::new("text")
+                .read(row.as_bytes())
+                .unwrap_err()
+                .contains("200 levels")
+        );
     }
 }

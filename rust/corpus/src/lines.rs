@@ -22,7 +22,11 @@ impl Lines {
     pub fn open(path: &Path, range: Range<u64>, poll: Poll) -> Result<Self> {
         let before = range.start.saturating_sub(1);
         let stream = Stream::open(path, before, poll)?;
-        let mut lines = Self { stream, buffer: Vec::new(), range: before..range.end };
+        let mut lines = Self {
+            stream,
+            buffer: Vec::new(),
+            range: before..range.end,
+        };
         if range.start > 0 {
             let len = lines.line_end(0, poll)?;
             lines.take(len);
@@ -34,7 +38,10 @@ impl Lines {
         if self.range.is_empty() {
             return Ok(None);
         }
-        let (offset, wanted) = (self.range.start, (self.range.end - self.range.start).min(CHUNK as u64) as usize);
+        let (offset, wanted) = (
+            self.range.start,
+            (self.range.end - self.range.start).min(CHUNK as u64) as usize,
+        );
         self.stream.fill(&mut self.buffer, wanted, poll)?;
         let seen = wanted.min(self.buffer.len());
         let len = match memrchr(b'\n', &self.buffer[..seen]) {
@@ -42,7 +49,11 @@ impl Lines {
             None => self.line_end(seen, poll)?,
         };
         let content = Content::Lines(self.take(len));
-        Ok((len > 0).then(|| Chunk { offset: Some(offset), progress: self.stream.progress(), content }))
+        Ok((len > 0).then(|| Chunk {
+            offset: Some(offset),
+            progress: self.stream.progress(),
+            content,
+        }))
     }
 
     /// Reads on to the first line end from `from`, or to the end of the file.
@@ -56,7 +67,9 @@ impl Lines {
             }
             if from > MAX_ROW {
                 let path = self.stream.path.display();
-                return Err(invalid(format!("{path} has a line of over 1 GiB, where JSONL has a line for each row")));
+                return Err(invalid(format!(
+                    "{path} has a line of over 1 GiB, where JSONL has a line for each row"
+                )));
             }
         }
     }

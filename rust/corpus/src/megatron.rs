@@ -31,7 +31,10 @@ impl Index {
     pub fn frame(&self, width: u64) -> [Vec<u8>; 2] {
         let [version, sequences, boundaries] = [1, self.documents, self.documents + 1].map(u64::to_le_bytes);
         let type_code = if width == 2 { 8 } else { 4 };
-        [[&b"MMIDIDX\0\0"[..], &version, &[type_code], &sequences, &boundaries].concat(), sequences.to_vec()]
+        [
+            [&b"MMIDIDX\0\0"[..], &version, &[type_code], &sequences, &boundaries].concat(),
+            sequences.to_vec(),
+        ]
     }
 }
 

@@ -61,7 +61,14 @@ impl Stream {
             let bytes: Box<dyn Read + Send> = match packing {
                 Packing::Plain => {
                     file.seek(SeekFrom::Start(offset))?;
-                    return Ok((Self { path: path.into(), file, reader: Box::new(shared) }, 0));
+                    return Ok((
+                        Self {
+                            path: path.into(),
+                            file,
+                            reader: Box::new(shared),
+                        },
+                        0,
+                    ));
                 }
                 Packing::Utf16 => Box::new(shared),
                 Packing::Gzip => Box::new(MultiGzDecoder::new(shared)),
@@ -73,7 +80,14 @@ impl Stream {
                 }
             };
             let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bytes));
-            Ok((Self { path: path.into(), file, reader }, offset))
+            Ok((
+                Self {
+                    path: path.into(),
+                    file,
+                    reader,
+                },
+                offset,
+            ))
         };
         let (mut stream, skipped) = open().map_err(|error| Error::File(path.into(), error))?;
         for done in (0..skipped).step_by(CHUNK) {

@@ -52,8 +52,14 @@ pub fn run<T, R: Send, S>(
     poll: Poll,
 ) -> Result<()> {
     let waiting = BTreeMap::new();
-    let shared =
-        Mutex::new(State { read: Some(read), has_ended: false, started: 0, committed: 0, waiting, error: None });
+    let shared = Mutex::new(State {
+        read: Some(read),
+        has_ended: false,
+        started: 0,
+        committed: 0,
+        waiting,
+        error: None,
+    });
     let (commit, changed, stopped) = (Mutex::new(commit), Condvar::new(), AtomicBool::new(false));
     let serve = |memory: &mut S, poll: Poll| -> Result<()> {
         let mut poll = || if stopped.load(Relaxed) { Err(Stopped) } else { poll() };
@@ -144,8 +150,15 @@ mod tests {
 
     #[test]
     fn the_first_error_wins_although_a_later_one_comes_sooner() {
-        let work =
-            |item| unevenly(item).and_then(|_| if item < 200 { Ok(item) } else { Err(invalid(item.to_string())) });
+        let work = |item| {
+            unevenly(item).and_then(|_| {
+                if item < 200 {
+                    Ok(item)
+                } else {
+                    Err(invalid(item.to_string()))
+                }
+            })
+        };
         let (committed, _, outcome) = numbers(4, work);
         assert_eq!(committed, Vec::from_iter(0..200));
         assert!(matches!(outcome, Err(Error::Core(error)) if error.to_string() == "200"));

@@ -41,11 +41,21 @@ impl<'t> Sections<'t> {
         if buffer == BOM {
             buffer.clear();
         }
-        Ok(Self { tokenizer, stream: Some(stream), buffer, lines: 0, is_first: true, checks_ahead, carry: None })
+        Ok(Self {
+            tokenizer,
+            stream: Some(stream),
+            buffer,
+            lines: 0,
+            is_first: true,
+            checks_ahead,
+            carry: None,
+        })
     }
 
     pub fn next(&mut self, poll: Poll) -> Result<Option<Chunk>> {
-        let Some(mut stream) = self.stream.take() else { return Ok(None) };
+        let Some(mut stream) = self.stream.take() else {
+            return Ok(None);
+        };
         let offset = self.is_first.then_some(0);
         let content = match self.next_section(&mut stream, poll)? {
             Ok(section) => Content::Section(section),
@@ -55,7 +65,11 @@ impl<'t> Sections<'t> {
         if matches!(content, Content::Section(Section { is_last: false, .. })) {
             self.stream = Some(stream);
         }
-        Ok(Some(Chunk { offset, progress, content }))
+        Ok(Some(Chunk {
+            offset,
+            progress,
+            content,
+        }))
     }
 
     /// The next section, or the line that is not UTF-8.
@@ -92,9 +106,18 @@ impl<'t> Sections<'t> {
         let text = text.to_owned();
         self.lines += count_lines(text.as_bytes());
         self.buffer.drain(..gap.map_or(text.len(), |gap| gap.end));
-        let (to_next, carry) = (!is_last && !self.tokenizer.sections_are_independent()).then(channel).unzip();
+        let (to_next, carry) = (!is_last && !self.tokenizer.sections_are_independent())
+            .then(channel)
+            .unzip();
         let from_previous = std::mem::replace(&mut self.carry, carry);
-        Ok(Ok(Section { path: stream.path.clone(), text, is_first, is_last, from_previous, to_next }))
+        Ok(Ok(Section {
+            path: stream.path.clone(),
+            text,
+            is_first,
+            is_last,
+            from_previous,
+            to_next,
+        }))
     }
 }
 

@@ -51,7 +51,13 @@ enum Reader<'t> {
 
 impl<'t, I: Iterator<Item = Result<(usize, Source)>>> Chunks<'t, I> {
     pub fn new(sources: I, tokenizer: &'t Tokenizer, skip_bad: bool) -> Self {
-        Self { sources, tokenizer, skip_bad, input: 0, reader: Reader::Ready(None) }
+        Self {
+            sources,
+            tokenizer,
+            skip_bad,
+            input: 0,
+            reader: Reader::Ready(None),
+        }
     }
 
     /// The next chunk, and the number of its input.
@@ -65,14 +71,22 @@ impl<'t, I: Iterator<Item = Result<(usize, Source)>>> Chunks<'t, I> {
             if let Some(chunk) = chunk {
                 return Ok(Some((self.input, chunk)));
             }
-            let Some((input, source)) = self.sources.next().transpose()? else { return Ok(None) };
+            let Some((input, source)) = self.sources.next().transpose()? else {
+                return Ok(None);
+            };
             self.input = input;
             self.reader = match source {
                 Source::Text(path) => Reader::Sections(Sections::open(&path, self.tokenizer, self.skip_bad, poll)?),
                 Source::Jsonl(path, range) => Reader::Lines(Lines::open(&path, range, poll)?),
-                Source::Column { column, offset, progress } => {
-                    Reader::Ready(Some(Chunk { offset: Some(offset), progress, content: Content::Column(column) }))
-                }
+                Source::Column {
+                    column,
+                    offset,
+                    progress,
+                } => Reader::Ready(Some(Chunk {
+                    offset: Some(offset),
+                    progress,
+                    content: Content::Column(column),
+                })),
             };
         }
     }

@@ -17,7 +17,11 @@ impl Encoding {
     fn decoded(&self, tokens: &Bound<PyAny>, skip: Skip) -> PyResult<Vec<u8>> {
         let (tokenizer, ids, mut bytes) = (self.tokenizer()?, ints::from_python(tokens, skip.unknown)?, Vec::new());
         let mut decode = || tokenizer.decode_into(&ids, skip, &mut bytes);
-        if ids.len() < DETACH_FROM { decode().or_raise() } else { detached(tokens.py(), |_| decode()) }?;
+        if ids.len() < DETACH_FROM {
+            decode().or_raise()
+        } else {
+            detached(tokens.py(), |_| decode())
+        }?;
         Ok(bytes)
     }
 }
@@ -38,19 +42,35 @@ impl Encoding {
         skip_special_tokens: bool,
         skip_unknown: bool,
     ) -> PyResult<Bound<'py, PyString>> {
-        let (py, bytes) =
-            (tokens.py(), self.decoded(tokens, Skip { special: skip_special_tokens, unknown: skip_unknown })?);
+        let (py, bytes) = (
+            tokens.py(),
+            self.decoded(
+                tokens,
+                Skip {
+                    special: skip_special_tokens,
+                    unknown: skip_unknown,
+                },
+            )?,
+        );
         PyString::from_bytes(py, &bytes)
             .or_else(|_| PyString::from_encoded_object(&PyBytes::new(py, &bytes), None, Some(&CString::new(errors)?)))
     }
 
     fn _token_starts(&self, tokens: &Bound<PyAny>) -> PyResult<Vec<usize>> {
-        self.tokenizer()?.token_starts(&ints::from_python(tokens, false)?).or_raise()
+        self.tokenizer()?
+            .token_starts(&ints::from_python(tokens, false)?)
+            .or_raise()
     }
 
     /// The bytes of some token IDs.
     #[pyo3(signature = (tokens, *, skip_special_tokens = false, skip_unknown = false))]
     fn decode_bytes(&self, tokens: &Bound<PyAny>, skip_special_tokens: bool, skip_unknown: bool) -> PyResult<Vec<u8>> {
-        self.decoded(tokens, Skip { special: skip_special_tokens, unknown: skip_unknown })
+        self.decoded(
+            tokens,
+            Skip {
+                special: skip_special_tokens,
+                unknown: skip_unknown,
+            },
+        )
     }
 }

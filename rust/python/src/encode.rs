@@ -35,12 +35,17 @@ impl Encoding {
         let (tokenizer, text, py) = (self.tokenizer()?, text_of(string)?, string.py());
         // No worker is held while the GIL is awaited: a crowd of threads would leave none for those that could run.
         match text.len() {
-            ..DETACH_FROM => {
-                finish(tokenizer.encode_with(&mut tokenizer.brief_session(), text, options).or_raise()?.into())
-            }
-            PARALLEL_FROM.. => {
-                finish(detached(py, |poll| tokenizer.encode_batch(&[text], options, usize::MAX, poll))?.ids.into())
-            }
+            ..DETACH_FROM => finish(
+                tokenizer
+                    .encode_with(&mut tokenizer.brief_session(), text, options)
+                    .or_raise()?
+                    .into(),
+            ),
+            PARALLEL_FROM.. => finish(
+                detached(py, |poll| tokenizer.encode_batch(&[text], options, usize::MAX, poll))?
+                    .ids
+                    .into(),
+            ),
             _ => finish(detached(py, |_| tokenizer.encode(text, options))?[..].into()),
         }
     }
@@ -65,7 +70,10 @@ impl Encoding {
 }
 
 fn to_lists<'py>(py: Python<'py>, flat: &Flat) -> PyResult<Vec<Bound<'py, PyList>>> {
-    let list = |ends: &[usize]| py.check_signals().and_then(|()| to_list(py, &flat.ids[ends[0]..ends[1]]));
+    let list = |ends: &[usize]| {
+        py.check_signals()
+            .and_then(|()| to_list(py, &flat.ids[ends[0]..ends[1]]))
+    };
     flat.offsets.windows(2).map(list).collect()
 }
 
@@ -104,7 +112,8 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let options =
-            self.compiled()?.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
+            self.compiled()?
+                .options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
         self.with_ids(text, &options, |ids| self.list(text.py(), &ids))
     }
 
@@ -121,7 +130,8 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Array<'py, u32>> {
         let options =
-            self.compiled()?.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
+            self.compiled()?
+                .options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
         self.with_ids(text, &options, |ids| match ids {
             Cow::Borrowed(ids) => Ok(PyArray1::from_slice(text.py(), ids)),
             Cow::Owned(ids) => Ok(PyArray1::from_vec(text.py(), ids)),
@@ -136,7 +146,10 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
-        to_lists(text.py(), &self.flat(text.py(), &strings(text)?, &ordinary(add_special_tokens), num_threads)?)
+        to_lists(
+            text.py(),
+            &self.flat(text.py(), &strings(text)?, &ordinary(add_special_tokens), num_threads)?,
+        )
     }
 
     /// `encode` for each text, on up to `num_threads` cores.
@@ -153,7 +166,9 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let strings = strings(text)?;
-        let options = self.compiled()?.options(&strings, allowed_special, disallowed_special, add_special_tokens)?;
+        let options = self
+            .compiled()?
+            .options(&strings, allowed_special, disallowed_special, add_special_tokens)?;
         to_lists(text.py(), &self.flat(text.py(), &strings, &options, num_threads)?)
     }
 
@@ -176,19 +191,27 @@ impl Encoding {
     /// The number of tokens that `encode_ordinary` gives. With a limit, it stops early: min(count, limit + 1).
     #[pyo3(signature = (text, limit = None, *, add_special_tokens = false))]
     fn count(&self, text: &Bound<PyString>, limit: Option<i64>, add_special_tokens: bool) -> PyResult<usize> {
-        let limit =
-            limit.map(usize::try_from).transpose().map_err(|_| PyValueError::new_err("limit must not be negative"))?;
-        let (tokenizer, py, text, options) =
-            (self.tokenizer()?, text.py(), text_of(text)?, &ordinary(add_special_tokens));
+        let limit = limit
+            .map(usize::try_from)
+            .transpose()
+            .map_err(|_| PyValueError::new_err("limit must not be negative"))?;
+        let (tokenizer, py, text, options) = (
+            self.tokenizer()?,
+            text.py(),
+            text_of(text)?,
+            &ordinary(add_special_tokens),
+        );
         if text.len() >= PARALLEL_FROM && limit.is_none() {
             return Ok(detached(py, |poll| tokenizer.count_batch(&[text], options, usize::MAX, poll))?[0]);
         }
         let limit = limit.unwrap_or(usize::MAX);
         match text.len() {
-            ..DETACH_FROM => {
-                tokenizer.count(&mut tokenizer.brief_session(), text, options, limit, &mut || Ok(())).or_raise()
-            }
-            _ => detached(py, |poll| tokenizer.count(&mut tokenizer.session(), text, options, limit, poll)),
+            ..DETACH_FROM => tokenizer
+                .count(&mut tokenizer.brief_session(), text, options, limit, &mut || Ok(()))
+                .or_raise(),
+            _ => detached(py, |poll| {
+                tokenizer.count(&mut tokenizer.session(), text, options, limit, poll)
+            }),
         }
     }
 
@@ -202,7 +225,9 @@ impl Encoding {
     ) -> PyResult<Vec<usize>> {
         let (tokenizer, strings, threads) = (self.tokenizer()?, batch(texts)?, threads(num_threads)?);
         let (py, texts) = (texts.py(), texts_of(&strings)?);
-        detached(py, |poll| tokenizer.count_batch(&texts, &ordinary(add_special_tokens), threads, poll))
+        detached(py, |poll| {
+            tokenizer.count_batch(&texts, &ordinary(add_special_tokens), threads, poll)
+        })
     }
 
     /// The tokens of a text, as the vocabulary spells them.
@@ -219,10 +244,16 @@ impl Encoding {
         allowed_special: Choice,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (tokenizer, options) =
-            (self.tokenizer()?, self.compiled()?.options(&[], allowed_special, Choice::NONE, add_special_tokens)?);
+        let (tokenizer, options) = (
+            self.tokenizer()?,
+            self.compiled()?
+                .options(&[], allowed_special, Choice::NONE, add_special_tokens)?,
+        );
         self.with_ids(text, &options, |ids| {
-            list_of(text.py(), ids.iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default()))
+            list_of(
+                text.py(),
+                ids.iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default()),
+            )
         })
     }
 
@@ -240,8 +271,11 @@ impl Encoding {
         allowed_special: Choice,
         add_special_tokens: bool,
     ) -> PyResult<(Bound<'py, PyList>, Bound<'py, PyList>)> {
-        let (tokenizer, options) =
-            (self.tokenizer()?, self.compiled()?.options(&[], allowed_special, Choice::NONE, add_special_tokens)?);
+        let (tokenizer, options) = (
+            self.tokenizer()?,
+            self.compiled()?
+                .options(&[], allowed_special, Choice::NONE, add_special_tokens)?,
+        );
         let (py, text) = (text.py(), text_of(text)?);
         let tokens = detached(py, |_| tokenizer.encode_with_offsets(text, &options))?;
         let ids = Vec::from_iter(tokens.iter().map(|token| token.id));
@@ -259,7 +293,12 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?);
         let (seed, options) = (seed.map(|seed| seed as u64), ordinary(add_special_tokens));
-        to_list(py, &detached(py, |_| tokenizer.sample(text.to_str(&mut Vec::new()), alpha, seed, &options))?)
+        to_list(
+            py,
+            &detached(py, |_| {
+                tokenizer.sample(text.to_str(&mut Vec::new()), alpha, seed, &options)
+            })?,
+        )
     }
 
     /// The IDs that more text could not change, and the rows of tokens that could follow them.
@@ -273,11 +312,15 @@ impl Encoding {
         allowed_special: Choice,
         disallowed_special: Choice,
     ) -> PyResult<(Vec<u32>, Vec<Vec<u32>>)> {
-        let (tokenizer, options) =
-            (self.tokenizer()?, self.compiled()?.options(from_ref(text), allowed_special, disallowed_special, false)?);
+        let (tokenizer, options) = (
+            self.tokenizer()?,
+            self.compiled()?
+                .options(from_ref(text), allowed_special, disallowed_special, false)?,
+        );
         let (py, text) = (text.py(), text_of(text)?);
-        let (stable, completions) =
-            detached(py, |_| tokenizer.encode_with_unstable(&text.to_string_lossy(), &options))?;
+        let (stable, completions) = detached(py, |_| {
+            tokenizer.encode_with_unstable(&text.to_string_lossy(), &options)
+        })?;
         Ok((stable, Vec::from_iter(completions)))
     }
 

@@ -27,7 +27,9 @@ pub struct Encoding(OnceLock<Arc<Compiled>>);
 impl Encoding {
     #[inline]
     pub fn compiled(&self) -> PyResult<&Arc<Compiled>> {
-        self.0.get().ok_or_else(|| PyRuntimeError::new_err("Encoding.__init__ has not been called"))
+        self.0
+            .get()
+            .ok_or_else(|| PyRuntimeError::new_err("Encoding.__init__ has not been called"))
     }
 
     #[inline]
@@ -36,13 +38,23 @@ impl Encoding {
     }
 
     fn fill(&self, compiled: Arc<Compiled>) -> PyResult<()> {
-        self.0.set(compiled).map_err(|_| PyRuntimeError::new_err("an Encoding cannot be changed"))
+        self.0
+            .set(compiled)
+            .map_err(|_| PyRuntimeError::new_err("an Encoding cannot be changed"))
     }
 
     pub fn adopt(&self, tokenizer: Tokenizer) -> PyResult<()> {
-        let special = tokenizer.spec().added.iter().enumerate().filter(|(_, token)| token.special);
+        let special = tokenizer
+            .spec()
+            .added
+            .iter()
+            .enumerate()
+            .filter(|(_, token)| token.special);
         let special_places = special.map(|(place, token)| (token.content.clone(), place)).collect();
-        self.fill(Arc::new(Compiled { tokenizer, special_places }))
+        self.fill(Arc::new(Compiled {
+            tokenizer,
+            special_places,
+        }))
     }
 }
 
@@ -64,7 +76,11 @@ impl Encoding {
 
     fn _compile(&self, py: Python, mut spec: PyRefMut<Spec>) -> PyResult<()> {
         let (name, spec) = (spec.name.clone(), spec.take()?);
-        self.adopt(py.detach(|| Tokenizer::new(spec)).map_err(|error| error.within(name)).or_raise()?)
+        self.adopt(
+            py.detach(|| Tokenizer::new(spec))
+                .map_err(|error| error.within(name))
+                .or_raise()?,
+        )
     }
 
     fn _share(&self, other: &Self) -> PyResult<()> {
@@ -146,17 +162,27 @@ impl Encoding {
     /// The ID of the one token, special or not, that has these bytes. Raises KeyError if there is none.
     fn encode_single_token(&self, text_or_bytes: &Bound<PyAny>) -> PyResult<u32> {
         let bytes = utf8_or_bytes(text_or_bytes)?;
-        self.tokenizer()?.id_of_bytes(bytes).ok_or_else(|| PyKeyError::new_err(bytes.to_vec()))
+        self.tokenizer()?
+            .id_of_bytes(bytes)
+            .ok_or_else(|| PyKeyError::new_err(bytes.to_vec()))
     }
 
     /// The bytes of one token, special or not. Raises KeyError if there is none.
     fn decode_single_token_bytes(&self, token: u32) -> PyResult<&[u8]> {
-        self.tokenizer()?.token_bytes(token).ok_or_else(|| PyKeyError::new_err(token.to_string()))
+        self.tokenizer()?
+            .token_bytes(token)
+            .ok_or_else(|| PyKeyError::new_err(token.to_string()))
     }
 
     /// The bytes of every token of the model, sorted.
     fn token_byte_values<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let tokenizer = self.tokenizer()?;
-        PyList::new(py, tokenizer.sorted_tokens().iter().map(|&index| tokenizer.surfaces().get(index)))
+        PyList::new(
+            py,
+            tokenizer
+                .sorted_tokens()
+                .iter()
+                .map(|&index| tokenizer.surfaces().get(index)),
+        )
     }
 }

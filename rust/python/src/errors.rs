@@ -77,6 +77,15 @@ pub const SIGNALS_EVERY: usize = 1 << 16;
 
 /// The same items, or the exception of a signal handler.
 pub fn heeding_signals<T>(py: Python, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = PyResult<T>> {
-    let turn = move |nth: usize| if nth.is_multiple_of(SIGNALS_EVERY) { py.check_signals() } else { Ok(()) };
-    items.into_iter().zip(1..).map(move |(item, nth)| turn(nth).map(|()| item))
+    let turn = move |nth: usize| {
+        if nth.is_multiple_of(SIGNALS_EVERY) {
+            py.check_signals()
+        } else {
+            Ok(())
+        }
+    };
+    items
+        .into_iter()
+        .zip(1..)
+        .map(move |(item, nth)| turn(nth).map(|()| item))
 }

@@ -27,7 +27,9 @@ impl Encoding {
             let (guard, mut ids) = (tokenizer.guard(&markers), Vec::new());
             let Some(content) = content else {
                 let sink = &mut |more: &[u32]| poll().map(|()| ids.extend_from_slice(more));
-                return guard.encode_document(&mut tokenizer.session(), text, sink).map(|()| ids);
+                return guard
+                    .encode_document(&mut tokenizer.session(), text, sink)
+                    .map(|()| ids);
             };
             guard.encode_prompt(text, &content, poll)
         })?;
@@ -37,9 +39,19 @@ impl Encoding {
     /// The tokens that are matched whole but are not special: added ones, and SentencePiece's user-defined pieces.
     fn _unflagged_tokens(&self) -> PyResult<Vec<(&str, u32)>> {
         let spec = self.tokenizer()?.spec();
-        let added = spec.added.iter().filter(|token| !token.special).map(|token| (&*token.content, token.id));
-        let kinds = if let Model::SentencePiece(model) = &spec.model { &model.kinds[..] } else { &[] };
+        let added = spec
+            .added
+            .iter()
+            .filter(|token| !token.special)
+            .map(|token| (&*token.content, token.id));
+        let kinds = if let Model::SentencePiece(model) = &spec.model {
+            &model.kinds[..]
+        } else {
+            &[]
+        };
         let user_defined = (0..).zip(kinds).filter(|&(_, &kind)| kind == PieceKind::UserDefined);
-        Ok(added.chain(user_defined.filter_map(|(id, _)| Some((spec.vocab.get_str(id)?, id)))).collect())
+        Ok(added
+            .chain(user_defined.filter_map(|(id, _)| Some((spec.vocab.get_str(id)?, id))))
+            .collect())
     }
 }

@@ -37,7 +37,10 @@ impl Immortals {
     #[inline]
     pub fn now() -> Self {
         let count = READY.load(Ordering::Acquire);
-        Self { first: FIRST.load(Ordering::Relaxed), count }
+        Self {
+            first: FIRST.load(Ordering::Relaxed),
+            count,
+        }
     }
 
     /// Makes the objects up to `id`, unless that is too large or another thread is at it.
@@ -69,7 +72,11 @@ fn copy_of(py: Python, value: u32) -> Int {
     let int = object.as_ptr().cast::<Int>();
     // SAFETY: every `int` has these fields, and nothing changes them while this thread is attached.
     unsafe {
-        Int { header: (&raw const (*int).header).read(), sign_and_size: (*int).sign_and_size, digit: (*int).digit }
+        Int {
+            header: (&raw const (*int).header).read(),
+            sign_and_size: (*int).sign_and_size,
+            digit: (*int).digit,
+        }
     }
 }
 
@@ -78,14 +85,19 @@ fn undying_header(py: Python) -> ffi::PyObject {
     let header = copy_of(py, 0).header;
     // Small ints are immortal from 3.12 on. Before, a count that takes centuries to use up does as well.
     #[cfg(not(Py_3_12))]
-    let header = ffi::PyObject { ob_refcnt: isize::MAX / 2, ..header };
+    let header = ffi::PyObject {
+        ob_refcnt: isize::MAX / 2,
+        ..header
+    };
     header
 }
 
 #[cold]
 fn grow(py: Python, id: u32) {
     // Never waits: the lock may be held by a thread that a forked child does not have.
-    let Some(_alone) = GROWING.try_lock().ok().filter(|_| (id as usize) < MOST) else { return };
+    let Some(_alone) = GROWING.try_lock().ok().filter(|_| (id as usize) < MOST) else {
+        return;
+    };
     let (header, zero, positive) = (undying_header(py), copy_of(py, 0), copy_of(py, MOST as u32));
     if cfg!(not(target_pointer_width = "64")) || positive.digit != MOST as u32 {
         return;
@@ -95,11 +107,24 @@ fn grow(py: Python, id: u32) {
         let table = Box::leak(Box::new(Table::<u8>::zeroed(MOST * size_of::<Int>())));
         FIRST.store(table.as_mut_ptr().cast(), Ordering::Relaxed);
     }
-    let (first, end) = (FIRST.load(Ordering::Relaxed), (id as usize + 1).next_multiple_of(1024).max(ready));
+    let (first, end) = (
+        FIRST.load(Ordering::Relaxed),
+        (id as usize + 1).next_multiple_of(1024).max(ready),
+    );
     for at in ready..end {
-        let sign_and_size = if at == 0 { zero.sign_and_size } else { positive.sign_and_size };
+        let sign_and_size = if at == 0 {
+            zero.sign_and_size
+        } else {
+            positive.sign_and_size
+        };
         // SAFETY: the place is in the table, and no thread knows of it yet. A header is plain data.
-        unsafe { first.add(at).write(Int { header: (&raw const header).read(), sign_and_size, digit: at as u32 }) };
+        unsafe {
+            first.add(at).write(Int {
+                header: (&raw const header).read(),
+                sign_and_size,
+                digit: at as u32,
+            })
+        };
     }
     READY.store(end, Ordering::Release);
 }

@@ -16,7 +16,10 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
     let (list, slots) = unsafe {
         let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as ffi::Py_ssize_t))?;
         let first = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
-        (list.cast_into_unchecked::<PyList>(), std::slice::from_raw_parts_mut(first, ids.len()))
+        (
+            list.cast_into_unchecked::<PyList>(),
+            std::slice::from_raw_parts_mut(first, ids.len()),
+        )
     };
     for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
         for (slot, &id) in slots.iter_mut().zip(ids) {
@@ -33,7 +36,9 @@ pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>
 
 #[cold]
 fn new_int(py: Python, id: u32) -> *mut ffi::PyObject {
-    Immortals::up_to(py, id).get(id).unwrap_or_else(|| PyInt::new(py, id).into_ptr())
+    Immortals::up_to(py, id)
+        .get(id)
+        .unwrap_or_else(|| PyInt::new(py, id).into_ptr())
 }
 
 /// A list of any values, whose making Ctrl-C can stop.
@@ -58,7 +63,9 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
     }
     let is_skipped = |id: &PyResult<u32>| {
         lenient
-            && id.as_ref().is_err_and(|error| error.is_instance_of::<pyo3::exceptions::PyOverflowError>(tokens.py()))
+            && id
+                .as_ref()
+                .is_err_and(|error| error.is_instance_of::<pyo3::exceptions::PyOverflowError>(tokens.py()))
     };
     heeding_signals(tokens.py(), tokens.try_iter()?)
         .map(|token| token??.extract())

@@ -28,9 +28,10 @@ impl<'py> FromPyObject<'_, 'py> for Choice<'py> {
         }
         match value.cast::<PyString>() {
             Ok(word) if *word == "all" => Ok(Self::All),
-            Ok(word) if *word != "" => {
-                Err(PyTypeError::new_err(format!("expected \"all\" or a set of tokens, such as {{{:?}}}", *word)))
-            }
+            Ok(word) if *word != "" => Err(PyTypeError::new_err(format!(
+                "expected \"all\" or a set of tokens, such as {{{:?}}}",
+                *word
+            ))),
             _ => strings(&value).map(Self::These),
         }
     }
@@ -70,7 +71,13 @@ impl Compiled {
             Choice::These(tokens) => self.specials(&tokens, |_| Ok(()))?,
         };
         let search = |token: &Bound<PyString>| {
-            texts.iter().try_for_each(|text| if text.contains(token)? { Err(disallowed(token)) } else { Ok(()) })
+            texts.iter().try_for_each(|text| {
+                if text.contains(token)? {
+                    Err(disallowed(token))
+                } else {
+                    Ok(())
+                }
+            })
         };
         let disallowed = match (forbidden, &allowed) {
             (Choice::These(tokens), _) => self.specials(&tokens, search)?,
@@ -78,13 +85,20 @@ impl Compiled {
             (Choice::All, Specials::All) => Specials::None,
             (Choice::All, Specials::Some(mask)) => Specials::Some(mask.iter().map(|allowed| !allowed).collect()),
         };
-        Ok(Options { allowed, disallowed, add_special_tokens })
+        Ok(Options {
+            allowed,
+            disallowed,
+            add_special_tokens,
+        })
     }
 }
 
 /// The options of every call that tiktoken lacks: a special token in the text is text.
 pub fn ordinary(add_special_tokens: bool) -> Options {
-    Options { add_special_tokens, ..Options::default() }
+    Options {
+        add_special_tokens,
+        ..Options::default()
+    }
 }
 
 pub fn threads(num_threads: Option<isize>) -> PyResult<usize> {

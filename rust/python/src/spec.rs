@@ -25,7 +25,10 @@ pub fn named<T: Send>(
     read: impl FnOnce(&mut Warnings) -> tokmill_core::Result<T> + Send,
 ) -> PyResult<T> {
     let mut warnings = Warnings::new();
-    let result = py.detach(|| read(&mut warnings)).map_err(|error| error.within(name)).or_raise()?;
+    let result = py
+        .detach(|| read(&mut warnings))
+        .map_err(|error| error.within(name))
+        .or_raise()?;
     for warning in warnings {
         let message = CString::new(tokmill_core::Error::Invalid(warning).within(name).to_string())?;
         PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, 2)?;
@@ -45,7 +48,10 @@ pub fn detect_format(py: Python, name: &str, file: &[u8]) -> PyResult<&'static s
 }
 
 pub fn special_tokens(special: &Bound<PyDict>) -> PyResult<Vec<(String, u32)>> {
-    special.iter().map(|(token, id)| Ok((token.extract()?, id.extract()?))).collect()
+    special
+        .iter()
+        .map(|(token, id)| Ok((token.extract()?, id.extract()?)))
+        .collect()
 }
 
 pub fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) -> tokmill_core::Spec {
@@ -56,7 +62,9 @@ pub fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) ->
 
 pub fn ranks_to_dict<'py>(py: Python<'py>, ranks: &Vocab) -> PyResult<Bound<'py, PyDict>> {
     let dict = PyDict::new(py);
-    ranks.iter().try_for_each(|(index, token)| dict.set_item(PyBytes::new(py, token), ranks.id_of(index)))?;
+    ranks
+        .iter()
+        .try_for_each(|(index, token)| dict.set_item(PyBytes::new(py, token), ranks.id_of(index)))?;
     Ok(dict)
 }
 
@@ -66,7 +74,10 @@ fn already_compiled() -> PyErr {
 
 impl Spec {
     pub fn new(name: &str, spec: tokmill_core::Spec) -> Self {
-        Self { name: name.into(), spec: Some(spec) }
+        Self {
+            name: name.into(),
+            spec: Some(spec),
+        }
     }
 
     fn bare_ranks(name: &str, ranks: Vocab) -> Self {
@@ -89,7 +100,9 @@ impl Spec {
     fn from_rank_dict(name: &str, ranks: &Bound<PyDict>) -> PyResult<Self> {
         let mut builder = VocabBuilder::default();
         for (token, rank) in ranks {
-            builder.push(token.cast::<PyBytes>()?.as_bytes(), rank.extract()?).or_raise()?;
+            builder
+                .push(token.cast::<PyBytes>()?.as_bytes(), rank.extract()?)
+                .or_raise()?;
         }
         Ok(Self::bare_ranks(name, named(ranks.py(), name, |_| builder.finish())?))
     }
@@ -101,32 +114,48 @@ impl Spec {
 
     #[staticmethod]
     fn read_ranks(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
-        Ok(Self::bare_ranks(name, named(py, name, |warnings| formats::ranks::read(file, warnings))?))
+        Ok(Self::bare_ranks(
+            name,
+            named(py, name, |warnings| formats::ranks::read(file, warnings))?,
+        ))
     }
 
     /// `read_ranks(file).rank_file()` with no warning, or nothing if the file is damaged.
     #[staticmethod]
     fn tidy_ranks(file: &[u8]) -> Vec<u8> {
         let ranks = formats::ranks::read(file, &mut Warnings::new());
-        ranks.map(|ranks| formats::ranks::write(&ranks).into()).unwrap_or_default()
+        ranks
+            .map(|ranks| formats::ranks::write(&ranks).into())
+            .unwrap_or_default()
     }
 
     #[staticmethod]
     fn read_json(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
-        Ok(Self::new(name, named(py, name, |warnings| formats::read_json(file, warnings))?))
+        Ok(Self::new(
+            name,
+            named(py, name, |warnings| formats::read_json(file, warnings))?,
+        ))
     }
 
     #[staticmethod]
     fn read_sentencepiece(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
-        Ok(Self::new(name, named(py, name, |_| formats::sentencepiece::read(file))?))
+        Ok(Self::new(
+            name,
+            named(py, name, |_| formats::sentencepiece::read(file))?,
+        ))
     }
 
     /// `vocab` is the name and content of a `vocab.json`.
     #[staticmethod]
     fn read_merges(py: Python, name: &str, file: &[u8], vocab: Option<(String, Bound<PyBytes>)>) -> PyResult<Self> {
         let read_vocab = |name: &str, file: &[u8]| named(py, name, |_| formats::merges::read_vocab_json(file));
-        let vocab = vocab.map(|(name, file)| read_vocab(&name, file.as_bytes())).transpose()?;
-        Ok(Self::new(name, named(py, name, |warnings| formats::merges::read(file, vocab, warnings))?))
+        let vocab = vocab
+            .map(|(name, file)| read_vocab(&name, file.as_bytes()))
+            .transpose()?;
+        Ok(Self::new(
+            name,
+            named(py, name, |warnings| formats::merges::read(file, vocab, warnings))?,
+        ))
     }
 
     /// `tokens` names the unknown, class, separator, padding and mask tokens, where they are not the usual ones.
@@ -140,10 +169,19 @@ impl Spec {
         handle_chinese_chars: bool,
         tokens: [Option<String>; 5],
     ) -> PyResult<Self> {
-        let rules =
-            lowercase.map(|lowercase| BertRules { clean_text: true, handle_chinese_chars, strip_accents, lowercase });
+        let rules = lowercase.map(|lowercase| BertRules {
+            clean_text: true,
+            handle_chinese_chars,
+            strip_accents,
+            lowercase,
+        });
         let names = std::array::from_fn(|nth| tokens[nth].as_deref().unwrap_or(formats::wordpiece::USUAL_NAMES[nth]));
-        Ok(Self::new(name, named(py, name, |warnings| formats::wordpiece::read(file, rules, names, warnings))?))
+        Ok(Self::new(
+            name,
+            named(py, name, |warnings| {
+                formats::wordpiece::read(file, rules, names, warnings)
+            })?,
+        ))
     }
 
     fn set_pattern(&mut self, pattern: &str, special: &Bound<PyDict>) -> PyResult<()> {
@@ -158,7 +196,10 @@ impl Spec {
     /// In the order of `Encoding._roles`. A role given as None stays as it is.
     fn set_roles(&mut self, ids: [Option<u32>; 4]) -> PyResult<()> {
         let roles = &mut self.get()?.roles;
-        for (role, id) in [&mut roles.bos, &mut roles.eos, &mut roles.pad, &mut roles.unk].into_iter().zip(ids) {
+        for (role, id) in [&mut roles.bos, &mut roles.eos, &mut roles.pad, &mut roles.unk]
+            .into_iter()
+            .zip(ids)
+        {
             *role = id.or(*role);
         }
         Ok(())

@@ -27,13 +27,17 @@ pub fn text_of<'a>(string: &'a Bound<PyString>) -> PyResult<Text<'a>> {
 
 /// The members of an iterable, held so that another thread cannot free them.
 pub fn strings<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
-    heeding_signals(texts.py(), texts.try_iter()?).map(|text| Ok(text??.cast_into()?)).collect()
+    heeding_signals(texts.py(), texts.try_iter()?)
+        .map(|text| Ok(text??.cast_into()?))
+        .collect()
 }
 
 /// `strings`, for the calls that need not copy tiktoken's reading of one `str` as a batch of characters.
 pub fn batch<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
     if texts.is_instance_of::<PyString>() {
-        return Err(PyTypeError::new_err("expected several texts, and got one str: put it in a list"));
+        return Err(PyTypeError::new_err(
+            "expected several texts, and got one str: put it in a list",
+        ));
     }
     strings(texts)
 }

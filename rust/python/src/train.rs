@@ -30,7 +30,9 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 /// As warnings from the line that called `train` or `save`, which is `depth` frames up.
 fn warn(py: Python, warnings: Warnings, depth: i32) -> PyResult<()> {
     let category = py.get_type::<PyUserWarning>();
-    warnings.into_iter().try_for_each(|warning| PyErr::warn(py, &category, &CString::new(warning)?, depth))
+    warnings
+        .into_iter()
+        .try_for_each(|warning| PyErr::warn(py, &category, &CString::new(warning)?, depth))
 }
 
 /// `_train.Options`, which has been checked and has its defaults filled in.
@@ -65,20 +67,46 @@ fn finished() -> PyErr {
 impl Trainer {
     #[new]
     fn new(py: Python, options: Options) -> PyResult<Self> {
-        let Options { vocab_size, special_tokens, character_coverage, min_frequency, max_token_length, .. } = options;
-        let pieces = |algorithm| Family::SentencePiece { algorithm, byte_fallback: options.byte_fallback };
-        let score = if options.likelihood { Score::Likelihood } else { Score::Frequency };
+        let Options {
+            vocab_size,
+            special_tokens,
+            character_coverage,
+            min_frequency,
+            max_token_length,
+            ..
+        } = options;
+        let pieces = |algorithm| Family::SentencePiece {
+            algorithm,
+            byte_fallback: options.byte_fallback,
+        };
+        let score = if options.likelihood {
+            Score::Likelihood
+        } else {
+            Score::Frequency
+        };
         let family = match (options.base, options.pattern, &*options.model) {
             (Some(base), ..) => Family::Grown(base.get().tokenizer()?.spec().clone().into()),
             (_, Some(pattern), _) => Family::ByteBpe { pattern },
-            (.., "wordpiece") => Family::WordPiece { lowercase: options.lowercase, score },
+            (.., "wordpiece") => Family::WordPiece {
+                lowercase: options.lowercase,
+                score,
+            },
             (.., "unigram") => pieces(Algorithm::Unigram),
             _ => pieces(Algorithm::Bpe),
         };
         let threads = options.num_threads.unwrap_or(usize::MAX).min(available_threads());
-        let settings =
-            Settings { vocab_size, special_tokens, min_frequency, max_token_length, character_coverage, threads };
-        Ok(Self { trainer: Some(detached(py, |_| train::Trainer::new(family, settings))?.into()), threads })
+        let settings = Settings {
+            vocab_size,
+            special_tokens,
+            min_frequency,
+            max_token_length,
+            character_coverage,
+            threads,
+        };
+        Ok(Self {
+            trainer: Some(detached(py, |_| train::Trainer::new(family, settings))?.into()),
+            threads,
+        })
     }
 
     /// Counts the words of each text. `report` is told how many more have been read.
@@ -134,13 +162,19 @@ impl Trainer {
 impl Encoding {
     fn _with_tokens(&self, py: Python, name: &str, tokens: Vec<String>, special: bool) -> PyResult<Spec> {
         let base = self.tokenizer()?.spec();
-        Ok(Spec::new(name, detached(py, |_| convert::with_tokens(base, &tokens, special))?))
+        Ok(Spec::new(
+            name,
+            detached(py, |_| convert::with_tokens(base, &tokens, special))?,
+        ))
     }
 
     /// The added tokens of a rank table that are not special, for which tiktoken's state has no place.
     fn _ordinary_pairs(&self) -> PyResult<Vec<(&str, u32)>> {
         let spec = self.tokenizer()?.spec();
-        let ordinary = spec.added.iter().filter(|token| !token.special && spec.dialect() == Dialect::Tiktoken);
+        let ordinary = spec
+            .added
+            .iter()
+            .filter(|token| !token.special && spec.dialect() == Dialect::Tiktoken);
         Ok(ordinary.map(|token| (&*token.content, token.id)).collect())
     }
 
@@ -156,7 +190,12 @@ impl Encoding {
         };
         let refused = |error: Error| error.within(format!("{place} cannot hold this encoding exactly"));
         let files = detached(py, |_| write().map_err(refused))?;
-        warn(py, warnings.iter().map(|warning| format!("{place}: {warning}")).collect(), 3).map(|()| files)
+        warn(
+            py,
+            warnings.iter().map(|warning| format!("{place}: {warning}")).collect(),
+            3,
+        )
+        .map(|()| files)
     }
 }
 
@@ -164,7 +203,10 @@ impl Encoding {
 #[pyfunction]
 fn add_ordinary_tokens(mut spec: PyRefMut<Spec>, tokens: Vec<(String, u32)>) -> PyResult<Spec> {
     let mut extended = spec.take()?;
-    let ordinary = |(content, id)| AddedToken { special: false, ..AddedToken::special(content, id) };
+    let ordinary = |(content, id)| AddedToken {
+        special: false,
+        ..AddedToken::special(content, id)
+    };
     extended.added.extend(tokens.into_iter().map(ordinary));
     Ok(Spec::new(&spec.name, extended))
 }

@@ -13,7 +13,10 @@ enum Level {
 
 /// Ends a sentence if white space follows.
 fn is_stop(c: char) -> bool {
-    matches!(c, '.' | '!' | '?' | '…' | '‼' | '؟' | '۔' | '।' | '॥' | '։' | '።' | '။' | '។') || is_cjk_stop(c)
+    matches!(
+        c,
+        '.' | '!' | '?' | '…' | '‼' | '؟' | '۔' | '।' | '॥' | '։' | '።' | '။' | '។'
+    ) || is_cjk_stop(c)
 }
 
 /// Ends a sentence with no space after it.
@@ -28,7 +31,10 @@ fn is_cjk_pause(c: char) -> bool {
 
 /// Stays with the punctuation before it.
 fn is_closer(c: char) -> bool {
-    matches!(c, '"' | '\'' | ')' | ']' | '”' | '’' | '»' | '」' | '』' | '｣' | '）' | '】' | '》' | '〉' | '〕')
+    matches!(
+        c,
+        '"' | '\'' | ')' | ']' | '”' | '’' | '»' | '」' | '』' | '｣' | '）' | '】' | '》' | '〉' | '〕'
+    )
 }
 
 /// The place after the character at `at`.
@@ -91,7 +97,9 @@ fn level_of_gap(text: &str, at: usize) -> Level {
 /// end of the text is the largest of all.
 pub fn last_end(text: &str, floor: usize, limit: usize) -> Option<usize> {
     let searched = text.get(floor..limit).filter(|searched| !searched.is_empty())?;
-    let Some(mut after) = text[limit..].chars().next() else { return Some(limit) };
+    let Some(mut after) = text[limit..].chars().next() else {
+        return Some(limit);
+    };
     let (mut at, mut best) = (limit, None);
     for before in searched.chars().rev() {
         if !before.is_whitespace() {
@@ -111,7 +119,10 @@ pub fn last_end(text: &str, floor: usize, limit: usize) -> Option<usize> {
 
 /// The start of the grapheme cluster that has the character at `at`.
 fn cluster_start(text: &str, at: usize) -> usize {
-    text[..next(text, at)].grapheme_indices(true).next_back().map_or(0, |(start, _)| start)
+    text[..next(text, at)]
+        .grapheme_indices(true)
+        .next_back()
+        .map_or(0, |(start, _)| start)
 }
 
 /// The first start of a word at or after `from`; failing that, of a visible grapheme cluster.
@@ -121,9 +132,13 @@ pub fn first_start(text: &str, from: usize) -> Option<usize> {
         let before = std::mem::replace(&mut before, c);
         !c.is_whitespace() && (before.is_whitespace() || level(text, from + at, before, c) > Level::Character)
     };
-    text[from..].char_indices().find(starts_word).map(|(at, _)| from + at).or_else(|| {
-        let base = cluster_start(text, from);
-        let mut clusters = text[base..].grapheme_indices(true).map(|(at, _)| base + at);
-        clusters.find(|&at| at >= from && text[at..].starts_with(|c: char| !c.is_whitespace()))
-    })
+    text[from..]
+        .char_indices()
+        .find(starts_word)
+        .map(|(at, _)| from + at)
+        .or_else(|| {
+            let base = cluster_start(text, from);
+            let mut clusters = text[base..].grapheme_indices(true).map(|(at, _)| base + at);
+            clusters.find(|&at| at >= from && text[at..].starts_with(|c: char| !c.is_whitespace()))
+        })
 }

@@ -35,12 +35,16 @@ impl Sizes {
     fn new(tokenizer: &Tokenizer, budget: Budget, overlap: usize) -> Result<Self> {
         let room = budget.room(tokenizer)?;
         let (max_tokens, framing) = (budget.max_tokens, budget.max_tokens - room);
-        let less = if framing > 0 { format!(", less {framing} for special tokens") } else { String::new() };
+        let less = if framing > 0 {
+            format!(", less {framing} for special tokens")
+        } else {
+            String::new()
+        };
         match room {
             0 => Err(invalid!("there is no room for text: max_tokens is {max_tokens}{less}")),
-            _ if overlap >= room => {
-                Err(invalid!("overlap is {overlap}, and must be under max_tokens ({max_tokens}{less})"))
-            }
+            _ if overlap >= room => Err(invalid!(
+                "overlap is {overlap}, and must be under max_tokens ({max_tokens}{less})"
+            )),
             _ => Ok(Self { room, framing, overlap }),
         }
     }
@@ -65,7 +69,9 @@ impl Chunker<'_> {
             fresh += blanks;
             let chunk = match chunks.last() {
                 Some(&last) if self.sizes.overlap > 0 => self.overlapping(last, fresh)?,
-                _ => self.natural(fresh, fresh)?.map_or_else(|| self.forced(fresh, fresh), Ok)?,
+                _ => self
+                    .natural(fresh, fresh)?
+                    .map_or_else(|| self.forced(fresh, fresh), Ok)?,
             };
             fresh = fresh.max(chunk.end);
             chunks.push(chunk);
@@ -88,17 +94,24 @@ impl Chunker<'_> {
         {
             return Ok(chunk);
         }
-        self.natural(latest, fresh)?.map_or_else(|| self.forced(latest, last.end), Ok)
+        self.natural(latest, fresh)?
+            .map_or_else(|| self.forced(latest, last.end), Ok)
     }
 
     /// The earliest word inside `last` from which the rest fits the overlap.
     fn overlap_start(&mut self, last: Chunk) -> Result<Option<usize>> {
         let (text, overlap) = (&self.text[last.start..last.end], self.sizes.overlap);
-        let size = match self.survey.as_ref().and_then(|survey| survey.size_before(last.end, overlap)) {
+        let size = match self
+            .survey
+            .as_ref()
+            .and_then(|survey| survey.size_before(last.end, overlap))
+        {
             None => self.ruler.horizon(text, Keep::End, overlap, 0)?,
             size => size,
         };
-        let mut from = size.map_or(0, |size| text.len().saturating_sub(size)).max(next(text, 0));
+        let mut from = size
+            .map_or(0, |size| text.len().saturating_sub(size))
+            .max(next(text, 0));
         while let Some(start) = first_start(text, from) {
             if self.count(last.start + start..last.end)? <= overlap {
                 return Ok(Some(last.start + start));
@@ -113,17 +126,27 @@ impl Chunker<'_> {
         /// Cut off from what follows, a text may take a token less.
         const SPARE: usize = 1;
         let Sizes { room, overlap, .. } = self.sizes;
-        let surveyed =
-            self.survey.as_mut().map(|survey| survey.size_from(&mut self.ruler, start, room.saturating_add(SPARE)));
+        let surveyed = self
+            .survey
+            .as_mut()
+            .map(|survey| survey.size_from(&mut self.ruler, start, room.saturating_add(SPARE)));
         let size = match surveyed.transpose()?.flatten() {
             None => self.ruler.horizon(&self.text[start..], Keep::Start, room, SPARE)?,
             size => size,
         };
         let Some(limit) = size.map(|size| start + size) else {
-            return Ok(Some(Chunk { start, end: self.text.len(), n_tokens: self.ruler.last_count() }));
+            return Ok(Some(Chunk {
+                start,
+                end: self.text.len(),
+                n_tokens: self.ruler.last_count(),
+            }));
         };
         // The next chunk has to start inside this one.
-        let floor = if overlap > 0 { fresh.max(next(self.text, start)) } else { fresh };
+        let floor = if overlap > 0 {
+            fresh.max(next(self.text, start))
+        } else {
+            fresh
+        };
         let mut found = self.best_end(start, floor, limit)?;
         // A chunk that the next would repeat in full is of no use.
         while let Some(short) = found.filter(|chunk| overlap > 0 && chunk.n_tokens <= overlap)
@@ -144,8 +167,11 @@ impl Chunker<'_> {
             if n_tokens <= room {
                 return Ok(Some(Chunk { start, end, n_tokens }));
             }
-            let exact =
-                if n_tokens - room > NEAR { self.ruler.longest(&text[start..end], Keep::Start, room)? } else { None };
+            let exact = if n_tokens - room > NEAR {
+                self.ruler.longest(&text[start..end], Keep::Start, room)?
+            } else {
+                None
+            };
             limit = exact.map_or(previous(text, end), |size| start + size);
         }
         Ok(None)
@@ -154,9 +180,16 @@ impl Chunker<'_> {
     /// All that fits from `start`, wherever that ends after `covered`. Chunks that overlap cross a long gap this way.
     fn forced(&mut self, start: usize, covered: usize) -> Result<Chunk> {
         let (text, Sizes { room, overlap, .. }) = (self.text, self.sizes);
-        let end = self.ruler.longest(&text[start..], Keep::Start, room)?.map_or(text.len(), |size| start + size);
+        let end = self
+            .ruler
+            .longest(&text[start..], Keep::Start, room)?
+            .map_or(text.len(), |size| start + size);
         if end == text.len() || end > covered && (overlap == 0 || end > next(text, start)) {
-            return Ok(Chunk { start, end, n_tokens: self.count(start..end)? });
+            return Ok(Chunk {
+                start,
+                end,
+                n_tokens: self.count(start..end)?,
+            });
         }
         Err(self.explain(start..next(text, end))?)
     }
@@ -171,7 +204,9 @@ impl Chunker<'_> {
         };
         let (shown, index) = (quote(&self.text[range.clone()]), self.units.at(range.start));
         let (needed, max_tokens) = (self.count(range)? + framing, room + framing);
-        Ok(invalid!("{shown} at index {index} is {what}, and takes {needed} tokens: max_tokens is {max_tokens}"))
+        Ok(invalid!(
+            "{shown} at index {index} is {what}, and takes {needed} tokens: max_tokens is {max_tokens}"
+        ))
     }
 }
 
@@ -204,7 +239,8 @@ impl Tokenizer {
             let chunk = |nth| {
                 // A blank text is never encoded, which is where the polls are.
                 poll()?;
-                self.chunk_with(session, texts[nth], sizes, poll).map_err(|error| error.within(format!("text {nth}")))
+                self.chunk_with(session, texts[nth], sizes, poll)
+                    .map_err(|error| error.within(format!("text {nth}")))
             };
             (bounds[task]..bounds[task + 1]).map(chunk).collect::<Result<Vec<_>>>()
         };
@@ -213,7 +249,14 @@ impl Tokenizer {
             all.extend(some);
             Ok(())
         };
-        in_order(bounds.len() - 1, threads.min(available_threads()), || self.session(), work, commit, poll)?;
+        in_order(
+            bounds.len() - 1,
+            threads.min(available_threads()),
+            || self.session(),
+            work,
+            commit,
+            poll,
+        )?;
         Ok(all)
     }
 
@@ -228,6 +271,16 @@ impl Tokenizer {
             end: ends.at(end),
             n_tokens: n_tokens + sizes.framing,
         };
-        Ok(Chunker { ruler, survey, text, units, sizes }.run()?.into_iter().map(convert).collect())
+        Ok(Chunker {
+            ruler,
+            survey,
+            text,
+            units,
+            sizes,
+        }
+        .run()?
+        .into_iter()
+        .map(convert)
+        .collect())
     }
 }

@@ -31,8 +31,15 @@ pub struct Budget {
 impl Budget {
     /// The tokens that are left for text.
     fn room(self, tokenizer: &Tokenizer) -> Result<usize> {
-        let Self { max_tokens, add_special_tokens } = self;
-        let framing = if add_special_tokens { tokenizer.framing.iter().map(Vec::len).sum() } else { 0 };
+        let Self {
+            max_tokens,
+            add_special_tokens,
+        } = self;
+        let framing = if add_special_tokens {
+            tokenizer.framing.iter().map(Vec::len).sum()
+        } else {
+            0
+        };
         max_tokens
             .checked_sub(framing)
             .ok_or_else(|| invalid!("max_tokens is {max_tokens}, and the special tokens alone take {framing}"))

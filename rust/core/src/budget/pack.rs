@@ -52,10 +52,11 @@ impl Tally<'_> {
     /// The count up to `end` in the open text, and the carry there.
     fn count_to(&mut self, end: usize) -> Result<(usize, Carry)> {
         let (mut count, mut carry, text) = (self.settled, self.carry, Text::Ucs4(&self.open[..end]));
-        self.tokenizer.encode_section(&mut self.worker, text, &Options::default(), &mut carry, &mut |ids| {
-            count += ids.len();
-            (self.poll)()
-        })?;
+        self.tokenizer
+            .encode_section(&mut self.worker, text, &Options::default(), &mut carry, &mut |ids| {
+                count += ids.len();
+                (self.poll)()
+            })?;
         Ok((count, carry))
     }
 
@@ -96,7 +97,11 @@ impl Tally<'_> {
 impl Tokenizer {
     /// Takes passages in order, and stops at the first with which the whole prompt is over the budget.
     pub fn pack(&self, passages: &[Text], template: Template, budget: Budget, poll: Poll) -> Result<Packed> {
-        let Template { before, separator, mut after } = template;
+        let Template {
+            before,
+            separator,
+            mut after,
+        } = template;
         let mut fixed = budget.max_tokens - budget.room(self)?;
         let mut worker = self.session();
         // The part of a long ending that is past a cut counts the same in every prompt.
@@ -109,12 +114,25 @@ impl Tokenizer {
             after = after.slice(0..gap.start);
         }
         let (carry, open) = (Carry::default(), Vec::new());
-        let mut tally = Tally { tokenizer: self, worker, poll, settled: fixed, carry, open, settle_from: 2 * OPEN };
+        let mut tally = Tally {
+            tokenizer: self,
+            worker,
+            poll,
+            settled: fixed,
+            carry,
+            open,
+            settle_from: 2 * OPEN,
+        };
         tally.push(before);
-        let mut packed = Packed { kept: 0, n_tokens: tally.count_with(after)? };
+        let mut packed = Packed {
+            kept: 0,
+            n_tokens: tally.count_with(after)?,
+        };
         if packed.n_tokens > budget.max_tokens {
             let (needed, max_tokens) = (packed.n_tokens, budget.max_tokens);
-            return Err(invalid!("the prompt takes {needed} tokens with no chunk in it: max_tokens is {max_tokens}"));
+            return Err(invalid!(
+                "the prompt takes {needed} tokens with no chunk in it: max_tokens is {max_tokens}"
+            ));
         }
         for &passage in passages {
             if packed.kept > 0 {
@@ -124,7 +142,12 @@ impl Tokenizer {
                 break;
             }
             match tally.count_with(after)? {
-                n_tokens if n_tokens <= budget.max_tokens => packed = Packed { kept: packed.kept + 1, n_tokens },
+                n_tokens if n_tokens <= budget.max_tokens => {
+                    packed = Packed {
+                        kept: packed.kept + 1,
+                        n_tokens,
+                    }
+                }
                 _ => break,
             }
         }

@@ -28,7 +28,11 @@ pub struct Padded {
 fn share([first, second]: [usize; 2], room: usize) -> [usize; 2] {
     let shorter = first.min(second).min(room / 2);
     let longer = first.max(second).min(room - shorter);
-    if first > second { [longer, shorter] } else { [shorter, longer] }
+    if first > second {
+        [longer, shorter]
+    } else {
+        [shorter, longer]
+    }
 }
 
 fn ids_of(flat: &Flat, row: usize) -> &[u32] {
@@ -47,24 +51,42 @@ impl Tokenizer {
     ) -> Result<Padded> {
         let frames = self.frames(pairs.is_some(), options.add_special_tokens)?;
         if let Some(pairs) = pairs.filter(|pairs| pairs.len() != texts.len()) {
-            return Err(invalid!("there are {} texts and {} pairs: each text needs one", texts.len(), pairs.len()));
+            return Err(invalid!(
+                "there are {} texts and {} pairs: each text needs one",
+                texts.len(),
+                pairs.len()
+            ));
         }
-        let framing = frames.iter().filter(|frame| matches!(frame.part, Part::Token(_))).count();
+        let framing = frames
+            .iter()
+            .filter(|frame| matches!(frame.part, Part::Token(_)))
+            .count();
         let max_length = padding.max_length.unwrap_or(usize::MAX);
         let room = max_length
             .checked_sub(framing)
             .ok_or_else(|| invalid!("max_length is {max_length}, and the special tokens alone take {framing}"))?;
 
-        let bare = Options { add_special_tokens: false, ..options.clone() };
+        let bare = Options {
+            add_special_tokens: false,
+            ..options.clone()
+        };
         let firsts = self.encode_batch(texts, &bare, threads, poll)?;
-        let seconds = pairs.map(|pairs| self.encode_batch(pairs, &bare, threads, poll)).transpose()?;
+        let seconds = pairs
+            .map(|pairs| self.encode_batch(pairs, &bare, threads, poll))
+            .transpose()?;
         let kept = |row: usize| {
-            let both = [ids_of(&firsts, row), seconds.as_ref().map_or(&[][..], |seconds| ids_of(seconds, row))];
+            let both = [
+                ids_of(&firsts, row),
+                seconds.as_ref().map_or(&[][..], |seconds| ids_of(seconds, row)),
+            ];
             let [first, second] = share(both.map(<[u32]>::len), room);
             [&both[0][..first], &both[1][..second]]
         };
         let length = |[first, second]: [&[u32]; 2]| framing + first.len() + second.len();
-        let width = (0..texts.len()).map(kept).map(length).fold(padding.min_width, usize::max);
+        let width = (0..texts.len())
+            .map(kept)
+            .map(length)
+            .fold(padding.min_width, usize::max);
 
         let table = || {
             let mut table = Vec::new();
@@ -73,7 +95,12 @@ impl Tokenizer {
                 .map(|()| table)
                 .map_err(|_| invalid!("there is no memory for {} rows of {width} tokens", texts.len()))
         };
-        let mut out = Padded { width, ids: table()?, mask: table()?, type_ids: table()? };
+        let mut out = Padded {
+            width,
+            ids: table()?,
+            mask: table()?,
+            type_ids: table()?,
+        };
         for both in (0..texts.len()).map(kept) {
             let spare = width - length(both);
             let left = if padding.on_left { spare } else { 0 };
@@ -93,11 +120,21 @@ impl Tokenizer {
     }
 
     fn frames(&self, paired: bool, add_special_tokens: bool) -> Result<Vec<Frame>> {
-        let frames = if paired { &self.spec.framing.pair } else { &self.spec.framing.single };
+        let frames = if paired {
+            &self.spec.framing.pair
+        } else {
+            &self.spec.framing.single
+        };
         if frames.is_empty() {
-            return Err(unsupported!("this tokenizer has no usable template for a pair of texts"));
+            return Err(unsupported!(
+                "this tokenizer has no usable template for a pair of texts"
+            ));
         }
-        Ok(frames.iter().copied().filter(|frame| add_special_tokens || !matches!(frame.part, Part::Token(_))).collect())
+        Ok(frames
+            .iter()
+            .copied()
+            .filter(|frame| add_special_tokens || !matches!(frame.part, Part::Token(_)))
+            .collect())
     }
 }
 

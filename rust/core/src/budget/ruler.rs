@@ -67,16 +67,24 @@ pub(super) struct Ruler<'a> {
 impl<'a> Ruler<'a> {
     pub fn new(tokenizer: &'a Tokenizer, worker: &'a mut Worker, poll: Poll<'a>) -> Self {
         let spells_text = tokenizer.decodes_to_bytes() && tokenizer.normalizers.is_empty();
-        Self { tokenizer, worker, poll, ids: Vec::new(), density: 4.0, spells_text }
+        Self {
+            tokenizer,
+            worker,
+            poll,
+            ids: Vec::new(),
+            density: 4.0,
+            spells_text,
+        }
     }
 
     pub fn encode(&mut self, text: &str) -> Result<&[u32]> {
         self.ids.clear();
         if !text.is_empty() {
-            self.tokenizer.encode_into(self.worker, text.into(), &Options::default(), &mut |more| {
-                self.ids.extend_from_slice(more);
-                (self.poll)()
-            })?;
+            self.tokenizer
+                .encode_into(self.worker, text.into(), &Options::default(), &mut |more| {
+                    self.ids.extend_from_slice(more);
+                    (self.poll)()
+                })?;
         }
         Ok(&self.ids)
     }
@@ -92,7 +100,9 @@ impl<'a> Ruler<'a> {
 
     /// A size that fits, and does not with one character more; `None` if the whole text fits.
     pub fn longest(&mut self, text: &str, keep: Keep, room: usize) -> Result<Option<usize>> {
-        let Some((window, guess)) = self.overflow(text, keep, room)? else { return Ok(None) };
+        let Some((window, guess)) = self.overflow(text, keep, room)? else {
+            return Ok(None);
+        };
         let mut size = self.search(window, keep, room, 0, guess)?;
         // A whole word often costs less than a part of it.
         while !self.spells_text
@@ -110,7 +120,9 @@ impl<'a> Ruler<'a> {
         if !self.spells_text {
             return self.longest(text, keep, room);
         }
-        Ok(self.overflow(text, keep, room)?.map(|(window, _)| self.locate(window, keep, room + spare)))
+        Ok(self
+            .overflow(text, keep, room)?
+            .map(|(window, _)| self.locate(window, keep, room + spare)))
     }
 
     /// Counts a window that is well over `room`, and guesses the size that fits; `None` if the whole text does.
@@ -151,7 +163,12 @@ impl<'a> Ruler<'a> {
             weight = weight.saturating_sub(usize::from(!c.is_ascii_whitespace()));
             is_excess
         };
-        if keep == Keep::Start { text.trim_end_matches(is_excess) } else { text.trim_start_matches(is_excess) }.len()
+        if keep == Keep::Start {
+            text.trim_end_matches(is_excess)
+        } else {
+            text.trim_start_matches(is_excess)
+        }
+        .len()
     }
 
     /// Tokens are matched with text by bytes; or, as normalizers mostly keep their number, by visible characters.
@@ -163,7 +180,10 @@ impl<'a> Ruler<'a> {
             Model::WordPiece(model) => bytes.strip_prefix(model.prefix.as_bytes()).unwrap_or(bytes),
             _ => bytes,
         };
-        bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80 && !byte.is_ascii_whitespace()).count()
+        bytes
+            .iter()
+            .filter(|&&byte| byte & 0xC0 != 0x80 && !byte.is_ascii_whitespace())
+            .count()
     }
 
     /// Narrows the gap between a size that `fits` and the window, which does not, to one character: in growing steps

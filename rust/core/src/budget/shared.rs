@@ -11,7 +11,11 @@ const SECTION: usize = 32 << 10;
 
 impl Tokenizer {
     pub fn count_shared_prefix(&self, texts: [Text; 2], add_special_tokens: bool, poll: Poll) -> Result<usize> {
-        let [before, after] = if add_special_tokens { self.framing() } else { [&[][..]; 2] };
+        let [before, after] = if add_special_tokens {
+            self.framing()
+        } else {
+            [&[][..]; 2]
+        };
         let (mut worker, mut shared) = (self.session(), before.len());
         // For each text: the IDs that are still to be compared, and where more come from.
         let mut sides = texts.map(|text| (Vec::new(), text, self.sections(text, SECTION), Carry::default()));
@@ -21,10 +25,16 @@ impl Tokenizer {
                     && let Some(section) = sections.next()
                 {
                     let is_last = section.end == text.len();
-                    self.encode_section(&mut worker, text.slice(section), &Options::default(), carry, &mut |more| {
-                        ids.extend_from_slice(more);
-                        poll()
-                    })?;
+                    self.encode_section(
+                        &mut worker,
+                        text.slice(section),
+                        &Options::default(),
+                        carry,
+                        &mut |more| {
+                            ids.extend_from_slice(more);
+                            poll()
+                        },
+                    )?;
                     ids.extend(if is_last { after } else { &[] });
                 }
             }

@@ -56,7 +56,11 @@ impl<'a> Survey<'a> {
             .iter()
             .any(|finder| finder.is_active(&Specials::None) && !matches!(finder.find(text, 0), Ok(None)));
         let only_splits = tokenizer.normalizers.is_empty() && matches!(tokenizer.stages[..], [Stage::Known(_)]);
-        (tokens_are_text && only_splits && !has_added_token).then(|| Self { text, tokenizer, places: vec![0] })
+        (tokens_are_text && only_splits && !has_added_token).then(|| Self {
+            text,
+            tokenizer,
+            places: vec![0],
+        })
     }
 
     /// The index of the first place at or after `at`.
@@ -66,14 +70,17 @@ impl<'a> Survey<'a> {
 
     /// Surveys the next section, if there is one.
     fn extend(&mut self, ruler: &mut Ruler) -> Result<bool> {
-        let Some(&start) = self.places.last().filter(|&&place| place < self.text.len()) else { return Ok(false) };
+        let Some(&start) = self.places.last().filter(|&&place| place < self.text.len()) else {
+            return Ok(false);
+        };
         let least = self.text.ceil_char_boundary(start + SECTION);
         let end = first_joint(&self.text[least..]).map_or(self.text.len(), |joint| least + joint);
         let (mut at, length) = (start, self.tokenizer.surface_lengths());
-        self.places.extend(ruler.encode(&self.text[start..end])?.iter().map(move |&id| {
-            at += length(id);
-            at
-        }));
+        self.places
+            .extend(ruler.encode(&self.text[start..end])?.iter().map(move |&id| {
+                at += length(id);
+                at
+            }));
         if self.places.last() != Some(&end) {
             self.places.clear();
         }
@@ -91,10 +98,15 @@ impl<'a> Survey<'a> {
             }
         }
         let after = |at: usize, tokens: usize| {
-            let place = self.places.get(self.index(at).saturating_add(tokens)).or(self.places.last());
+            let place = self
+                .places
+                .get(self.index(at).saturating_add(tokens))
+                .or(self.places.last());
             place.map_or(start, |&place| self.text.floor_char_boundary(place))
         };
-        let Some(joint) = first_joint(&self.text[start..after(start, tokens)]) else { return Ok(None) };
+        let Some(joint) = first_joint(&self.text[start..after(start, tokens)]) else {
+            return Ok(None);
+        };
         let rest = tokens.checked_sub(ruler.count(&self.text[start..start + joint])?);
         Ok(rest.map(|rest| after(start + joint, rest) - start))
     }

@@ -16,7 +16,13 @@ pub struct Units<'a> {
 impl<'a> Units<'a> {
     pub fn new(source: Text<'a>, utf8: &'a str) -> Self {
         let has_pairs = matches!(source, Text::Ucs2(_) | Text::Ucs4(_)) && utf8.chars().count() != source.len();
-        Self { source, utf8, has_pairs, byte: 0, unit: 0 }
+        Self {
+            source,
+            utf8,
+            has_pairs,
+            byte: 0,
+            unit: 0,
+        }
     }
 
     /// `byte` is never before the last one.

@@ -26,7 +26,12 @@ pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
     let piece = |index: u32| spec.vocab.get_str(index).unwrap_or_default();
     let of_kind = |kind: PieceKind| (0..spec.vocab.end()).filter(move |&index| model.kinds[index as usize] == kind);
     let refuse = |reason: &str| Err(unsupported!("{reason}: save it as a .model"));
-    if !rules.charsmap.is_empty() || model.denormalizer.as_ref().is_some_and(|rules| !rules.charsmap.is_empty()) {
+    if !rules.charsmap.is_empty()
+        || model
+            .denormalizer
+            .as_ref()
+            .is_some_and(|rules| !rules.charsmap.is_empty())
+    {
         return refuse("tokenizers applies a SentencePiece character map in another way, which gives other IDs");
     }
     if rules.remove_extra_whitespaces || !rules.escape_whitespaces || model.space_as_suffix {
@@ -42,32 +47,57 @@ pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
             quote(piece(index))
         ));
     }
-    let alphabet: BTreeSet<char> = of_kind(PieceKind::Normal).filter_map(|index| only_char(piece(index))).collect();
+    let alphabet: BTreeSet<char> = of_kind(PieceKind::Normal)
+        .filter_map(|index| only_char(piece(index)))
+        .collect();
     let is_spelled = |index: &u32| piece(*index).chars().all(|c| alphabet.contains(&c));
     if let Some(index) = of_kind(PieceKind::Normal).find(|index| !is_spelled(index)) {
-        return refuse(&format!("the piece {} has a character that is not a piece", quote(piece(index))));
+        return refuse(&format!(
+            "the piece {} has a character that is not a piece",
+            quote(piece(index))
+        ));
     }
 
     let (mark, unk) = (SPACE_MARK.to_string(), of_kind(PieceKind::Unknown).next());
     let replace = |from: &str, to: &str| (Pattern::String(from.into()), to.to_owned());
     let (mut converted, (pattern, content)) = (spec.clone(), replace(" ", &mark));
-    converted.normalizers.extend(rules.add_dummy_prefix.then(|| Normalizer::Prepend { prepend: mark.clone() }));
+    converted.normalizers.extend(
+        rules
+            .add_dummy_prefix
+            .then(|| Normalizer::Prepend { prepend: mark.clone() }),
+    );
     converted.normalizers.push(Normalizer::Replace { pattern, content });
     let (pattern, content) = replace(&mark, " ");
-    let strip = rules.add_dummy_prefix.then_some(Decoder::Strip { content: ' ', start: 1, stop: 0 });
-    let decoders = [Decoder::Replace { pattern, content }, Decoder::ByteFallback, Decoder::Fuse];
+    let strip = rules.add_dummy_prefix.then_some(Decoder::Strip {
+        content: ' ',
+        start: 1,
+        stop: 0,
+    });
+    let decoders = [
+        Decoder::Replace { pattern, content },
+        Decoder::ByteFallback,
+        Decoder::Fuse,
+    ];
     converted.decoders = Some(decoders.into_iter().chain(strip).collect());
-    converted.added.extend(of_kind(PieceKind::UserDefined).map(|id| AddedToken {
-        special: false,
-        normalized: true,
-        ..AddedToken::special(piece(id).into(), id)
-    }));
+    converted
+        .added
+        .extend(of_kind(PieceKind::UserDefined).map(|id| AddedToken {
+            special: false,
+            normalized: true,
+            ..AddedToken::special(piece(id).into(), id)
+        }));
 
     let byte_fallback = model.byte_fallback;
     converted.model = match model.algorithm {
         Algorithm::Bpe => {
             let merges = merges_in_order(tokenizer, model)?;
-            Model::Bpe(Bpe { merges, unk, fuse_unk: true, byte_fallback, ..Bpe::default() })
+            Model::Bpe(Bpe {
+                merges,
+                unk,
+                fuse_unk: true,
+                byte_fallback,
+                ..Bpe::default()
+            })
         }
         Algorithm::Unigram => {
             let is_exact = |score: f32| score % SCORE_STEP == 0.0 && score.abs() <= LARGEST_SCORE;
@@ -77,12 +107,23 @@ pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
                 );
             }
             if !(0..spec.vocab.end()).all(|index| is_spelled(&index)) {
-                converted.pre_tokenizers.push(isolate_unknowns(&alphabet, byte_fallback));
+                converted
+                    .pre_tokenizers
+                    .push(isolate_unknowns(&alphabet, byte_fallback));
             }
-            let score =
-                |(&score, &kind): (&f32, _)| if kind == PieceKind::Normal { score.into() } else { NEVER_CHOSEN };
+            let score = |(&score, &kind): (&f32, _)| {
+                if kind == PieceKind::Normal {
+                    score.into()
+                } else {
+                    NEVER_CHOSEN
+                }
+            };
             let scores = model.scores.iter().zip(&model.kinds).map(score).collect();
-            Model::Unigram(Unigram { scores, unk, byte_fallback })
+            Model::Unigram(Unigram {
+                scores,
+                unk,
+                byte_fallback,
+            })
         }
     };
     Ok(converted)
@@ -112,8 +153,11 @@ fn isolate_unknowns(alphabet: &BTreeSet<char>, byte_fallback: bool) -> PreTokeni
 fn merges_in_order(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Vec<Merge>> {
     let (vocab, all) = (&tokenizer.spec().vocab, tokenizer.merges().unwrap_or_default());
     let score = |merge: &Merge| model.scores[merge.product as usize];
-    let ranks: Vec<u32> =
-        all.chunk_by(|a, b| score(a) == score(b)).zip(0..).flat_map(|(tied, rank)| vec![rank; tied.len()]).collect();
+    let ranks: Vec<u32> = all
+        .chunk_by(|a, b| score(a) == score(b))
+        .zip(0..)
+        .flat_map(|(tied, rank)| vec![rank; tied.len()])
+        .collect();
     let (mut merges, mut parts) = (last_steps(&all, vocab, |nth| ranks[nth]), HashSet::default());
     for tied in merges.chunk_by_mut(|a, b| score(a) == score(b)) {
         tied.sort_by_key(|merge| std::cmp::Reverse(vocab.get(merge.product).map(<[u8]>::len)));
@@ -140,7 +184,9 @@ fn runs_agree(tied: &[Merge], vocab: &Vocab) -> bool {
     let is_run = |part: u32| part == unit || tied.iter().any(|merge| merge.product == part);
     let merged = |len: usize, in_order: bool| {
         let rule = |left, right| {
-            let nth = tied.iter().position(|merge| (merge.left, merge.right) == (left, right))?;
+            let nth = tied
+                .iter()
+                .position(|merge| (merge.left, merge.right) == (left, right))?;
             Some([if in_order { nth as u32 } else { 0 }, tied[nth].product])
         };
         Vec::from_iter(HeapMerger::default().merge(&vec![unit; len], rule))

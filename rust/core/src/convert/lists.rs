@@ -21,9 +21,10 @@ const WAY_OUT: &str = "save it as a tokenizer.json";
 
 fn refuse_ordinary_added(spec: &Spec) -> Result<()> {
     match spec.added.iter().find(|token| !token.special) {
-        Some(token) => {
-            Err(unsupported!("it has added tokens that are not special, such as {}: {WAY_OUT}", quote(&token.content)))
-        }
+        Some(token) => Err(unsupported!(
+            "it has added tokens that are not special, such as {}: {WAY_OUT}",
+            quote(&token.content)
+        )),
         None => Ok(()),
     }
 }
@@ -35,7 +36,14 @@ fn byte_level_model(spec: &Spec) -> Result<&Bpe> {
         _ => return Err(unsupported!("it is not plain byte-level BPE")),
     };
     let keeps_text = |stage: &PreTokenizer| {
-        !matches!(stage, PreTokenizer::Metaspace(_) | PreTokenizer::ByteLevel(ByteLevel { add_prefix_space: true, .. }))
+        !matches!(
+            stage,
+            PreTokenizer::Metaspace(_)
+                | PreTokenizer::ByteLevel(ByteLevel {
+                    add_prefix_space: true,
+                    ..
+                })
+        )
     };
     if !spec.normalizers.is_empty() || !spec.pre_tokenizers.iter().all(keeps_text) {
         return Err(unsupported!("it normalizes text or adds a space before it: {WAY_OUT}"));
@@ -60,17 +68,27 @@ pub fn rank_file(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
     let model = byte_level_model(spec)?;
     let has_one_pattern = match &spec.pre_tokenizers[..] {
         [PreTokenizer::ByteLevel(_)] => true,
-        [PreTokenizer::Split { pattern: Pattern::Regex(..), behavior, invert }, PreTokenizer::ByteLevel(last)] => {
-            !last.use_regex && matches!((behavior, invert), (Behavior::Isolated, _) | (Behavior::Removed, true))
-        }
+        [
+            PreTokenizer::Split {
+                pattern: Pattern::Regex(..),
+                behavior,
+                invert,
+            },
+            PreTokenizer::ByteLevel(last),
+        ] => !last.use_regex && matches!((behavior, invert), (Behavior::Isolated, _) | (Behavior::Removed, true)),
         _ => false,
     };
     if !has_one_pattern {
-        return Err(unsupported!("it does not split text by a single pattern, as tiktoken does: {WAY_OUT}"));
+        return Err(unsupported!(
+            "it does not split text by a single pattern, as tiktoken does: {WAY_OUT}"
+        ));
     }
     let steps = last_steps(&model.merges, &spec.vocab, |nth| nth as u32);
     if let Some(token) = first_unreachable_word(spec, &steps).filter(|_| !model.ignore_merges) {
-        return Err(unsupported!("no merge makes the token {}, but tiktoken would use it: {WAY_OUT}", quote(token)));
+        return Err(unsupported!(
+            "no merge makes the token {}, but tiktoken would use it: {WAY_OUT}",
+            quote(token)
+        ));
     }
     let (mut builder, mut bytes, added) = (VocabBuilder::default(), Vec::new(), added_ids(spec));
     let made: HashSet<u32> = steps.iter().map(|merge| merge.product).collect();
@@ -83,27 +101,40 @@ pub fn rank_file(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
     }
     let as_ranks = Tokenizer::new(Spec::from_ranks(builder.finish()?, known::GPT2, []))?;
     let by_id = |merges: &[Merge], vocab: &Vocab| {
-        Vec::from_iter(merges.iter().map(|merge| [merge.left, merge.right].map(|index| vocab.id_of(index))))
+        Vec::from_iter(
+            merges
+                .iter()
+                .map(|merge| [merge.left, merge.right].map(|index| vocab.id_of(index))),
+        )
     };
     let (ranks, converted) = (&as_ranks.spec().vocab, from_ranks(&as_ranks)?);
     match &converted.model {
         Model::Bpe(ranked) if by_id(&ranked.merges, ranks) == by_id(&steps, &spec.vocab) => {
             Ok(ranks::write(ranks).into())
         }
-        _ => Err(unsupported!("its merges do not follow its IDs, which are all that a rank file has: {WAY_OUT}")),
+        _ => Err(unsupported!(
+            "its merges do not follow its IDs, which are all that a rank file has: {WAY_OUT}"
+        )),
     }
 }
 
 /// `merges.txt` and `vocab.json`.
 pub fn merges_and_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Result<[Vec<u8>; 2]> {
     let own = tokenizer.spec();
-    let mut spec = if matches!(own.model, Model::Ranks) { from_ranks(tokenizer)? } else { own.clone() };
+    let mut spec = if matches!(own.model, Model::Ranks) {
+        from_ranks(tokenizer)?
+    } else {
+        own.clone()
+    };
     enlist_added(&mut spec)?;
     let model = byte_level_model(&spec)?;
     if model.ignore_merges
         && let Some(token) = first_unreachable_word(&spec, &last_steps(&model.merges, &spec.vocab, |nth| nth as u32))
     {
-        return Err(unsupported!("it uses the token {}, which no merge makes: {WAY_OUT}", quote(token)));
+        return Err(unsupported!(
+            "it uses the token {}, which no merge makes: {WAY_OUT}",
+            quote(token)
+        ));
     }
     let mut merges = String::from("#version: 0.2\n");
     for merge in &model.merges {
@@ -117,20 +148,30 @@ pub fn merges_and_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Resul
         }
         let _ = writeln!(merges, "{left} {right}");
     }
-    if !matches!(spec.pre_tokenizers[..], [PreTokenizer::ByteLevel(ByteLevel { use_regex: true, .. })]) {
+    if !matches!(
+        spec.pre_tokenizers[..],
+        [PreTokenizer::ByteLevel(ByteLevel { use_regex: true, .. })]
+    ) {
         warnings.push("the format holds no split pattern, and its readers assume GPT-2's, which this encoding does not use: give them its own, or save a tokenizer.json".into());
     }
-    Ok([merges.into(), serde_json::to_vec(&VocabMap(&spec.vocab)).map_err(|error| invalid!("{error}"))?])
+    Ok([
+        merges.into(),
+        serde_json::to_vec(&VocabMap(&spec.vocab)).map_err(|error| invalid!("{error}"))?,
+    ])
 }
 
 /// BERT's `vocab.txt`.
 pub fn wordpiece_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let spec = tokenizer.spec();
-    let Model::WordPiece(model) = &spec.model else { return Err(unsupported!("it is not WordPiece")) };
+    let Model::WordPiece(model) = &spec.model else {
+        return Err(unsupported!("it is not WordPiece"));
+    };
     let has_berts_stages = matches!(spec.normalizers[..], [Normalizer::BertNormalizer(rules)] if rules.clean_text)
         && spec.pre_tokenizers == [PreTokenizer::BertPreTokenizer];
     if !has_berts_stages || model.prefix != "##" || model.max_word_chars != 100 {
-        return Err(unsupported!("it does not normalize and split text as BERT does: {WAY_OUT}"));
+        return Err(unsupported!(
+            "it does not normalize and split text as BERT does: {WAY_OUT}"
+        ));
     }
     refuse_ordinary_added(spec)?;
     if let Some(token) = spec.added.iter().find(|token| spec.vocab.index_of(token.id).is_none()) {
@@ -145,7 +186,10 @@ pub fn wordpiece_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Result
         let token =
             token.ok_or_else(|| unsupported!("no token has the ID {id}, and the lines are the IDs: {WAY_OUT}"))?;
         if token.contains('\n') || token.ends_with(char::is_whitespace) {
-            return Err(unsupported!("the token {} cannot stand on a line: {WAY_OUT}", quote(token)));
+            return Err(unsupported!(
+                "the token {} cannot stand on a line: {WAY_OUT}",
+                quote(token)
+            ));
         }
         file.extend([token, "\n"]);
     }

@@ -11,16 +11,33 @@ use crate::vocab::Vocab;
 ///
 /// `vocab` is text. `rank` is a merge's priority, given its place in `merges`.
 pub fn last_steps(merges: &[Merge], vocab: &Vocab, rank: impl Fn(usize) -> u32) -> Vec<Merge> {
-    let rules: HashMap<(u32, u32), [u32; 2]> =
-        merges.iter().enumerate().map(|(nth, merge)| ((merge.left, merge.right), [rank(nth), merge.product])).collect();
+    let rules: HashMap<(u32, u32), [u32; 2]> = merges
+        .iter()
+        .enumerate()
+        .map(|(nth, merge)| ((merge.left, merge.right), [rank(nth), merge.product]))
+        .collect();
     let mut merger = HeapMerger::default();
     let mut is_last = |merge: &Merge| {
         let chars = vocab.get_str(merge.product)?.split_inclusive(|_| true);
         let symbols: Vec<u32> = chars.map(|c| vocab.find(c)).collect::<Option<_>>()?;
-        let rule = |left, right| rules.get(&(left, right)).copied().filter(|rule| rule[1] != merge.product);
-        Some(merger.merge(&symbols, rule).map(|(symbol, _)| symbol).eq([merge.left, merge.right]))
+        let rule = |left, right| {
+            rules
+                .get(&(left, right))
+                .copied()
+                .filter(|rule| rule[1] != merge.product)
+        };
+        Some(
+            merger
+                .merge(&symbols, rule)
+                .map(|(symbol, _)| symbol)
+                .eq([merge.left, merge.right]),
+        )
     };
-    merges.iter().copied().filter(|merge| is_last(merge) == Some(true)).collect()
+    merges
+        .iter()
+        .copied()
+        .filter(|merge| is_last(merge) == Some(true))
+        .collect()
 }
 
 /// A token of several characters that no merge makes, and that could be a whole piece of text. tiktoken finds such a

@@ -11,10 +11,17 @@ const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200C}\x{200D}";
 
 pub fn in_oniguruma(pattern: &str) -> Result<String> {
     let rewritten = without_differences(pattern);
-    let tree = |source: &str| Expr::parse_tree(source).map(|tree| tree.expr).map_err(|error| invalid!("{error}"));
+    let tree = |source: &str| {
+        Expr::parse_tree(source)
+            .map(|tree| tree.expr)
+            .map_err(|error| invalid!("{error}"))
+    };
     match tree(&rewritten)? == tree(&in_our_syntax(&rewritten, Syntax::Oniguruma)?)? {
         true => Ok(rewritten),
-        false => Err(unsupported!("the pattern {} would mean something else to tokenizers", quote(pattern))),
+        false => Err(unsupported!(
+            "the pattern {} would mean something else to tokenizers",
+            quote(pattern)
+        )),
     }
 }
 

@@ -48,8 +48,13 @@ fn patterns(spec: &mut Spec) -> impl Iterator<Item = &mut Pattern> {
 /// A rank table in the Hugging Face dialect, with its pattern still in tiktoken's syntax.
 pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
     let ranks = tokenizer.spec();
-    if let Some(byte) = (0..0xC0).chain(0xC2..0xF5).find(|&byte| ranks.vocab.find([byte]).is_none()) {
-        return Err(unsupported!("it has no token for the byte {byte:#04x}, which tokenizers would silently drop"));
+    if let Some(byte) = (0..0xC0)
+        .chain(0xC2..0xF5)
+        .find(|&byte| ranks.vocab.find([byte]).is_none())
+    {
+        return Err(unsupported!(
+            "it has no token for the byte {byte:#04x}, which tokenizers would silently drop"
+        ));
     }
     let vocab = ranks.vocab.respell(|_, token, out| out.extend(spell(token).bytes()));
     let mut merges = tokenizer.merges().unwrap_or_default();
@@ -60,22 +65,39 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
     for token in &ranks.added {
         let content = quote(&token.content);
         if let Some(other) = names.insert(token.id, &token.content) {
-            return Err(unsupported!("{} and {content} share the ID {}, and only one can", quote(other), token.id));
+            return Err(unsupported!(
+                "{} and {content} share the ID {}, and only one can",
+                quote(other),
+                token.id
+            ));
         }
         if vocab.find(&token.content) != vocab.index_of(token.id) {
-            return Err(unsupported!("the added token {content} has the spelling or the ID of another token"));
+            return Err(unsupported!(
+                "the added token {content} has the spelling or the ID of another token"
+            ));
         }
     }
 
     let pattern = ranks.rank_pattern().unwrap_or_default();
-    let byte_level = ByteLevel { use_regex: [known::GPT2, known::R50K].contains(&pattern), ..ByteLevel::default() };
+    let byte_level = ByteLevel {
+        use_regex: [known::GPT2, known::R50K].contains(&pattern),
+        ..ByteLevel::default()
+    };
     // A known pattern matches all of any text. Another may not, and tiktoken drops the rest.
     let invert = known::splitter_for(pattern, Syntax::FancyRegex).is_none();
     let behavior = if invert { Behavior::Removed } else { Behavior::Isolated };
-    let split = PreTokenizer::Split { pattern: Pattern::Regex(pattern.into(), Syntax::FancyRegex), behavior, invert };
+    let split = PreTokenizer::Split {
+        pattern: Pattern::Regex(pattern.into(), Syntax::FancyRegex),
+        behavior,
+        invert,
+    };
     let mut spec = Spec {
         vocab,
-        model: Model::Bpe(Bpe { merges, ignore_merges, ..Bpe::default() }),
+        model: Model::Bpe(Bpe {
+            merges,
+            ignore_merges,
+            ..Bpe::default()
+        }),
         pre_tokenizers: (!byte_level.use_regex)
             .then_some(split)
             .into_iter()
@@ -86,7 +108,11 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
     };
     spec.added.sort_by_key(|token| token.id);
     pin_added(&mut spec)?;
-    for token in ranks.added.iter().filter(|token| ignore_merges && ranks.vocab.index_of(token.id).is_none()) {
+    for token in ranks
+        .added
+        .iter()
+        .filter(|token| ignore_merges && ranks.vocab.index_of(token.id).is_none())
+    {
         if spec.vocab.index_of(token.id).is_some() && is_one_piece(tokenizer, &token.content)? {
             return Err(unsupported!(
                 "tokenizers would find the added token {} in ordinary text",
@@ -99,9 +125,14 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
 
 fn is_one_piece(tokenizer: &Tokenizer, text: &str) -> Result<bool> {
     let mut is_whole = false;
-    walk(&tokenizer.stages, &mut [Buffer::default()], View::new(text), &mut |piece| {
-        is_whole |= piece.text == text;
-        Ok(())
-    })?;
+    walk(
+        &tokenizer.stages,
+        &mut [Buffer::default()],
+        View::new(text),
+        &mut |piece| {
+            is_whole |= piece.text == text;
+            Ok(())
+        },
+    )?;
     Ok(is_whole)
 }

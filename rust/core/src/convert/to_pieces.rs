@@ -19,7 +19,12 @@ pub fn sentencepiece_model(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
         }
         _ => {
             let pieces = guess_pieces(spec).and_then(|guess| Tokenizer::new(guess).ok());
-            write(pieces.filter(|pieces| converts_back(pieces, spec)).ok_or_else(differs)?.spec())
+            write(
+                pieces
+                    .filter(|pieces| converts_back(pieces, spec))
+                    .ok_or_else(differs)?
+                    .spec(),
+            )
         }
     }
 }
@@ -29,7 +34,10 @@ fn guess_pieces(spec: &Spec) -> Option<Spec> {
     let size = spec.vocab.end() as usize;
     let (algorithm, scores, unk, byte_fallback) = match &spec.model {
         Model::Unigram(model) => {
-            let scores = model.scores.iter().map(|&score| if score == NEVER_CHOSEN { 0.0 } else { score as f32 });
+            let scores = model
+                .scores
+                .iter()
+                .map(|&score| if score == NEVER_CHOSEN { 0.0 } else { score as f32 });
             (Algorithm::Unigram, scores.collect(), model.unk, model.byte_fallback)
         }
         Model::Bpe(model) => {
@@ -57,12 +65,21 @@ fn guess_pieces(spec: &Spec) -> Option<Spec> {
     let add_dummy_prefix = matches!(spec.normalizers.first(), Some(Normalizer::Prepend { .. }));
     let model = SentencePiece::verbatim(algorithm, scores, kinds, byte_fallback, add_dummy_prefix);
     let name = |role: Option<u32>| role.and_then(|id| spec.vocab.get_str(id)).unwrap_or_default();
-    assemble(spec.vocab.clone(), model, [spec.roles.bos, spec.roles.eos, spec.roles.pad].map(name)).ok()
+    assemble(
+        spec.vocab.clone(),
+        model,
+        [spec.roles.bos, spec.roles.eos, spec.roles.pad].map(name),
+    )
+    .ok()
 }
 
 fn converts_back(pieces: &Tokenizer, spec: &Spec) -> bool {
-    let Model::SentencePiece(model) = &pieces.spec().model else { return false };
-    let Ok(back) = from_pieces::convert(pieces, model) else { return false };
+    let Model::SentencePiece(model) = &pieces.spec().model else {
+        return false;
+    };
+    let Ok(back) = from_pieces::convert(pieces, model) else {
+        return false;
+    };
     let same_model = match (&back.model, &spec.model) {
         (Model::Unigram(back), Model::Unigram(model)) => back.scores == model.scores,
         (Model::Bpe(back), Model::Bpe(model)) => {

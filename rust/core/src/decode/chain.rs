@@ -37,8 +37,15 @@ fn replace(token: &mut Cow<str>, old: &str, new: &str) {
 
 impl Step {
     pub fn new(decoder: &Decoder) -> Result<Self> {
-        let matcher = if let Decoder::Replace { pattern, .. } = decoder { Some(Matcher::new(pattern)?) } else { None };
-        Ok(Self { decoder: decoder.clone(), matcher })
+        let matcher = if let Decoder::Replace { pattern, .. } = decoder {
+            Some(Matcher::new(pattern)?)
+        } else {
+            None
+        };
+        Ok(Self {
+            decoder: decoder.clone(),
+            matcher,
+        })
     }
 
     pub fn apply<'a>(&self, mut tokens: Vec<Cow<'a, str>>) -> Result<Vec<Cow<'a, str>>> {
@@ -63,12 +70,19 @@ impl Step {
     pub fn rewrite(&self, token: &mut Cow<str>, is_first: bool, is_last: bool) -> Result<()> {
         match (&self.decoder, &self.matcher) {
             (Decoder::Metaspace(options), _) => {
-                let space = if is_first && options.prepend_scheme != PrependScheme::Never { "" } else { " " };
+                let space = if is_first && options.prepend_scheme != PrependScheme::Never {
+                    ""
+                } else {
+                    " "
+                };
                 replace(token, options.replacement.encode_utf8(&mut [0; 4]), space);
             }
             (Decoder::WordPiece { prefix, cleanup }, _) => {
                 if !is_first {
-                    *token = token.strip_prefix(prefix).map_or_else(|| [" ", token].concat(), String::from).into();
+                    *token = token
+                        .strip_prefix(prefix)
+                        .map_or_else(|| [" ", token].concat(), String::from)
+                        .into();
                 }
                 if *cleanup && token.contains(['.', '?', '!', ',', '\'', 'd']) {
                     CLEANUP.iter().for_each(|(old, new)| replace(token, old, new));

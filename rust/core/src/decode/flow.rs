@@ -100,13 +100,20 @@ impl Flow {
                     (nth + 1 == steps.len()).then(|| Stage::Suffix(Default::default()))?
                 }
                 (_, false) => Stage::Tokens { is_first: true },
-                (&Decoder::Strip { content, start, stop }, true) => {
-                    Stage::Strip { content, leading: start, stop, waiting: 0 }
-                }
+                (&Decoder::Strip { content, start, stop }, true) => Stage::Strip {
+                    content,
+                    leading: start,
+                    stop,
+                    waiting: 0,
+                },
                 (Decoder::Metaspace(_), true) => Stage::Fragments,
-                (Decoder::Replace { pattern: Pattern::String(old), .. }, true) if old.chars().count() == 1 => {
-                    Stage::Fragments
-                }
+                (
+                    Decoder::Replace {
+                        pattern: Pattern::String(old),
+                        ..
+                    },
+                    true,
+                ) if old.chars().count() == 1 => Stage::Fragments,
                 (_, true) => return None,
             };
             fused |= matches!(stage, Stage::Pass | Stage::ByteLevel(_));
@@ -117,7 +124,9 @@ impl Flow {
 
     pub fn push(&mut self, steps: &[Step], token: Option<Cow<str>>, end: End, text: &mut String) -> Result<()> {
         let mut stages = self.0.iter_mut().zip(steps);
-        text.extend(stages.try_fold(Vec::from_iter(token), |tokens, (stage, step)| stage.apply(step, tokens, end))?);
+        text.extend(stages.try_fold(Vec::from_iter(token), |tokens, (stage, step)| {
+            stage.apply(step, tokens, end)
+        })?);
         Ok(())
     }
 }
@@ -128,11 +137,15 @@ impl Stage {
         match self {
             Self::Pass => return Ok(tokens),
             Self::Tokens { is_first } => {
-                tokens.iter_mut().try_for_each(|token| step.rewrite(token, take(is_first), false))?;
+                tokens
+                    .iter_mut()
+                    .try_for_each(|token| step.rewrite(token, take(is_first), false))?;
                 return Ok(tokens);
             }
             Self::Fragments => {
-                tokens.iter_mut().try_for_each(|token| step.rewrite(token, true, true))?;
+                tokens
+                    .iter_mut()
+                    .try_for_each(|token| step.rewrite(token, true, true))?;
                 return Ok(tokens);
             }
             Self::Fallback(run) => {
@@ -156,7 +169,12 @@ impl Stage {
                 tokens.iter().for_each(|token| unspell_or_copy(token, bytes));
                 release(bytes, Invalid::EachSequence, end == End::Text, &mut text);
             }
-            Self::Strip { content, leading, stop, waiting } => {
+            Self::Strip {
+                content,
+                leading,
+                stop,
+                waiting,
+            } => {
                 for c in tokens.iter().flat_map(|token| token.chars()) {
                     if c != *content {
                         text.extend(std::iter::repeat_n(*content, take(waiting)).chain([c]));
@@ -190,5 +208,9 @@ impl Stage {
 
 /// The bytes of the characters that two strings start with alike.
 pub fn shared_len(a: &str, b: &str) -> usize {
-    a.chars().zip(b.chars()).take_while(|(a, b)| a == b).map(|(c, _)| c.len_utf8()).sum()
+    a.chars()
+        .zip(b.chars())
+        .take_while(|(a, b)| a == b)
+        .map(|(c, _)| c.len_utf8())
+        .sum()
 }

@@ -83,12 +83,26 @@ impl Decoding {
             }
             // Of two names for one ID, tiktoken's o200k_harmony decodes to the first.
             if !(is_ranks && added.contains_key(&token.id)) {
-                added.insert(token.id, Added { spelled: token.content.clone(), bytes, special: token.special });
+                added.insert(
+                    token.id,
+                    Added {
+                        spelled: token.content.clone(),
+                        bytes,
+                        special: token.special,
+                    },
+                );
             }
         }
         let surfaces = Lazy::new();
         raw.into_iter().for_each(|raw| _ = surfaces.get(|| raw));
-        Ok(Self { method, added, surfaces, shadows, sorted: Lazy::new(), lengths: Lazy::new() })
+        Ok(Self {
+            method,
+            added,
+            surfaces,
+            shadows,
+            sorted: Lazy::new(),
+            lengths: Lazy::new(),
+        })
     }
 }
 
@@ -110,10 +124,12 @@ impl Tokenizer {
         };
         self.decoding.surfaces.get(|| match self.decodes_to_bytes() {
             true => raw_bytes(&spec.vocab),
-            false => spec.vocab.respell(|_, token, out| match fallback_byte(token).filter(|_| falls_back) {
-                Some(byte) => out.push(byte),
-                None => out.extend(String::from_utf8_lossy(token).replace(SPACE_MARK, " ").bytes()),
-            }),
+            false => spec
+                .vocab
+                .respell(|_, token, out| match fallback_byte(token).filter(|_| falls_back) {
+                    Some(byte) => out.push(byte),
+                    None => out.extend(String::from_utf8_lossy(token).replace(SPACE_MARK, " ").bytes()),
+                }),
         })
     }
 
@@ -130,9 +146,17 @@ impl Tokenizer {
     /// the processor's cache.
     pub(crate) fn surface_lengths(&self) -> impl Fn(u32) -> usize {
         let surfaces = self.surfaces();
-        let length = |id| surfaces.index_of(id).and_then(|index| surfaces.get(index)).map_or(0, <[u8]>::len);
-        let short =
-            self.decoding.lengths.get(|| (0..surfaces.end()).map(|id| length(id).try_into().unwrap_or(0)).collect());
+        let length = |id| {
+            surfaces
+                .index_of(id)
+                .and_then(|index| surfaces.get(index))
+                .map_or(0, <[u8]>::len)
+        };
+        let short = self.decoding.lengths.get(|| {
+            (0..surfaces.end())
+                .map(|id| length(id).try_into().unwrap_or(0))
+                .collect()
+        });
         move |id| match short.get(id as usize) {
             None | Some(0) => length(id),
             Some(&len) => len.into(),
@@ -144,20 +168,39 @@ impl Tokenizer {
     }
 
     pub fn max_id(&self) -> u32 {
-        self.decoding.added.keys().copied().chain(self.spec.vocab.max_id()).max().unwrap_or(0)
+        self.decoding
+            .added
+            .keys()
+            .copied()
+            .chain(self.spec.vocab.max_id())
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn token_bytes(&self, id: u32) -> Option<&[u8]> {
         let surfaces = self.surfaces();
         let in_model = || surfaces.get(surfaces.index_of(id)?);
         let added = || self.decoding.added.get(&id).map(|token| &token.bytes[..]);
-        if self.decoding.shadows { added().or_else(in_model) } else { in_model().or_else(added) }
+        if self.decoding.shadows {
+            added().or_else(in_model)
+        } else {
+            in_model().or_else(added)
+        }
     }
 
     /// The inverse of `token_bytes`.
     pub fn id_of_bytes(&self, bytes: &[u8]) -> Option<u32> {
-        let added = || self.spec.added.iter().find(|token| token.content.as_bytes() == bytes).map(|token| token.id);
-        self.surfaces().find(bytes).map(|index| self.spec.vocab.id_of(index)).or_else(added)
+        let added = || {
+            self.spec
+                .added
+                .iter()
+                .find(|token| token.content.as_bytes() == bytes)
+                .map(|token| token.id)
+        };
+        self.surfaces()
+            .find(bytes)
+            .map(|index| self.spec.vocab.id_of(index))
+            .or_else(added)
     }
 
     /// A token as the vocabulary spells it. Ranks, which are bytes, are spelled in GPT-2's alphabet.
@@ -177,7 +220,12 @@ impl Tokenizer {
         if self.spec.dialect() != Dialect::Tiktoken {
             return self.spec.id_of(token);
         }
-        let added = self.spec.added.iter().find(|added| added.content == token).map(|added| added.id);
+        let added = self
+            .spec
+            .added
+            .iter()
+            .find(|added| added.content == token)
+            .map(|added| added.id);
         added.or_else(|| byte_alphabet::unspell(token, &mut bytes).then(|| self.id_of_bytes(&bytes))?)
     }
 
@@ -199,9 +247,15 @@ impl Tokenizer {
             }
             (Method::JoinWithSpaces, _) => out.extend(tokens().join(" ").bytes()),
             (Method::SentencePiece(decoder), Model::SentencePiece(model)) => {
-                out.extend(decoder.decode(model, paced(&kept).map(|&id| self.piece(model, id))).bytes());
+                out.extend(
+                    decoder
+                        .decode(model, paced(&kept).map(|&id| self.piece(model, id)))
+                        .bytes(),
+                );
             }
-            _ => paced(&kept).filter_map(|&id| self.token_bytes(id)).for_each(|bytes| out.extend(bytes)),
+            _ => paced(&kept)
+                .filter_map(|&id| self.token_bytes(id))
+                .for_each(|bytes| out.extend(bytes)),
         }
         Ok(())
     }
@@ -234,7 +288,9 @@ impl Tokenizer {
     /// For each token, the index in the decoded text of the first character that it has a byte of.
     pub fn token_starts(&self, ids: &[u32]) -> Result<Vec<usize>> {
         if !self.decodes_to_bytes() {
-            return Err(unsupported!("decode_with_offsets needs a byte-level vocabulary: use encode_with_offsets"));
+            return Err(unsupported!(
+                "decode_with_offsets needs a byte-level vocabulary: use encode_with_offsets"
+            ));
         }
         let (mut chars, starts_char) = (0usize, |byte: &u8| byte & 0xC0 != 0x80);
         let start = |&id: &u32| {
@@ -260,7 +316,9 @@ impl Tokenizer {
                 } else {
                     out.extend_from_slice(&block[..std::mem::take(&mut used)]);
                     out.extend_from_slice(
-                        self.token_bytes(id).or(skip.unknown.then_some(&[])).ok_or(Error::UnknownId(id))?,
+                        self.token_bytes(id)
+                            .or(skip.unknown.then_some(&[]))
+                            .ok_or(Error::UnknownId(id))?,
                     );
                 }
             }

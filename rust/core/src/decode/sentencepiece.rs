@@ -14,7 +14,11 @@ pub struct PieceDecoder {
 impl PieceDecoder {
     pub fn new(model: &SentencePiece) -> Result<Self> {
         let rules = model.denormalizer.as_ref().filter(|rules| !rules.charsmap.is_empty());
-        Ok(Self { denormalizer: rules.map(|rules| SentencePieceRules::new(rules, false, &[])).transpose()? })
+        Ok(Self {
+            denormalizer: rules
+                .map(|rules| SentencePieceRules::new(rules, false, &[]))
+                .transpose()?,
+        })
     }
 
     /// Whether the text is rewritten after a `PieceJoiner` has made it.
@@ -26,7 +30,9 @@ impl PieceDecoder {
         let (mut text, mut joiner) = (String::new(), PieceJoiner::new(model));
         pieces.for_each(|piece| joiner.push(model, piece, &mut text));
         joiner.end_bytes(&mut text);
-        let Some(denormalizer) = &self.denormalizer else { return text };
+        let Some(denormalizer) = &self.denormalizer else {
+            return text;
+        };
         let mut out = Buffer::default();
         denormalizer.apply(View::new(&text), &mut out);
         out.text
@@ -44,7 +50,10 @@ pub struct PieceJoiner {
 impl PieceJoiner {
     pub fn new(model: &SentencePiece) -> Self {
         let rules = &model.normalizer;
-        Self { strips_space: rules.add_dummy_prefix || rules.remove_extra_whitespaces, bytes: Vec::new() }
+        Self {
+            strips_space: rules.add_dummy_prefix || rules.remove_extra_whitespaces,
+            bytes: Vec::new(),
+        }
     }
 
     #[inline]

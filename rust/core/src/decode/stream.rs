@@ -41,7 +41,10 @@ impl StreamDecoder {
             }
             (Method::SentencePiece(_), _) => None,
         };
-        let state = state.unwrap_or(State::Whole { ids: Vec::new(), seen: String::new() });
+        let state = state.unwrap_or(State::Whole {
+            ids: Vec::new(),
+            seen: String::new(),
+        });
         let (mut decoder, mut unused) = (Self { skip, state }, String::new());
         for &id in prompt {
             decoder.push(tokenizer, id, &mut unused)?;

@@ -24,7 +24,11 @@ pub fn release(bytes: &mut Vec<u8>, invalid: Invalid, is_end: bool, text: &mut S
         if !is_end && done + bad.len() == bytes.len() && is_unfinished(bad) {
             break;
         }
-        let marks = if matches!(invalid, Invalid::EachByte) { bad.len() } else { bad.len().min(1) };
+        let marks = if matches!(invalid, Invalid::EachByte) {
+            bad.len()
+        } else {
+            bad.len().min(1)
+        };
         text.extend(std::iter::repeat_n(char::REPLACEMENT_CHARACTER, marks));
         done += bad.len();
     }

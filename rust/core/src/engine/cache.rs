@@ -50,7 +50,12 @@ impl Key {
             let [low, high]: [u64; 2] = bytemuck::cast(*block);
             mix(low ^ hash, high)
         };
-        let hash = piece.as_chunks().0.iter().chain(piece.last_chunk()).fold(piece.len() as u64, absorb);
+        let hash = piece
+            .as_chunks()
+            .0
+            .iter()
+            .chain(piece.last_chunk())
+            .fold(piece.len() as u64, absorb);
         Self([hash << 8, piece.len() as u64])
     }
 
@@ -102,7 +107,11 @@ impl Value {
     pub fn fresh(fresh: &[u32], place: std::ops::Range<usize>, tolerance: u8) -> Self {
         let first = *fresh[place.start..].first_chunk().expect("spare words at the end");
         let spilled = [place.start as u32, place.len() as u32, 0, 0];
-        let (words, kind) = if place.len() <= INLINE_IDS { (first, place.len() as u32) } else { (spilled, IN_BATCH) };
+        let (words, kind) = if place.len() <= INLINE_IDS {
+            (first, place.len() as u32)
+        } else {
+            (spilled, IN_BATCH)
+        };
         Self::new(words, kind, tolerance)
     }
 
@@ -148,10 +157,17 @@ impl Cache {
         let (mut slots, mut arena) = (Table::on_pages(SLOTS, lasting), Table::on_pages(ARENA_WORDS, lasting));
         if lasting {
             // Fault the pages in now, and not as pauses in later calls.
-            slots.iter_mut().step_by(128).for_each(|slot| *slot = std::hint::black_box(Slot::zeroed()));
+            slots
+                .iter_mut()
+                .step_by(128)
+                .for_each(|slot| *slot = std::hint::black_box(Slot::zeroed()));
             arena[0] = std::hint::black_box(0);
         }
-        Self { slots, arena, arena_used: 0 }
+        Self {
+            slots,
+            arena,
+            arena_used: 0,
+        }
     }
 
     #[inline(always)]
@@ -161,7 +177,11 @@ impl Cache {
             self.arena_used = 0;
         }
         let slots = self.slots.first_chunk_mut().expect("allocated at this size");
-        Open { slots, arena: &mut self.arena, arena_used: &mut self.arena_used }
+        Open {
+            slots,
+            arena: &mut self.arena,
+            arena_used: &mut self.arena_used,
+        }
     }
 }
 
@@ -191,7 +211,9 @@ impl Open<'_> {
     pub fn insert(&mut self, mut key: Key, piece: &[u8], mut value: Value, ids: &[u32]) {
         let home = key.home();
         if piece.len() > LONGEST_SHORT_KEY {
-            let Some(start) = self.claim(piece.len().div_ceil(4)) else { return };
+            let Some(start) = self.claim(piece.len().div_ceil(4)) else {
+                return;
+            };
             bytemuck::cast_slice_mut(&mut self.arena[start..])[..piece.len()].copy_from_slice(piece);
             key.0[1] |= (start as u64) << 32;
         }
@@ -231,7 +253,11 @@ impl Open<'_> {
     /// The tokens of a value that does not hold them itself.
     #[inline(always)]
     pub fn spilled<'s>(&'s self, value: Value, fresh: &'s [u32]) -> &'s [u32] {
-        let store = if value.kind() == IN_BATCH as usize { fresh } else { &*self.arena };
+        let store = if value.kind() == IN_BATCH as usize {
+            fresh
+        } else {
+            &*self.arena
+        };
         &store[value.0[0] as usize..][..value.0[1] as usize]
     }
 }

@@ -37,7 +37,13 @@ impl Engine {
     /// An engine that is not `lasting` is quicker to make and slower to use.
     pub fn new(lasting: bool) -> Self {
         let (ids, lattice) = (vec![0; 2 * ROOM], Vec::new());
-        Self { batch: Batch::new(), cache: Cache::new(lasting), resolver: Resolver::new(), ids, lattice }
+        Self {
+            batch: Batch::new(),
+            cache: Cache::new(lasting),
+            resolver: Resolver::new(),
+            ids,
+            lattice,
+        }
     }
 
     /// Starts the cache with tokens that each encode to themselves. The first get the best places.
@@ -53,12 +59,20 @@ impl Engine {
 fn plant<'c>(cache: &mut Open<'c>, indexes: &[u32], tokens: &Vocab, put: impl Fn(&mut Open<'c>, Key, Value)) {
     let entry = |&index: &u32| {
         let [start, len] = tokens.spans[index as usize].map(|number| number as usize);
-        let bytes = tokens.arena[start..].first_chunk().filter(|_| len <= LONGEST_SHORT_KEY)?;
+        let bytes = tokens.arena[start..]
+            .first_chunk()
+            .filter(|_| len <= LONGEST_SHORT_KEY)?;
         Some((Key::short(bytes, len), Value::single(index)))
     };
     let mut group = Vec::new();
     for indexes in indexes.rchunks(64) {
-        group.extend(indexes.iter().rev().filter_map(entry).inspect(|&(key, _)| cache.prefetch(key)));
+        group.extend(
+            indexes
+                .iter()
+                .rev()
+                .filter_map(entry)
+                .inspect(|&(key, _)| cache.prefetch(key)),
+        );
         group.drain(..).for_each(|(key, value)| put(cache, key, value));
     }
 }
@@ -85,7 +99,14 @@ impl<'a> Run<'a> {
     #[inline]
     pub fn new(engine: &'a mut Engine, model: &'a Model, vocab: &'a Vocab, fused: Option<u32>, sink: Sink<'a>) -> Self {
         engine.batch.clear();
-        Self { engine, model, vocab, fused, carry: Carry::default(), sink }
+        Self {
+            engine,
+            model,
+            vocab,
+            fused,
+            carry: Carry::default(),
+            sink,
+        }
     }
 
     /// Text that `cutter` splits into pieces.
@@ -109,7 +130,11 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         self.flush()?;
-        if self.engine.batch.push(piece.as_bytes()) { Ok(()) } else { self.long_piece(piece.as_bytes()) }
+        if self.engine.batch.push(piece.as_bytes()) {
+            Ok(())
+        } else {
+            self.long_piece(piece.as_bytes())
+        }
     }
 
     /// An ID that the model has no say in. What follows is a new text to it.
@@ -126,13 +151,23 @@ impl<'a> Run<'a> {
         if self.engine.batch.used() >= FULL / 2 {
             checkpoint();
         }
-        let Engine { batch, cache, resolver, ids, lattice } = &mut *self.engine;
+        let Engine {
+            batch,
+            cache,
+            resolver,
+            ids,
+            lattice,
+        } = &mut *self.engine;
         let mut cache = cache.open();
         dispatch!(|simd| resolver.resolve(simd, batch, &mut cache, self.model, self.vocab))?;
         let (values, fresh) = (&resolver.values[..batch.count], &resolver.fresh.ids);
         let count = match self.model {
             Model::Unigram(model) if model.is_running() => {
-                let mut search = Search { model, total: &mut self.carry.total, lattice };
+                let mut search = Search {
+                    model,
+                    total: &mut self.carry.total,
+                    lattice,
+                };
                 search.emit(batch, values, &cache, fresh, ids)?
             }
             _ => emit(values, &cache, fresh, ids),
@@ -147,8 +182,9 @@ impl<'a> Run<'a> {
         let mut out = Resolved::default();
         match self.model {
             Model::Unigram(model) if model.is_running() => {
-                model
-                    .encode_running(piece, &mut self.carry.total, &mut Vec::new(), &mut out.ids, |token| token.index)?;
+                model.encode_running(piece, &mut self.carry.total, &mut Vec::new(), &mut out.ids, |token| {
+                    token.index
+                })?;
             }
             model => model.encode_pieces([piece].into_iter(), self.vocab, &mut Scratch::default(), &mut out)?,
         }
@@ -161,7 +197,9 @@ impl<'a> Run<'a> {
 fn emit(values: &[Value], cache: &Open, fresh: &[u32], ids: &mut Vec<u32>) -> usize {
     const RUN: usize = 16;
     let one_by_one = |values: &[Value], ids: &mut Vec<u32>, count| {
-        values.iter().fold(count, |count, &value| emit_one(value, cache, fresh, ids, count))
+        values
+            .iter()
+            .fold(count, |count, &value| emit_one(value, cache, fresh, ids, count))
     };
     let ((runs, rest), mut count) = (values.as_chunks::<RUN>(), 0);
     for run in runs {
@@ -173,7 +211,11 @@ fn emit(values: &[Value], cache: &Open, fresh: &[u32], ids: &mut Vec<u32>) -> us
             used += value.kind();
         }
         // A kind that is no count is more than all of a run's counts together.
-        count = if used <= RUN * INLINE_IDS { count + used } else { one_by_one(run, ids, count) };
+        count = if used <= RUN * INLINE_IDS {
+            count + used
+        } else {
+            one_by_one(run, ids, count)
+        };
     }
     one_by_one(rest, ids, count)
 }
@@ -222,7 +264,9 @@ impl Search<'_> {
             } else {
                 searched.clear();
                 self.model
-                    .encode_running(batch.piece(piece), self.total, self.lattice, &mut searched, |token| token.index)?;
+                    .encode_running(batch.piece(piece), self.total, self.lattice, &mut searched, |token| {
+                        token.index
+                    })?;
                 append(&searched, ids, count)
             };
         }

@@ -64,7 +64,14 @@ impl Resolver {
         model: &Model,
         vocab: &Vocab,
     ) -> Result<()> {
-        let missed = probe_homes(simd, &mut self.groups, batch, cache.slots, &mut self.values, &mut self.missed);
+        let missed = probe_homes(
+            simd,
+            &mut self.groups,
+            batch,
+            cache.slots,
+            &mut self.values,
+            &mut self.missed,
+        );
         if missed == 0 {
             return Ok(());
         }
@@ -92,7 +99,11 @@ impl Resolver {
                 self.jobs.push((piece, None));
                 continue;
             }
-            let key = if bytes.len() <= LONGEST_SHORT_KEY { short_key(batch, piece.into()) } else { Key::long(bytes) };
+            let key = if bytes.len() <= LONGEST_SHORT_KEY {
+                short_key(batch, piece.into())
+            } else {
+                Key::long(bytes)
+            };
             cache.prefetch(key);
             self.missed_keys.push(key);
             self.missed[kept] = piece;

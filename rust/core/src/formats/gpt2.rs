@@ -10,10 +10,21 @@ const PAIRS: &[u8] = include_bytes!("../../data/gpt2.pairs");
 pub fn ranks(space_runs: bool) -> Result<Vocab> {
     let mut tokens: Vec<Vec<u8>> = byte_alphabet::in_id_order().map(|byte| vec![byte]).into();
     for &[a, b, c, d] in PAIRS.as_chunks().0 {
-        tokens.push([[a, b], [c, d]].map(|id| &tokens[usize::from(u16::from_le_bytes(id))][..]).concat());
+        tokens.push(
+            [[a, b], [c, d]]
+                .map(|id| &tokens[usize::from(u16::from_le_bytes(id))][..])
+                .concat(),
+        );
     }
-    let runs = (2..=25).filter(|_| space_runs).map(|len| vec![b' '; len]).zip(tokens.len() as u32 + 1..);
+    let runs = (2..=25)
+        .filter(|_| space_runs)
+        .map(|len| vec![b' '; len])
+        .zip(tokens.len() as u32 + 1..);
     let mut builder = VocabBuilder::default();
-    tokens.into_iter().zip(0..).chain(runs).try_for_each(|(token, id)| builder.push(&token, id))?;
+    tokens
+        .into_iter()
+        .zip(0..)
+        .chain(runs)
+        .try_for_each(|(token, id)| builder.push(&token, id))?;
     builder.finish()
 }

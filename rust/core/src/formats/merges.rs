@@ -29,9 +29,15 @@ pub(super) fn resolve<'a>(
         joined.extend_from_slice(left.as_bytes());
         joined.extend_from_slice(right.as_bytes().get(prefix.len()..).unwrap_or_default());
         let find = |token: &[u8]| {
-            vocab.find(token).ok_or_else(|| invalid!("{place} {number}: {} is not in the vocabulary", quote(token)))
+            vocab
+                .find(token)
+                .ok_or_else(|| invalid!("{place} {number}: {} is not in the vocabulary", quote(token)))
         };
-        let merge = Merge { left: find(left.as_bytes())?, right: find(right.as_bytes())?, product: find(&joined)? };
+        let merge = Merge {
+            left: find(left.as_bytes())?,
+            right: find(right.as_bytes())?,
+            product: find(&joined)?,
+        };
         if left.is_empty() || right.is_empty() {
             return Err(invalid!("{place} {number}: one side of the merge is empty"));
         }
@@ -61,10 +67,14 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
     let &(last_line, ..) = pairs.last().ok_or_else(|| invalid!("it holds no merges"))?;
 
     let letters = byte_alphabet::in_id_order().map(|byte| byte_alphabet::letter(byte).to_string());
-    let made: Vec<String> =
-        letters.into_iter().chain(pairs.iter().map(|(_, left, right)| [*left, right].concat())).collect();
+    let made: Vec<String> = letters
+        .into_iter()
+        .chain(pairs.iter().map(|(_, left, right)| [*left, right].concat()))
+        .collect();
     let is_made: HashSet<&str> = made.iter().map(String::as_str).collect();
-    let mut parts = pairs.iter().flat_map(|&(number, left, right)| [(number, left), (number, right)]);
+    let mut parts = pairs
+        .iter()
+        .flat_map(|&(number, left, right)| [(number, left), (number, right)]);
     if let Some((number, part)) = parts.find(|(_, part)| !is_made.contains(part)) {
         return Err(invalid!(
             "line {number}: {} is not a byte and no merge makes it, so a line is missing or these are not byte-level merges",
@@ -86,13 +96,25 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
             quote(token)
         ));
     }
-    let added = special.iter().map(|&(index, token)| AddedToken::special(token.into(), vocab.id_of(index))).collect();
-    let byte_level = ByteLevel { use_regex: true, ..ByteLevel::default() };
+    let added = special
+        .iter()
+        .map(|&(index, token)| AddedToken::special(token.into(), vocab.id_of(index)))
+        .collect();
+    let byte_level = ByteLevel {
+        use_regex: true,
+        ..ByteLevel::default()
+    };
     let mut spec = Spec {
         added,
         pre_tokenizers: vec![PreTokenizer::ByteLevel(byte_level)],
         decoders: Some(vec![Decoder::ByteLevel(byte_level)]),
-        ..Spec::new(vocab, Model::Bpe(Bpe { merges, ..Bpe::default() }))
+        ..Spec::new(
+            vocab,
+            Model::Bpe(Bpe {
+                merges,
+                ..Bpe::default()
+            }),
+        )
     };
     spec.roles = conventional_roles(&spec);
     Ok(spec)
@@ -103,7 +125,10 @@ fn read_pairs(text: &str) -> Result<Vec<Pair<'_>>> {
     lines.next_if(|(_, line)| line.starts_with("#version"));
     let split = |(number, line)| match str::split_ascii_whitespace(line).collect::<Vec<_>>()[..] {
         [left, right] => Ok((number, left, right)),
-        _ => Err(invalid!("line {number}: expected two symbols separated by a space, found {}", quote(line))),
+        _ => Err(invalid!(
+            "line {number}: expected two symbols separated by a space, found {}",
+            quote(line)
+        )),
     };
     lines.map(split).collect()
 }
@@ -112,10 +137,13 @@ fn read_pairs(text: &str) -> Result<Vec<Pair<'_>>> {
 fn number_in_order(made: &[String], pairs: &[Pair]) -> Result<Vocab> {
     let end = Some(END_OF_TEXT).filter(|end| !made.iter().any(|token| token == end));
     let vocab = Vocab::from_tokens(made.iter().map(String::as_str).chain(end))?;
-    match vocab.first_repeat().map(|indexes| indexes.map(|index| pairs[index as usize - 256].0)) {
-        Some([first, second]) => {
-            Err(invalid!("line {second}: line {first} already makes this token, so the IDs are unclear: pass vocab="))
-        }
+    match vocab
+        .first_repeat()
+        .map(|indexes| indexes.map(|index| pairs[index as usize - 256].0))
+    {
+        Some([first, second]) => Err(invalid!(
+            "line {second}: line {first} already makes this token, so the IDs are unclear: pass vocab="
+        )),
         None => Ok(vocab),
     }
 }
@@ -123,5 +151,7 @@ fn number_in_order(made: &[String], pairs: &[Pair]) -> Result<Vocab> {
 /// A long token is passed over, because the search is quadratic and serves only a warning.
 fn is_two_of(parts: &HashSet<&str>, token: &str) -> bool {
     token.len() < 256
-        && token.char_indices().any(|(at, _)| parts.contains(&token[..at]) && parts.contains(&token[at..]))
+        && token
+            .char_indices()
+            .any(|(at, _)| parts.contains(&token[..at]) && parts.contains(&token[at..]))
 }

@@ -43,7 +43,10 @@ pub fn detect(file: &[u8]) -> Result<Format> {
     let lines: Vec<&str> = filled_lines(start).map(|(_, line)| line).take(9).collect();
     let most = |test: &dyn Fn(&str) -> bool| 2 * lines.iter().filter(|line| test(line)).count() > lines.len();
     let fields = |line: &str| line.split_ascii_whitespace().count();
-    if start.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with(['"', '}'])) {
+    if start
+        .strip_prefix('{')
+        .is_some_and(|rest| rest.trim_start().starts_with(['"', '}']))
+    {
         Ok(Format::Json)
     } else if start.starts_with("#version") {
         Ok(Format::Merges)
@@ -76,12 +79,17 @@ pub fn read_json(file: &[u8], warnings: &mut Warnings) -> Result<Spec> {
 
 /// What a failed download or checkout leaves in a file's place.
 fn refuse_impostors(start: &str) -> Result<()> {
-    let starts_with =
-        |opening: &str| start.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening));
+    let starts_with = |opening: &str| {
+        start
+            .get(..opening.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(opening))
+    };
     if start.is_empty() {
         Err(invalid!("the file is empty"))
     } else if starts_with("version https://git-lfs") {
-        Err(invalid!("this is a Git LFS pointer and not the file itself: run `git lfs pull`"))
+        Err(invalid!(
+            "this is a Git LFS pointer and not the file itself: run `git lfs pull`"
+        ))
     } else if ["<!doctype", "<html", "<?xml"].into_iter().any(starts_with) {
         Err(invalid!("this is an HTML or XML page, probably from a failed download"))
     } else {
@@ -101,12 +109,17 @@ fn as_text(file: &[u8]) -> Result<Cow<'_, str>> {
 
 /// The lines that are not blank, each with its number.
 fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines()).filter(|(_, line)| !line.trim_ascii().is_empty())
+    (1..)
+        .zip(text.lines())
+        .filter(|(_, line)| !line.trim_ascii().is_empty())
 }
 
 fn warn_of_missing_bytes(has_token: impl Fn(u8) -> bool, outcome: &str, warnings: &mut Warnings) {
     let in_utf8 = (0..0xC0).chain(0xC2..0xF5);
-    let missing: Vec<String> = in_utf8.filter(|&byte| !has_token(byte)).map(|byte| format!("{byte:#04x}")).collect();
+    let missing: Vec<String> = in_utf8
+        .filter(|&byte| !has_token(byte))
+        .map(|byte| format!("{byte:#04x}"))
+        .collect();
     if !missing.is_empty() {
         let more = if missing.len() > 8 { ", ..." } else { "" };
         warnings.push(format!(
@@ -139,9 +152,29 @@ pub fn conventional_roles(spec: &Spec) -> Roles {
         Model::Ranks | Model::SentencePiece(_) => None,
     };
     Roles {
-        bos: first_of(&["<s>", "<bos>", "<|begin_of_text|>", "<|startoftext|>", "<｜begin▁of▁sentence｜>"]),
-        eos: first_of(&["</s>", "<eos>", "<|end_of_text|>", "<|endoftext|>", "<｜end▁of▁sentence｜>"]),
-        pad: first_of(&["<pad>", "[PAD]", "<|finetune_right_pad_id|>", "<|finetune_right_pad|>", "<｜▁pad▁｜>"]),
-        unk: unk.map(|index| spec.vocab.id_of(index)).or_else(|| first_of(&["<unk>", "[UNK]"])),
+        bos: first_of(&[
+            "<s>",
+            "<bos>",
+            "<|begin_of_text|>",
+            "<|startoftext|>",
+            "<｜begin▁of▁sentence｜>",
+        ]),
+        eos: first_of(&[
+            "</s>",
+            "<eos>",
+            "<|end_of_text|>",
+            "<|endoftext|>",
+            "<｜end▁of▁sentence｜>",
+        ]),
+        pad: first_of(&[
+            "<pad>",
+            "[PAD]",
+            "<|finetune_right_pad_id|>",
+            "<|finetune_right_pad|>",
+            "<｜▁pad▁｜>",
+        ]),
+        unk: unk
+            .map(|index| spec.vocab.id_of(index))
+            .or_else(|| first_of(&["<unk>", "[UNK]"])),
     }
 }

@@ -11,7 +11,9 @@ use crate::vocab::{Vocab, VocabBuilder};
 
 pub(super) fn parse_line(line: &str, token: &mut Vec<u8>) -> Option<u32> {
     let mut fields = line.split_ascii_whitespace();
-    let (Some(encoded), Some(rank), None) = (fields.next(), fields.next(), fields.next()) else { return None };
+    let (Some(encoded), Some(rank), None) = (fields.next(), fields.next(), fields.next()) else {
+        return None;
+    };
     token.clear();
     // Whisper's file spells its empty token so.
     if encoded != "=" {
@@ -25,7 +27,10 @@ pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
     let (mut builder, mut token, mut lines) = (VocabBuilder::default(), Vec::new(), Vec::new());
     for (number, line) in filled_lines(&text) {
         let expected = || {
-            invalid!("line {number}: expected a token in base64, a space and a rank under 2^32, found {}", quote(line))
+            invalid!(
+                "line {number}: expected a token in base64, a space and a rank under 2^32, found {}",
+                quote(line)
+            )
         };
         let rank = parse_line(line, &mut token).ok_or_else(expected)?;
         builder.push(&token, rank)?;
@@ -33,10 +38,18 @@ pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
     }
     let ranks = builder.finish_located(|nth| format!("line {}: ", lines[nth].1))?;
     if let Some(indexes) = ranks.first_repeat() {
-        let [first, second] =
-            indexes.map(|index| lines.iter().find(|line| line.0 == ranks.id_of(index)).map_or(0, |line| line.1));
+        let [first, second] = indexes.map(|index| {
+            lines
+                .iter()
+                .find(|line| line.0 == ranks.id_of(index))
+                .map_or(0, |line| line.1)
+        });
         let token = quote(ranks.get(indexes[0]).unwrap_or_default());
-        return Err(invalid!("line {}: the token {token} is already on line {}", first.max(second), first.min(second)));
+        return Err(invalid!(
+            "line {}: the token {token} is already on line {}",
+            first.max(second),
+            first.min(second)
+        ));
     }
     warn_of_missing_bytes(|byte| ranks.find([byte]).is_some(), "cannot be encoded", warnings);
     Ok(ranks)
@@ -47,7 +60,12 @@ pub fn write(ranks: &Vocab) -> String {
     let mut file = String::new();
     for (index, token) in ranks.iter() {
         BASE64_STANDARD.encode_string(token, &mut file);
-        let _ = writeln!(file, "{} {}", if token.is_empty() { "=" } else { "" }, ranks.id_of(index));
+        let _ = writeln!(
+            file,
+            "{} {}",
+            if token.is_empty() { "=" } else { "" },
+            ranks.id_of(index)
+        );
     }
     file
 }

@@ -112,7 +112,10 @@ struct Pieces {
 impl Pieces {
     fn push(&mut self, piece: &Piece) -> Result<()> {
         if piece.piece.len() > LONGEST_PIECE {
-            return Err(invalid!("the piece {} is over the limit of {LONGEST_PIECE} bytes", quote(&piece.piece)));
+            return Err(invalid!(
+                "the piece {} is over the limit of {LONGEST_PIECE} bytes",
+                quote(&piece.piece)
+            ));
         }
         let is_sound = !piece.piece.is_empty() && piece.score().is_finite();
         let kind = KINDS.get((piece.kind() as usize).wrapping_sub(1)).filter(|_| is_sound);
@@ -163,16 +166,29 @@ pub fn read(mut file: &[u8]) -> Result<Spec> {
         denormalizer: proto.denormalizer.map(Into::into),
     };
     let vocab = pieces.vocab.finish()?;
-    assemble(vocab, model, [trainer.bos_piece(), trainer.eos_piece(), trainer.pad_piece()])
+    assemble(
+        vocab,
+        model,
+        [trainer.bos_piece(), trainer.eos_piece(), trainer.pad_piece()],
+    )
 }
 
 /// Checks a model, and finds its special tokens. `roles` names the pieces that begin, end and pad a text.
 pub fn assemble(vocab: Vocab, model: SentencePiece, roles: [&str; 3]) -> Result<Spec> {
     if let Some([first, second]) = vocab.first_repeat() {
-        return Err(invalid!("pieces {first} and {second} are both {}", quote(vocab.get(first).unwrap_or_default())));
+        return Err(invalid!(
+            "pieces {first} and {second} are both {}",
+            quote(vocab.get(first).unwrap_or_default())
+        ));
     }
-    let of_kind =
-        |kind: PieceKind| model.kinds.iter().zip(0..).filter(move |(other, _)| **other == kind).map(|(_, id)| id);
+    let of_kind = |kind: PieceKind| {
+        model
+            .kinds
+            .iter()
+            .zip(0..)
+            .filter(move |(other, _)| **other == kind)
+            .map(|(_, id)| id)
+    };
     let byte_pieces = of_kind(PieceKind::Byte).count();
     if byte_pieces != 256 * usize::from(model.byte_fallback)
         || model.byte_fallback && !FallbackBytes::new(&vocab).is_complete()
@@ -183,12 +199,22 @@ pub fn assemble(vocab: Vocab, model: SentencePiece, roles: [&str; 3]) -> Result<
         ));
     }
     if !(usize::from(!model.byte_fallback)..=1).contains(&of_kind(PieceKind::Unknown).count()) {
-        return Err(invalid!("the model must have one unknown piece, and has {}", of_kind(PieceKind::Unknown).count()));
+        return Err(invalid!(
+            "the model must have one unknown piece, and has {}",
+            of_kind(PieceKind::Unknown).count()
+        ));
     }
-    let [bos, eos, pad] =
-        roles.map(|piece| vocab.find(piece).filter(|&id| model.kinds[id as usize] == PieceKind::Control));
-    let text =
-        |part: Part, type_id| bos.map(Part::Token).into_iter().chain([part]).map(move |part| part.typed(type_id));
+    let [bos, eos, pad] = roles.map(|piece| {
+        vocab
+            .find(piece)
+            .filter(|&id| model.kinds[id as usize] == PieceKind::Control)
+    });
+    let text = |part: Part, type_id| {
+        bos.map(Part::Token)
+            .into_iter()
+            .chain([part])
+            .map(move |part| part.typed(type_id))
+    };
     Ok(Spec {
         added: of_kind(PieceKind::Control)
             .filter_map(|id| Some(AddedToken::special(vocab.get_str(id)?.into(), id)))
@@ -198,17 +224,28 @@ pub fn assemble(vocab: Vocab, model: SentencePiece, roles: [&str; 3]) -> Result<
             pair: text(Part::First, 0).chain(text(Part::Second, 1)).collect(),
             trims: Vec::new(),
         },
-        roles: Roles { bos, eos, pad, unk: of_kind(PieceKind::Unknown).next() },
+        roles: Roles {
+            bos,
+            eos,
+            pad,
+            unk: of_kind(PieceKind::Unknown).next(),
+        },
         ..Spec::new(vocab, Model::SentencePiece(model))
     })
 }
 
 pub fn write(spec: &Spec) -> Result<Vec<u8>> {
-    let Model::SentencePiece(model) = &spec.model else { return Err(unsupported!("it is not a SentencePiece model")) };
+    let Model::SentencePiece(model) = &spec.model else {
+        return Err(unsupported!("it is not a SentencePiece model"));
+    };
     let piece = |index: u32| Piece {
         piece: spec.vocab.get_str(index).unwrap_or_default().into(),
         score: Some(model.scores[index as usize]),
-        kind: KINDS.iter().zip(1..).find(|(kind, _)| **kind == model.kinds[index as usize]).map(|(_, number)| number),
+        kind: KINDS
+            .iter()
+            .zip(1..)
+            .find(|(kind, _)| **kind == model.kinds[index as usize])
+            .map(|(_, number)| number),
     };
     let name = |role: Option<u32>| spec.vocab.get_str(role?).map(String::from);
     let trainer = TrainerSpec {

@@ -43,14 +43,26 @@ struct Special {
 }
 
 pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
-    let File { config, vocab, special_tokens } = serde_json::from_str(json).map_err(|error| invalid!("{error}"))?;
+    let File {
+        config,
+        vocab,
+        special_tokens,
+    } = serde_json::from_str(json).map_err(|error| invalid!("{error}"))?;
     let (size, special_count) = (config.default_vocab_size, config.default_num_special_tokens);
     if special_count > MAX_SPECIAL {
-        return Err(invalid!("it claims {special_count} special tokens, which is over the limit of {MAX_SPECIAL}"));
+        return Err(invalid!(
+            "it claims {special_count} special tokens, which is over the limit of {MAX_SPECIAL}"
+        ));
     }
-    let used = size.checked_sub(special_count).and_then(|used| vocab.get(..used as usize)).ok_or_else(|| {
-        invalid!("it claims {size} tokens, {special_count} of them special, but lists {}", vocab.len())
-    })?;
+    let used = size
+        .checked_sub(special_count)
+        .and_then(|used| vocab.get(..used as usize))
+        .ok_or_else(|| {
+            invalid!(
+                "it claims {size} tokens, {special_count} of them special, but lists {}",
+                vocab.len()
+            )
+        })?;
     let ranks = read_ranks(used, special_count)?;
     warn_of_missing_bytes(|byte| ranks.find([byte]).is_some(), "cannot be encoded", warnings);
     let names = special_names(special_tokens, special_count)?;
@@ -62,7 +74,10 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
 fn read_ranks(tokens: &[Token], first_id: u32) -> Result<Vocab> {
     let mut builder = VocabBuilder::default();
     for (token, rank) in tokens.iter().zip(0..) {
-        let bytes = BASE64_STANDARD.decode(&token.token_bytes).ok().filter(|_| token.rank == rank);
+        let bytes = BASE64_STANDARD
+            .decode(&token.token_bytes)
+            .ok()
+            .filter(|_| token.rank == rank);
         builder.push(
             &bytes.ok_or_else(|| invalid!("vocab entry {rank} is out of order or not base64"))?,
             first_id + rank,
@@ -77,17 +92,32 @@ fn read_ranks(tokens: &[Token], first_id: u32) -> Result<Vocab> {
 
 /// In order of ID. Those that the file does not name are numbered.
 fn special_names(listed: Option<Vec<Special>>, count: u32) -> Result<Vec<String>> {
-    let by_default =
-        || DEFAULT_SPECIAL.split(' ').zip(0..).map(|(name, rank)| Special { rank, token_str: name.into() }).collect();
+    let by_default = || {
+        DEFAULT_SPECIAL
+            .split(' ')
+            .zip(0..)
+            .map(|(name, rank)| Special {
+                rank,
+                token_str: name.into(),
+            })
+            .collect()
+    };
     let (mut names, mut seen) = (vec![None; count as usize], HashSet::default());
     for Special { rank, token_str } in listed.unwrap_or_else(by_default) {
         let name = names
             .get_mut(rank as usize)
             .ok_or_else(|| invalid!("special token {rank} is past the {count} that it claims"))?;
         if name.is_some() || !seen.insert(token_str.clone()) {
-            return Err(invalid!("the special token {} or its rank {rank} is there twice", quote(token_str)));
+            return Err(invalid!(
+                "the special token {} or its rank {rank} is there twice",
+                quote(token_str)
+            ));
         }
         *name = Some(token_str);
     }
-    Ok(names.into_iter().zip(0..).map(|(name, id)| name.unwrap_or_else(|| format!("<SPECIAL_{id}>"))).collect())
+    Ok(names
+        .into_iter()
+        .zip(0..)
+        .map(|(name, id)| name.unwrap_or_else(|| format!("<SPECIAL_{id}>")))
+        .collect())
 }

@@ -86,7 +86,9 @@ impl Model {
             match self {
                 Self::WordPiece(model, None) => model.encode(piece, ids, index),
                 Self::WordPiece(model, Some(words)) => {
-                    words.split(as_text(piece), &mut scratch.word, |word| model.encode(word.as_bytes(), ids, index));
+                    words.split(as_text(piece), &mut scratch.word, |word| {
+                        model.encode(word.as_bytes(), ids, index)
+                    });
                 }
                 Self::Unigram(model) if !model.is_running() => model.encode(piece, &mut scratch.lattice, ids, index)?,
                 Self::Unigram(model) if piece.len() <= Unigram::LONGEST_CACHED => {
@@ -110,7 +112,9 @@ impl Model {
                 Ok(())
             }
             Self::Unigram(model) if model.is_running() => {
-                model.encode_running(piece, &mut unigram::Running::default(), &mut Vec::new(), out, |token| token)
+                model.encode_running(piece, &mut unigram::Running::default(), &mut Vec::new(), out, |token| {
+                    token
+                })
             }
             Self::Unigram(model) => model.encode(piece, &mut Vec::new(), out, |token| token),
         }

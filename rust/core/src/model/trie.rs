@@ -10,7 +10,10 @@ pub struct Node {
 
 const NO_VALUE: u32 = (1 << 24) - 1;
 /// Its label is a byte that UTF-8 never has. Base 0 is left to the nodes with no child.
-const FREE: Node = Node { base: 0, packed: u32::MAX };
+const FREE: Node = Node {
+    base: 0,
+    packed: u32::MAX,
+};
 
 impl Node {
     #[inline(always)]
@@ -57,12 +60,23 @@ impl Builder {
 impl Trie {
     /// Values are below 2^24. Of two equal keys, the one with the higher value wins. An empty key never matches.
     pub fn new<'a>(entries: impl Iterator<Item = (u32, &'a [u8])>) -> Self {
-        let head =
-            |key: &[u8]| key.iter().take(8).zip((0..8).rev()).map(|(&b, at)| u64::from(b) << (8 * at)).sum::<u64>();
-        let mut entries: Vec<(u64, &[u8], u32)> =
-            entries.filter(|(_, key)| !key.is_empty()).map(|(value, key)| (head(key), key, value)).collect();
+        let head = |key: &[u8]| {
+            key.iter()
+                .take(8)
+                .zip((0..8).rev())
+                .map(|(&b, at)| u64::from(b) << (8 * at))
+                .sum::<u64>()
+        };
+        let mut entries: Vec<(u64, &[u8], u32)> = entries
+            .filter(|(_, key)| !key.is_empty())
+            .map(|(value, key)| (head(key), key, value))
+            .collect();
         entries.sort_unstable();
-        let mut builder = Builder { nodes: vec![FREE; 256], base_taken: vec![false; 256], frontier: [1; 2] };
+        let mut builder = Builder {
+            nodes: vec![FREE; 256],
+            base_taken: vec![false; 256],
+            frontier: [1; 2],
+        };
         let (mut pending, mut labels) = (vec![(0, 0, 0..entries.len())], Vec::new());
         while let Some((node, depth, range)) = pending.pop() {
             labels.clear();

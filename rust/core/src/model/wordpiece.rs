@@ -17,7 +17,12 @@ impl WordPiece {
     pub fn new(model: &spec::WordPiece, vocab: &Vocab) -> Self {
         let trie = Trie::new(vocab.iter());
         let continuing = trie.walk(trie.root(), model.prefix.as_bytes());
-        Self { trie, continuing, unk: model.unk, max_word_chars: model.max_word_chars }
+        Self {
+            trie,
+            continuing,
+            unk: model.unk,
+            max_word_chars: model.max_word_chars,
+        }
     }
 
     /// Appends what `make` builds from each token.
@@ -28,9 +33,15 @@ impl WordPiece {
         while at < word.len() {
             let Some((len, index)) = from.and_then(|from| self.trie.longest(from, &word[at..])) else {
                 out.truncate(kept);
-                return out.push(make(Token { index: self.unk, range: 0..word.len() }));
+                return out.push(make(Token {
+                    index: self.unk,
+                    range: 0..word.len(),
+                }));
             };
-            out.push(make(Token { index, range: at..at + len }));
+            out.push(make(Token {
+                index,
+                range: at..at + len,
+            }));
             (at, from) = (at + len, self.continuing);
         }
     }

@@ -80,7 +80,10 @@ const SORT: u32 = 6;
 impl BertWords {
     pub fn new(rules: BertRules) -> Self {
         let actions: Box<[AtomicU32]> = (0..1 << 16).map(|_| AtomicU32::new(0)).collect();
-        Self { rules, actions: actions.try_into().expect("collected at this length") }
+        Self {
+            rules,
+            actions: actions.try_into().expect("collected at this length"),
+        }
     }
 
     /// Joints of raw text where a word ends whatever the normalizer does. One blank stays with what follows it.

@@ -28,8 +28,13 @@ impl Charsmap {
             let (size, rest) = blob.split_first_chunk()?;
             let (trie, replacements) = rest.split_at_checked(u32::from_le_bytes(*size) as usize)?;
             let (units, []) = trie.as_chunks() else { return None };
-            let replacements = String::from_utf8(replacements.into()).ok().filter(|text| text.ends_with('\0'))?;
-            Some(Self { units: units.iter().map(|unit| u32::from_le_bytes(*unit)).collect(), replacements })
+            let replacements = String::from_utf8(replacements.into())
+                .ok()
+                .filter(|text| text.ends_with('\0'))?;
+            Some(Self {
+                units: units.iter().map(|unit| u32::from_le_bytes(*unit)).collect(),
+                replacements,
+            })
         };
         parse()
             .or(blob.is_empty().then(Self::default))
@@ -45,7 +50,10 @@ impl Charsmap {
     #[inline(always)]
     pub(super) fn step(&self, State(base): State, byte: u8) -> Option<(State, bool)> {
         let at = base ^ usize::from(byte);
-        let unit = *self.units.get(at).filter(|&&unit| byte != 0 && unit & (1 << 31 | 0xFF) == u32::from(byte))?;
+        let unit = *self
+            .units
+            .get(at)
+            .filter(|&&unit| byte != 0 && unit & (1 << 31 | 0xFF) == u32::from(byte))?;
         Some((State(at ^ offset(unit)), unit & 1 << 8 != 0))
     }
 
@@ -58,9 +66,12 @@ impl Charsmap {
     /// The length and end state of each rule that `text` starts with, shortest first.
     #[inline(always)]
     fn rules(&self, text: &str) -> impl Iterator<Item = (usize, State)> {
-        let steps =
-            text.bytes().scan(self.root(), |state, byte| self.step(*state, byte).inspect(|next| *state = next.0));
-        steps.zip(1..).filter_map(|((state, ends), len)| (ends && text.is_char_boundary(len)).then_some((len, state)))
+        let steps = text.bytes().scan(self.root(), |state, byte| {
+            self.step(*state, byte).inspect(|next| *state = next.0)
+        });
+        steps
+            .zip(1..)
+            .filter_map(|((state, ends), len)| (ends && text.is_char_boundary(len)).then_some((len, state)))
     }
 
     #[inline(always)]
@@ -92,14 +103,19 @@ impl Charsmap {
             pace.step();
             let mut old = old.chars();
             changes.extend(new.chars().map(|c| (c, isize::from(old.next().is_none()))));
-            changes.last_mut().into_iter().for_each(|last| last.1 -= old.clone().count() as isize);
+            changes
+                .last_mut()
+                .into_iter()
+                .for_each(|last| last.1 -= old.clone().count() as isize);
         };
         let mut rest = source.text;
         while let Some(grapheme) = first_grapheme(rest) {
             rest = &rest[grapheme.len()..];
             match (grapheme.len() < 6).then(|| shortest(grapheme)).flatten() {
                 Some(new) => replace(grapheme, new),
-                None => grapheme.split_inclusive(|_| true).for_each(|old| replace(old, shortest(old).unwrap_or(old))),
+                None => grapheme
+                    .split_inclusive(|_| true)
+                    .for_each(|old| replace(old, shortest(old).unwrap_or(old))),
             }
         }
         out.put_changes(source, changes.into_iter());

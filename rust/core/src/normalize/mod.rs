@@ -36,20 +36,40 @@ impl Normalize {
     pub fn new(spec: &Normalizer) -> Result<Self> {
         Ok(match spec {
             Normalizer::BertNormalizer(rules) => Self::Bert(*rules),
-            Normalizer::NFC => Self::Form { compatible: false, composed: true },
-            Normalizer::NFD => Self::Form { compatible: false, composed: false },
-            Normalizer::NFKC => Self::Form { compatible: true, composed: true },
-            Normalizer::NFKD => Self::Form { compatible: true, composed: false },
+            Normalizer::NFC => Self::Form {
+                compatible: false,
+                composed: true,
+            },
+            Normalizer::NFD => Self::Form {
+                compatible: false,
+                composed: false,
+            },
+            Normalizer::NFKC => Self::Form {
+                compatible: true,
+                composed: true,
+            },
+            Normalizer::NFKD => Self::Form {
+                compatible: true,
+                composed: false,
+            },
             Normalizer::Nmt => Self::Nmt,
             Normalizer::Lowercase => Self::Lowercase,
             Normalizer::StripAccents => Self::StripAccents,
             Normalizer::ByteLevel => Self::ByteLevel,
-            &Normalizer::Strip { strip_left, strip_right } => Self::Strip { left: strip_left, right: strip_right },
+            &Normalizer::Strip {
+                strip_left,
+                strip_right,
+            } => Self::Strip {
+                left: strip_left,
+                right: strip_right,
+            },
             Normalizer::Prepend { prepend } => Self::Prepend(prepend.clone()),
             Normalizer::Replace { pattern, content } => Self::Replace(Matcher::new(pattern)?, content.clone()),
             Normalizer::Precompiled { precompiled_charsmap } => {
                 let blob = base64::prelude::BASE64_STANDARD.decode(precompiled_charsmap.as_deref().unwrap_or_default());
-                Self::Precompiled(Charsmap::new(&blob.map_err(|error| invalid!("precompiled_charsmap: {error}"))?)?)
+                Self::Precompiled(Charsmap::new(
+                    &blob.map_err(|error| invalid!("precompiled_charsmap: {error}"))?,
+                )?)
             }
         })
     }
@@ -59,20 +79,22 @@ impl Normalize {
         match self {
             Self::Bert(rules) => rules.apply(source, out),
             &Self::Form { compatible, composed } => normal_form(source, compatible, composed, out),
-            Self::Nmt => {
-                text.char_indices().for_each(|(at, c)| nmt(c).into_iter().for_each(|c| out.put_char(c, source, at)))
-            }
+            Self::Nmt => text
+                .char_indices()
+                .for_each(|(at, c)| nmt(c).into_iter().for_each(|c| out.put_char(c, source, at))),
             Self::Lowercase => {
-                text.char_indices().for_each(|(at, c)| c.to_lowercase().for_each(|c| out.put_char(c, source, at)));
+                text.char_indices()
+                    .for_each(|(at, c)| c.to_lowercase().for_each(|c| out.put_char(c, source, at)));
             }
             Self::StripAccents => {
                 paced(text.char_indices())
                     .filter(|&(_, c)| !is_combining_mark(c))
                     .for_each(|(at, c)| out.put_char(c, source, at));
             }
-            Self::ByteLevel => {
-                text.bytes().zip(0..).for_each(|(byte, at)| out.put_char(byte_alphabet::letter(byte), source, at))
-            }
+            Self::ByteLevel => text
+                .bytes()
+                .zip(0..)
+                .for_each(|(byte, at)| out.put_char(byte_alphabet::letter(byte), source, at)),
             &Self::Strip { left, right } => {
                 let end = if right { text.trim_end().len() } else { text.len() };
                 out.copy(source.slice(if left { end - text[..end].trim_start().len() } else { 0 }..end));

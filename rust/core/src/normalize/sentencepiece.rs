@@ -51,7 +51,11 @@ impl SentencePieceRules {
                 let (bytes, mut written) = (if mapped == " " { this.space } else { mapped }.as_bytes(), [0; 4]);
                 written[..bytes.len()].copy_from_slice(bytes);
                 written[3] = bytes.len() as u8;
-                let entry = Ascii { written, collapses: mapped == " " && this.trims, stands_alone: !goes_on(0xFF) };
+                let entry = Ascii {
+                    written,
+                    collapses: mapped == " " && this.trims,
+                    stands_alone: !goes_on(0xFF),
+                };
                 this.ascii[usize::from(byte)] = entry;
             }
         }
@@ -62,8 +66,13 @@ impl SentencePieceRules {
     #[inline(always)]
     fn map_first<'a>(&'a self, text: &'a str) -> (&'a str, usize) {
         let itself = |len: usize| (&text[..len], len);
-        let shielded = self.shielded.as_ref().and_then(|trie| trie.longest(trie.root(), text.as_bytes()));
-        let mapped = shielded.map(|(len, _)| itself(len)).or_else(|| self.charsmap.longest(text));
+        let shielded = self
+            .shielded
+            .as_ref()
+            .and_then(|trie| trie.longest(trie.root(), text.as_bytes()));
+        let mapped = shielded
+            .map(|(len, _)| itself(len))
+            .or_else(|| self.charsmap.longest(text));
         mapped.unwrap_or_else(|| itself(text.ceil_char_boundary(1)))
     }
 
@@ -98,7 +107,11 @@ impl SentencePieceRules {
     #[inline(always)]
     fn step(&self, text: &str, after_space: &mut bool, mut put: impl FnMut(&str)) -> usize {
         let (mapped, len) = self.map_first(text);
-        let mapped = if *after_space { mapped.trim_start_matches(' ') } else { mapped };
+        let mapped = if *after_space {
+            mapped.trim_start_matches(' ')
+        } else {
+            mapped
+        };
         for part in mapped.split_inclusive(|_| true) {
             put(if part == " " { self.space } else { part });
             *after_space = self.trims && part == " ";
@@ -131,12 +144,18 @@ impl SentencePieceRules {
                 let entry = self.ascii[usize::from(bytes[at])];
                 if (entry.written[3] != 0) & (entry.stands_alone | bytes[at + 1].is_ascii()) {
                     chunk[used % (4 * CHUNK)..][..4].copy_from_slice(&entry.written);
-                    used += if entry.collapses & after_space { 0 } else { usize::from(entry.written[3]) };
+                    used += if entry.collapses & after_space {
+                        0
+                    } else {
+                        usize::from(entry.written[3])
+                    };
                     (at, after_space) = (at + 1, entry.collapses);
                     continue;
                 }
                 let len = (bytes[at].leading_ones() as usize).max(1);
-                let Some(four) = bytes[at..].first_chunk::<4>() else { break };
+                let Some(four) = bytes[at..].first_chunk::<4>() else {
+                    break;
+                };
                 if self.may_change(&bytes[at..]) {
                     break;
                 }

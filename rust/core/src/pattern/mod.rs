@@ -45,13 +45,19 @@ fn is_plain(pattern: &str) -> bool {
             }
         }
     }
-    ast::parse::Parser::new().parse(pattern).is_ok_and(|tree| ast::visit(&tree, Check).is_ok())
+    ast::parse::Parser::new()
+        .parse(pattern)
+        .is_ok_and(|tree| ast::visit(&tree, Check).is_ok())
 }
 
 /// How often the counted repeats make their innermost part run, even where it matches nothing and never backtracks.
 fn forced_steps(expr: &Expr) -> usize {
     let inner = expr.children_iter().map(forced_steps).max().unwrap_or(1);
-    if let &Expr::Repeat { lo, .. } = expr { inner.saturating_mul(lo.max(1)) } else { inner }
+    if let &Expr::Repeat { lo, .. } = expr {
+        inner.saturating_mul(lo.max(1))
+    } else {
+        inner
+    }
 }
 
 /// The pattern in tiktoken's syntax.
@@ -72,7 +78,9 @@ impl Matcher {
 
     pub fn regex(source: &str) -> Result<Self> {
         // Nearly every split pattern ends so, and has no other look-ahead.
-        let head = [r"|\s+(?!\S)|\s+", r"|\s+(?!\S)|\s"].iter().find_map(|tail| source.strip_suffix(tail));
+        let head = [r"|\s+(?!\S)|\s+", r"|\s+(?!\S)|\s"]
+            .iter()
+            .find_map(|tail| source.strip_suffix(tail));
         let patterns = head.map_or(vec![source], |head| vec![head, r"\s+"]);
         if is_plain(patterns[0])
             && let Ok(linear) = meta::Regex::new_many(&patterns)
@@ -81,9 +89,15 @@ impl Matcher {
         }
         let refuse = |error| invalid!("the pattern {}: {error}", quote(source));
         if forced_steps(&Expr::parse_tree(source).map_err(refuse)?.expr) > MAX_STEPS {
-            return Err(invalid!("the pattern {} repeats a part over {MAX_STEPS} times", quote(source)));
+            return Err(invalid!(
+                "the pattern {} repeats a part over {MAX_STEPS} times",
+                quote(source)
+            ));
         }
-        let regex = fancy_regex::RegexBuilder::new(source).backtrack_limit(MAX_STEPS).build().map_err(refuse)?;
+        let regex = fancy_regex::RegexBuilder::new(source)
+            .backtrack_limit(MAX_STEPS)
+            .build()
+            .map_err(refuse)?;
         Ok(Self::Backtracking(Box::new(regex)))
     }
 
@@ -91,7 +105,9 @@ impl Matcher {
         match self {
             Self::Literal(literal) => match literal.as_bytes() {
                 &[byte] => memchr::memchr_iter(byte, text.as_bytes()).try_for_each(|at| found(at..at + 1)),
-                _ => text.match_indices(literal).try_for_each(|(at, _)| found(at..at + literal.len())),
+                _ => text
+                    .match_indices(literal)
+                    .try_for_each(|(at, _)| found(at..at + literal.len())),
             },
             Self::Class(test) => text.match_indices(test).try_for_each(|(at, c)| found(at..at + c.len())),
             Self::Backtracking(regex) => find_by_backtracking(regex, text, interruptible(found)),
@@ -137,11 +153,17 @@ fn find_linearly(regex: &meta::Regex, text: &str, mut found: impl FnMut(Range<us
         let input = Input::new(text).range(at..);
         // The match nearly always starts here, which saves the search for its start.
         let anchored = regex.search(&input.clone().anchored(Anchored::Yes));
-        let Some(next) = anchored.or_else(|| regex.search(&input)) else { break };
+        let Some(next) = anchored.or_else(|| regex.search(&input)) else {
+            break;
+        };
         let mut range = next.range();
         if next.pattern().as_usize() == 1 && range.end < text.len() {
             let last_blank = text.floor_char_boundary(range.end - 1);
-            range.end = if last_blank > range.start { last_blank } else { range.end };
+            range.end = if last_blank > range.start {
+                last_blank
+            } else {
+                range.end
+            };
         }
         if range.is_empty() && last_end == Some(range.end) {
             at = range.end + text[range.end..].chars().next().map_or(1, char::len_utf8);
@@ -162,9 +184,17 @@ mod tests {
     #[test]
     fn the_linear_engine_finds_the_matches_of_the_backtracking_one() {
         let mut rng = fastrand::Rng::with_seed(6);
-        for source in [known::O200K, known::LLAMA3, r"[\p{Han}]+|[\p{L}&&[^\p{Han}]]+|\s+(?!\S)|\s", r"\d*", r"\b\w|$"]
-        {
-            let (linear, backtracking) = (Matcher::regex(source).unwrap(), fancy_regex::Regex::new(source).unwrap());
+        for source in [
+            known::O200K,
+            known::LLAMA3,
+            r"[\p{Han}]+|[\p{L}&&[^\p{Han}]]+|\s+(?!\S)|\s",
+            r"\d*",
+            r"\b\w|$",
+        ] {
+            let (linear, backtracking) = (
+                Matcher::regex(source).unwrap(),
+                fancy_regex::Regex::new(source).unwrap(),
+            );
             assert!(matches!(linear, Matcher::Linear(_)));
             for _ in 0..500 {
                 let (text, mut found) = (tricky_text(&mut rng, 20), Vec::new());
@@ -174,7 +204,10 @@ mod tests {
                         Ok(())
                     })
                     .unwrap();
-                assert_eq!(found, Vec::from_iter(backtracking.find_iter(&text).map(|next| next.unwrap().range())));
+                assert_eq!(
+                    found,
+                    Vec::from_iter(backtracking.find_iter(&text).map(|next| next.unwrap().range()))
+                );
             }
         }
     }

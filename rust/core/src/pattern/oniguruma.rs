@@ -8,7 +8,17 @@ const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}";
 /// Word characters for Oniguruma, but only outside a bracketed class.
 const LATIN_1_WORD: &str = "²³¹¼½¾";
 /// Properties that are POSIX classes in Oniguruma, and something else or nothing in our engine.
-const POSIX: [&str; 9] = ["alnum", "blank", "cntrl", "digit", "graph", "print", "word", "xdigit", "posixpunct"];
+const POSIX: [&str; 9] = [
+    "alnum",
+    "blank",
+    "cntrl",
+    "digit",
+    "graph",
+    "print",
+    "word",
+    "xdigit",
+    "posixpunct",
+];
 /// Oniguruma also folds one character to several, such as ß to ss.
 const FOLDED_FROM_ONE: [&str; 5] = ["ss", "st", "ff", "fi", "fl"];
 const WIDE_FOLDING: &str = "case folding beyond single ASCII letters";
@@ -17,11 +27,23 @@ const WIDE_FOLDING: &str = "case folding beyond single ASCII letters";
 type Translated<'a, T = ()> = Result<T, &'a str>;
 
 pub fn translate(pattern: &str) -> Result<String> {
-    let translated = Translator { rest: pattern, ..Translator::default() }.run().and_then(|out| {
+    let translated = Translator {
+        rest: pattern,
+        ..Translator::default()
+    }
+    .run()
+    .and_then(|out| {
         // What does not parse is refused when it is compiled.
-        Expr::parse_tree(&out).map_or(Ok(()), |tree| check_structure(&tree.expr)).map(|()| out)
+        Expr::parse_tree(&out)
+            .map_or(Ok(()), |tree| check_structure(&tree.expr))
+            .map(|()| out)
     });
-    translated.map_err(|part| unsupported!("the pattern {} uses {part}, which we cannot run exactly", quote(pattern)))
+    translated.map_err(|part| {
+        unsupported!(
+            "the pattern {} uses {part}, which we cannot run exactly",
+            quote(pattern)
+        )
+    })
 }
 
 #[derive(Default)]
@@ -47,7 +69,11 @@ impl<'a> Translator<'a> {
             if self.any_case && (!token.is_ascii() || token.len() > 2 && token.starts_with('\\')) {
                 return Err(WIDE_FOLDING);
             }
-            if self.class_depth == 0 { self.outside_class(token) } else { self.inside_class(token) }?;
+            if self.class_depth == 0 {
+                self.outside_class(token)
+            } else {
+                self.inside_class(token)
+            }?;
         }
         Ok(self.out)
     }
@@ -75,14 +101,18 @@ impl<'a> Translator<'a> {
     fn repeats(&mut self) -> Translated<'a> {
         const MOST: usize = 8;
         for nth in 0..MOST {
-            let Some(len) = repeat_len(self.rest) else { return Ok(()) };
+            let Some(len) = repeat_len(self.rest) else {
+                return Ok(());
+            };
             let repeat;
             (repeat, self.rest) = self.rest.split_at(len);
             if nth > 0 {
                 self.out.insert_str(self.atom, "(?:");
                 self.out += ")";
             }
-            let bounds = repeat.split(['{', ',', '}']).filter_map(|bound| bound.parse::<u64>().ok());
+            let bounds = repeat
+                .split(['{', ',', '}'])
+                .filter_map(|bound| bound.parse::<u64>().ok());
             if !bounds.is_sorted() {
                 return Err("a repeat whose bounds are reversed");
             }
@@ -169,7 +199,10 @@ fn repeat_len(text: &str) -> Option<usize> {
             let bounds = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != ',')?];
             let commas = bounds.matches(',').count();
             let is_repeat = rest[bounds.len()..].starts_with('}') && commas < bounds.len() && commas < 2;
-            (is_repeat.then_some(bounds.len() + 2)?, if commas == 1 { &['?'] } else { &[] })
+            (
+                is_repeat.then_some(bounds.len() + 2)?,
+                if commas == 1 { &['?'] } else { &[] },
+            )
         }
     };
     Some(len + usize::from(text[len..].starts_with(marks)))

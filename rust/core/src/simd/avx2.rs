@@ -52,7 +52,10 @@ impl Simd for Avx2 {
         // SAFETY: `self` proves AVX2.
         unsafe {
             // The shift puts `high` at the top of the signed range, so one comparison tests both ends.
-            let (shift, floor) = (_mm256_set1_epi8(127 - high as i8), _mm256_set1_epi8(126 - (high - low) as i8));
+            let (shift, floor) = (
+                _mm256_set1_epi8(127 - high as i8),
+                _mm256_set1_epi8(126 - (high - low) as i8),
+            );
             gather(block, |bytes| _mm256_cmpgt_epi8(_mm256_add_epi8(bytes, shift), floor))
         }
     }
@@ -66,6 +69,10 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn flagged(self, block: &[u8; 64], flag: u8) -> u64 {
         // SAFETY: `self` proves AVX2.
-        unsafe { gather(block, |bytes| _mm256_sll_epi16(bytes, _mm_cvtsi32_si128(flag.leading_zeros() as i32))) }
+        unsafe {
+            gather(block, |bytes| {
+                _mm256_sll_epi16(bytes, _mm_cvtsi32_si128(flag.leading_zeros() as i32))
+            })
+        }
     }
 }

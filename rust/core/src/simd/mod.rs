@@ -70,7 +70,10 @@ fn level() -> usize {
         #[cfg(not(target_arch = "x86_64"))]
         let present = 0;
         let asked = std::env::var_os("TOKMILL_SIMD").unwrap_or_default();
-        let level = LEVELS[..present].iter().position(|&name| asked == name).unwrap_or(present);
+        let level = LEVELS[..present]
+            .iter()
+            .position(|&name| asked == name)
+            .unwrap_or(present);
         LEVEL.store(level, Ordering::Relaxed);
         level
     }
@@ -150,7 +153,10 @@ mod tests {
             let naive = |test: &dyn Fn(u8) -> bool| (0..64).map(|i| u64::from(test(block[i])) << i).sum::<u64>();
             let (low, flag) = (rng.u8(..127), 1 << rng.u8(..8));
             let high = rng.u8(low..127);
-            assert_eq!(simd.between(&block, low, high), naive(&|byte| (low..=high).contains(&byte)));
+            assert_eq!(
+                simd.between(&block, low, high),
+                naive(&|byte| (low..=high).contains(&byte))
+            );
             assert_eq!(simd.equal(&block, low), naive(&|byte| byte == low));
             assert_eq!(simd.flagged(&block, flag), naive(&|byte| byte & flag != 0));
 

@@ -12,8 +12,14 @@ impl Portable {
     /// Collects the top bit of each byte of `test`'s results.
     #[inline(always)]
     fn gather(block: &[u8; 64], test: impl Fn(u64) -> u64) -> u64 {
-        let words = block.as_chunks().0.iter().map(|word| test(u64::from_le_bytes(*word)) & Self::TOPS);
-        words.rev().fold(0, |mask, tops| mask << 8 | tops.wrapping_mul(0x0002_0408_1020_4081) >> 56)
+        let words = block
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| test(u64::from_le_bytes(*word)) & Self::TOPS);
+        words.rev().fold(0, |mask, tops| {
+            mask << 8 | tops.wrapping_mul(0x0002_0408_1020_4081) >> 56
+        })
     }
 }
 

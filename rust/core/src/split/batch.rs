@@ -20,7 +20,11 @@ pub struct Batch {
 
 impl Batch {
     pub fn new() -> Box<Self> {
-        Box::new(Self { text: [0; _], bounds: [0; _], count: 0 })
+        Box::new(Self {
+            text: [0; _],
+            bounds: [0; _],
+            count: 0,
+        })
     }
 
     pub fn clear(&mut self) {
@@ -71,7 +75,9 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn block(&self, at: usize) -> &Block {
-        self.text[at % SPAN..].first_chunk().expect("the buffer has a block to spare")
+        self.text[at % SPAN..]
+            .first_chunk()
+            .expect("the buffer has a block to spare")
     }
 
     #[inline(always)]
@@ -83,7 +89,9 @@ impl Batch {
     /// Ends a piece at `start` plus the position of each bit.
     #[inline(always)]
     pub(super) fn end_pieces(&mut self, simd: impl Simd, start: usize, ends: u64) {
-        let room = self.bounds[self.count % SPAN + 1..].first_chunk_mut().expect("bounds to spare");
+        let room = self.bounds[self.count % SPAN + 1..]
+            .first_chunk_mut()
+            .expect("bounds to spare");
         simd.positions(ends, start as u16, room);
         self.count += ends.count_ones() as usize;
     }

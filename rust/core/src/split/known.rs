@@ -52,19 +52,60 @@ pub const DEEPSEEK: [&str; 3] = [
     ),
 ];
 
-const LLAMA3_RULES: Cl100k = Cl100k { digit_group: 3, whole_at_end: false, marks_are_letters: false };
+const LLAMA3_RULES: Cl100k = Cl100k {
+    digit_group: 3,
+    whole_at_end: false,
+    marks_are_letters: false,
+};
 
 pub(super) const KNOWN: [(&str, Splitter); 10] = [
     (GPT2, Splitter::Gpt2),
     (R50K, Splitter::Gpt2),
-    (CL100K, Splitter::Cl100k(Cl100k { whole_at_end: true, ..LLAMA3_RULES })),
-    (CL100K_PORTABLE, Splitter::Cl100k(Cl100k { whole_at_end: true, ..LLAMA3_RULES })),
+    (
+        CL100K,
+        Splitter::Cl100k(Cl100k {
+            whole_at_end: true,
+            ..LLAMA3_RULES
+        }),
+    ),
+    (
+        CL100K_PORTABLE,
+        Splitter::Cl100k(Cl100k {
+            whole_at_end: true,
+            ..LLAMA3_RULES
+        }),
+    ),
     (CL100K_OLD, Splitter::Cl100k(LLAMA3_RULES)),
     (LLAMA3, Splitter::Cl100k(LLAMA3_RULES)),
-    (QWEN, Splitter::Cl100k(Cl100k { digit_group: 1, ..LLAMA3_RULES })),
-    (QWEN_WITH_MARKS, Splitter::Cl100k(Cl100k { digit_group: 1, marks_are_letters: true, ..LLAMA3_RULES })),
-    (O200K, Splitter::O200k(O200k { digit_group: 3, contractions: true })),
-    (TEKKEN, Splitter::O200k(O200k { digit_group: 1, contractions: false })),
+    (
+        QWEN,
+        Splitter::Cl100k(Cl100k {
+            digit_group: 1,
+            ..LLAMA3_RULES
+        }),
+    ),
+    (
+        QWEN_WITH_MARKS,
+        Splitter::Cl100k(Cl100k {
+            digit_group: 1,
+            marks_are_letters: true,
+            ..LLAMA3_RULES
+        }),
+    ),
+    (
+        O200K,
+        Splitter::O200k(O200k {
+            digit_group: 3,
+            contractions: true,
+        }),
+    ),
+    (
+        TEKKEN,
+        Splitter::O200k(O200k {
+            digit_group: 1,
+            contractions: false,
+        }),
+    ),
 ];
 
 /// Every single pattern that has a splitter.
@@ -76,5 +117,8 @@ pub fn patterns() -> impl Iterator<Item = &'static str> {
 pub(crate) fn splitter_for(pattern: &str, syntax: Syntax) -> Option<Splitter> {
     // Oniguruma reads `$` and `{1,3}+` in another way.
     let means_the_same = syntax == Syntax::FancyRegex || !pattern.contains('$');
-    KNOWN.iter().find(|(known, _)| *known == pattern && means_the_same).map(|&(_, splitter)| splitter)
+    KNOWN
+        .iter()
+        .find(|(known, _)| *known == pattern && means_the_same)
+        .map(|&(_, splitter)| splitter)
 }

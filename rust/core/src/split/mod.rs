@@ -108,7 +108,11 @@ fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mu
         }
         let len = grammar.first_piece(&text[at - start..]);
         if at + len > loaded {
-            return if at == 0 { Cut::Long(len) } else { Cut::Batched(at - start) };
+            return if at == 0 {
+                Cut::Long(len)
+            } else {
+                Cut::Batched(at - start)
+            };
         }
         at += len;
         batch.end_piece(at);

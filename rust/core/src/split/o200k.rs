@@ -22,7 +22,11 @@ impl O200k {
         if end == capitals {
             // With no small letter, the last caseless one stands in, and the capitals after it are given back.
             let kept = text[..end].trim_end_matches(|c| class_of(c) & UPPER != 0).len();
-            end = if kept > 0 && text[..kept].ends_with(|c| class_of(c) & EITHER != 0) { kept } else { end };
+            end = if kept > 0 && text[..kept].ends_with(|c| class_of(c) & EITHER != 0) {
+                kept
+            } else {
+                end
+            };
         }
         let suffix = scan::contraction(&text.as_bytes()[end..], true).filter(|_| self.contractions);
         (end > start).then(|| end + suffix.unwrap_or(0))
@@ -65,8 +69,14 @@ impl Grammar for O200k {
         }
         // A mark inside punctuation changes the class of what follows: that piece is left to `first_piece`.
         let mut settled = before_first(w.mark & other << 1 & !prefixed);
-        for at in bits(if self.contractions { w.apostrophe & letter << 1 } else { 0 }) {
-            let Some(len) = scan::contraction(&text[at..], true) else { continue };
+        for at in bits(if self.contractions {
+            w.apostrophe & letter << 1
+        } else {
+            0
+        }) {
+            let Some(len) = scan::contraction(&text[at..], true) else {
+                continue;
+            };
             starts = starts & (below(at) | !below(at + len)) | bit(at + len);
             if bit(at + len) & (letter | w.apostrophe) != 0 {
                 // The masks took the contraction for the start of the next word.

@@ -19,12 +19,19 @@ pub fn is_newline(c: char) -> bool {
 
 /// `[^\r\n\p{L}\p{N}]?`
 pub fn word_prefix(text: &str) -> usize {
-    text.chars().next().filter(|&c| !is_newline(c) && class_of(c) & (LETTER | NUMBER) == 0).map_or(0, char::len_utf8)
+    text.chars()
+        .next()
+        .filter(|&c| !is_newline(c) && class_of(c) & (LETTER | NUMBER) == 0)
+        .map_or(0, char::len_utf8)
 }
 
 /// `\p{N}{0,most}`
 pub fn digits(text: &str, most: u8) -> usize {
-    text.chars().take(most.into()).take_while(|&c| class_of(c) & NUMBER != 0).map(char::len_utf8).sum()
+    text.chars()
+        .take(most.into())
+        .take_while(|&c| class_of(c) & NUMBER != 0)
+        .map(char::len_utf8)
+        .sum()
 }
 
 /// ` ?`, a run that passes `test`, then any bytes from `tail`.
@@ -39,7 +46,10 @@ pub fn spaced_run(text: &str, test: impl Fn(u8) -> bool, tail: &[u8]) -> Option<
 #[inline]
 pub fn contraction(text: &[u8], any_case: bool) -> Option<usize> {
     let rest = text.strip_prefix(b"'")?;
-    let letter = |at: usize| rest.get(at).map(|byte| if any_case { byte.to_ascii_lowercase() } else { *byte });
+    let letter = |at: usize| {
+        rest.get(at)
+            .map(|byte| if any_case { byte.to_ascii_lowercase() } else { *byte })
+    };
     match (letter(0)?, letter(1)) {
         (b's' | b't' | b'm' | b'd', _) => Some(2),
         (b'r' | b'v', Some(b'e')) | (b'l', Some(b'l')) => Some(3),

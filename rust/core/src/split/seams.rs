@@ -51,7 +51,9 @@ impl Cutter for Seams {
         if end - start == text.len() {
             batch.end_piece(end);
         } else if batch.used() == 0 {
-            let seam = text[FULL..].array_windows().position(|&[before, after]| self.is_seam(before, after));
+            let seam = text[FULL..]
+                .array_windows()
+                .position(|&[before, after]| self.is_seam(before, after));
             return Cut::Long(seam.map_or(text.len(), |at| FULL + at + 1));
         }
         Cut::Batched(batch.used() - start)

@@ -130,7 +130,11 @@ impl Window {
         }
         // A run that the window cuts short is settled only as far as its start.
         let open = blank & (1 << 63 | if whole_at_end { self.end >> 1 } else { 0 });
-        let settled = if open != 0 { u64::MAX >> (runs | 1).leading_zeros() } else { u64::MAX };
+        let settled = if open != 0 {
+            u64::MAX >> (runs | 1).leading_zeros()
+        } else {
+            u64::MAX
+        };
         (runs | indents | last) & settled
     }
 }

@@ -63,7 +63,10 @@ impl Tokenizer {
             size += text.len() + OVERHEAD;
             if text.len() > 2 * Self::SECTION && self.sections_are_independent() {
                 tasks.extend((first < nth).then_some(Task::Texts(first..nth)));
-                tasks.extend(self.sections(text, Self::SECTION).map(|section| Task::Section(nth, section)));
+                tasks.extend(
+                    self.sections(text, Self::SECTION)
+                        .map(|section| Task::Section(nth, section)),
+                );
             } else if size >= TASK || nth + 1 == texts.len() {
                 tasks.push(Task::Texts(first..nth + 1));
             } else {
@@ -83,13 +86,24 @@ impl Tokenizer {
         poll: Poll,
     ) -> Result<Flat> {
         let tasks = self.plan(texts);
-        let threads = if tasks.len() > 2 { threads.min(available_threads()) } else { 1 };
+        let threads = if tasks.len() > 2 {
+            threads.min(available_threads())
+        } else {
+            1
+        };
         let keeps_ids = ids.is_some();
         let work = |session: &mut super::Session, nth: usize, _: Poll| {
-            let mut part = Part { ids: keeps_ids.then(|| Vec::with_capacity(TASK / 2)), ..Part::default() };
-            self.run_task(session, texts, &tasks[nth], options, &mut part).map(|()| part)
+            let mut part = Part {
+                ids: keeps_ids.then(|| Vec::with_capacity(TASK / 2)),
+                ..Part::default()
+            };
+            self.run_task(session, texts, &tasks[nth], options, &mut part)
+                .map(|()| part)
         };
-        let mut flat = Flat { ids: ids.unwrap_or_default(), offsets: Vec::with_capacity(texts.len() + 1) };
+        let mut flat = Flat {
+            ids: ids.unwrap_or_default(),
+            offsets: Vec::with_capacity(texts.len() + 1),
+        };
         flat.offsets.push(0);
         let mut total = 0;
         let commit = |part: Part| {
@@ -120,11 +134,21 @@ impl Tokenizer {
             Task::Section(nth, section) => {
                 let (text, is_last) = (texts[*nth], section.end == texts[*nth].len());
                 let framing = |side: usize, here: bool| {
-                    if here && options.add_special_tokens { &self.framing[side][..] } else { &[] }
+                    if here && options.add_special_tokens {
+                        &self.framing[side][..]
+                    } else {
+                        &[]
+                    }
                 };
                 let sink: Sink = &mut |ids| part.add(ids);
                 sink(framing(0, section.start == 0))?;
-                self.encode_section(worker, text.slice(section.clone()), options, &mut Carry::default(), sink)?;
+                self.encode_section(
+                    worker,
+                    text.slice(section.clone()),
+                    options,
+                    &mut Carry::default(),
+                    sink,
+                )?;
                 sink(framing(1, is_last))?;
                 part.ends.extend(is_last.then_some(part.count));
             }

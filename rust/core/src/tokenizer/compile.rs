@@ -44,7 +44,11 @@ impl Tokenizer {
     /// A BPE model's merges in order of priority, whatever its dialect. A part past the vocabulary's end is a byte or
     /// a character that has no token.
     pub fn merges(&self) -> Option<Vec<spec::Merge>> {
-        if let Model::Bpe(model) = &self.model { Some(model.merges()) } else { None }
+        if let Model::Bpe(model) = &self.model {
+            Some(model.merges())
+        } else {
+            None
+        }
     }
 
     /// The compiled tables of a rank table, for `from_image`. `source` identifies the ranks.
@@ -60,18 +64,27 @@ impl Tokenizer {
     }
 
     fn around(model: Model, spec: Spec, raw: Option<Vocab>) -> Result<Self> {
-        let mut normalizers = spec.normalizers.iter().map(Normalize::new).collect::<Result<Vec<_>>>()?;
+        let mut normalizers = spec
+            .normalizers
+            .iter()
+            .map(Normalize::new)
+            .collect::<Result<Vec<_>>>()?;
         let added = || spec.added.iter().cloned().enumerate();
         let mut normalized: Vec<(usize, AddedToken)> = added().filter(|(_, token)| token.normalized).collect();
         for (_, token) in &mut normalized {
-            token.content = normalize(&normalizers, View::new(&token.content), &mut Default::default())?.text.into();
+            token.content = normalize(&normalizers, View::new(&token.content), &mut Default::default())?
+                .text
+                .into();
         }
         let decoding = Decoding::new(&spec, raw, normalized.iter().map(|(_, token)| token))?;
 
         let mut fused = None;
         if let spec::Model::SentencePiece(model) = &spec.model {
-            let user_defined =
-                || spec.vocab.iter().filter(|&(index, _)| model.kinds[index as usize] == PieceKind::UserDefined);
+            let user_defined = || {
+                spec.vocab
+                    .iter()
+                    .filter(|&(index, _)| model.kinds[index as usize] == PieceKind::UserDefined)
+            };
             let shielded: Vec<&[u8]> = user_defined().map(|(_, piece)| piece).collect();
             let rules = SentencePieceRules::new(&model.normalizer, model.space_as_suffix, &shielded)?;
             normalizers.push(Normalize::SentencePiece(rules.into()));
@@ -79,7 +92,13 @@ impl Tokenizer {
             // In BPE a user-defined piece never merges, which makes it an added token in all but name.
             for (id, piece) in user_defined().filter(|_| model.algorithm == Algorithm::Bpe) {
                 let token = AddedToken::special(String::from_utf8_lossy(piece).into(), id);
-                normalized.push((usize::MAX, AddedToken { special: false, ..token }));
+                normalized.push((
+                    usize::MAX,
+                    AddedToken {
+                        special: false,
+                        ..token
+                    },
+                ));
             }
         }
 
@@ -109,7 +128,11 @@ impl Tokenizer {
 }
 
 fn unknown_piece(model: &spec::SentencePiece) -> Option<u32> {
-    model.kinds.iter().position(|&kind| kind == PieceKind::Unknown).map(|index| index as u32)
+    model
+        .kinds
+        .iter()
+        .position(|&kind| kind == PieceKind::Unknown)
+        .map(|index| index as u32)
 }
 
 fn bert_words(spec: &Spec) -> Option<BertWords> {
@@ -125,14 +148,20 @@ fn bert_words(spec: &Spec) -> Option<BertWords> {
 fn shortcut(spec: &Spec, model: &Model, stages: &[Stage]) -> Shortcut {
     let tokens = |keep: &dyn Fn(u32, &[u8]) -> bool| {
         Shortcut::Seams(Seams::between_tokens(
-            spec.vocab.iter().filter(|&(index, token)| keep(index, token)).map(|(_, token)| token),
+            spec.vocab
+                .iter()
+                .filter(|&(index, token)| keep(index, token))
+                .map(|(_, token)| token),
         ))
     };
     match (&spec.model, model, stages.last()) {
         (_, Model::WordPiece(_, Some(words)), _) => Shortcut::RawSeams(words.seams()),
         (.., Some(&Stage::Known(splitter))) => Shortcut::LastStage(splitter),
         (spec::Model::SentencePiece(model), ..) => tokens(&|index, _| {
-            matches!(model.kinds[index as usize], PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused)
+            matches!(
+                model.kinds[index as usize],
+                PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused
+            )
         }),
         (spec::Model::Bpe(model), ..) if merges_text_alone(spec, model) => {
             tokens(&|_, token| fallback_byte(token).is_none())
@@ -149,5 +178,8 @@ fn merges_text_alone(spec: &Spec, model: &spec::Bpe) -> bool {
         && model.prefix.is_empty()
         && model.suffix.is_empty()
         && FallbackBytes::new(&spec.vocab).is_complete()
-        && !model.merges.iter().any(|merge| [merge.left, merge.right, merge.product].into_iter().any(is_byte))
+        && !model
+            .merges
+            .iter()
+            .any(|merge| [merge.left, merge.right, merge.product].into_iter().any(is_byte))
 }

@@ -41,7 +41,11 @@ impl Tokenizer {
         let mut next = Some(0);
         std::iter::from_fn(move || {
             let start = next?;
-            let cut = if text.len() - start > size + size / 4 { self.next_cut(text, start + size) } else { None };
+            let cut = if text.len() - start > size + size / 4 {
+                self.next_cut(text, start + size)
+            } else {
+                None
+            };
             next = cut.as_ref().map(|gap| gap.end);
             Some(start..cut.map_or(text.len(), |gap| gap.start))
         })
@@ -69,21 +73,40 @@ impl Tokenizer {
     fn cut_margin(&self) -> Option<usize> {
         let is_short = |literal: &str| (1..=CONTEXT / 4).contains(&literal.len());
         let local_normalizer = |stage: &Normalizer| match stage {
-            Normalizer::Replace { pattern: Pattern::String(literal), .. } => is_short(literal),
-            Normalizer::Replace { pattern: Pattern::Regex(source, _), .. } => BLANK_RUNS.contains(&source.as_str()),
+            Normalizer::Replace {
+                pattern: Pattern::String(literal),
+                ..
+            } => is_short(literal),
+            Normalizer::Replace {
+                pattern: Pattern::Regex(source, _),
+                ..
+            } => BLANK_RUNS.contains(&source.as_str()),
             _ => true,
         };
-        let has_only_word_regex =
-            !self.spec.pre_tokenizers.iter().any(|stage| matches!(stage, PreTokenizer::Split { .. }));
+        let has_only_word_regex = !self
+            .spec
+            .pre_tokenizers
+            .iter()
+            .any(|stage| matches!(stage, PreTokenizer::Split { .. }));
         let local_stage = |stage: &Stage| match stage {
-            Stage::Split { matcher: Matcher::Literal(literal), .. } => is_short(literal),
-            Stage::Split { matcher: Matcher::Linear(_) | Matcher::Backtracking(_), .. } => has_only_word_regex,
+            Stage::Split {
+                matcher: Matcher::Literal(literal),
+                ..
+            } => is_short(literal),
+            Stage::Split {
+                matcher: Matcher::Linear(_) | Matcher::Backtracking(_),
+                ..
+            } => has_only_word_regex,
             stage => !matches!(stage, Stage::FixedLength(_)),
         };
         let is_local = self.spec.normalizers.iter().all(local_normalizer) && self.stages.iter().all(local_stage);
         // Normalizing can shrink text to a quarter, or so.
-        let longest =
-            self.raw_tokens.tokens().chain(self.normalized_tokens.tokens()).map(|token| token.content.len()).max();
+        let longest = self
+            .raw_tokens
+            .tokens()
+            .chain(self.normalized_tokens.tokens())
+            .map(|token| token.content.len())
+            .max();
         is_local.then(|| CONTEXT + longest.unwrap_or(0) * if self.normalizers.is_empty() { 1 } else { 4 })
     }
 
@@ -102,7 +125,11 @@ impl Tokenizer {
             .filter(is_word_end)
             .take(TRIES)
             .filter(|&at| !self.has_added_token(&text[around(at, margin)]))
-            .flat_map(|at| [at..at, at..at + 1].into_iter().take(1 + usize::from(text.as_bytes()[at] == b' ')));
+            .flat_map(|at| {
+                [at..at, at..at + 1]
+                    .into_iter()
+                    .take(1 + usize::from(text.as_bytes()[at] == b' '))
+            });
         gaps.find(|gap| {
             let near = around(gap.start, CONTEXT);
             let [left, right] = [near.start..gap.start, gap.end..near.end].map(|side| &text[side]);
@@ -127,7 +154,14 @@ impl Tokenizer {
     }
 
     fn cuts_cleanly(&self, left: &str, right: &str, whole: &str) -> Option<bool> {
-        let ids = |text| Some(self.locate(text, &Options::default()).ok()?.into_iter().map(|token| token.id));
+        let ids = |text| {
+            Some(
+                self.locate(text, &Options::default())
+                    .ok()?
+                    .into_iter()
+                    .map(|token| token.id),
+            )
+        };
         let same_pieces = [self.pieces_of(left)?, self.pieces_of(right)?].concat() == self.pieces_of(whole)?;
         // Equal pieces still give other IDs if two unknowns meet at the cut and fuse.
         Some(same_pieces && (self.fused.is_none() || ids(left)?.chain(ids(right)?).eq(ids(whole)?)))

@@ -21,7 +21,13 @@ impl Tokenizer {
         carry: &mut Carry,
         sink: Sink,
     ) -> Result<()> {
-        let Worker { engine, utf8, normalized, staged, .. } = worker;
+        let Worker {
+            engine,
+            utf8,
+            normalized,
+            staged,
+            ..
+        } = worker;
         let text = text.to_str(utf8);
         if !matches!(options.disallowed, Specials::None) {
             self.special_tokens.forbid(text, &options.disallowed)?;
@@ -35,11 +41,17 @@ impl Tokenizer {
             // The layers below would do nothing, at a cost that shows on short lines.
             self.feed(&mut run, text)?;
         } else {
-            self.segments(View::new(text), &options.allowed, normalizers, normalized, &mut |segment| match segment {
-                Segment::Token(id, _) => run.token(id),
-                Segment::Text(view) if stages.is_empty() => self.feed(&mut run, view.text),
-                Segment::Text(view) => walk(stages, staged, view, &mut |piece| self.feed(&mut run, piece.text)),
-            })?;
+            self.segments(
+                View::new(text),
+                &options.allowed,
+                normalizers,
+                normalized,
+                &mut |segment| match segment {
+                    Segment::Token(id, _) => run.token(id),
+                    Segment::Text(view) if stages.is_empty() => self.feed(&mut run, view.text),
+                    Segment::Text(view) => walk(stages, staged, view, &mut |piece| self.feed(&mut run, piece.text)),
+                },
+            )?;
         }
         run.flush()?;
         *carry = run.carry;
@@ -87,7 +99,11 @@ impl Tokenizer {
         for section in self.sections(text, size) {
             self.encode_section(worker, text.slice(section), options, &mut carry, sink)?;
         }
-        if options.add_special_tokens { sink(&self.framing[1]) } else { Ok(()) }
+        if options.add_special_tokens {
+            sink(&self.framing[1])
+        } else {
+            Ok(())
+        }
     }
 
     /// The IDs of a text, in the worker's memory.
@@ -122,6 +138,10 @@ impl Tokenizer {
             count += ids.len();
             if count > limit { Err(Error::Stopped) } else { poll() }
         });
-        if count > limit { Ok(limit + 1) } else { result.map(|()| count) }
+        if count > limit {
+            Ok(limit + 1)
+        } else {
+            result.map(|()| count)
+        }
     }
 }

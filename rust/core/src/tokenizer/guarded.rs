@@ -49,20 +49,48 @@ impl Tokenizer {
             Model::Unigram(model) => (model.unk, true),
             Model::SentencePiece(_) => (self.fused, false),
         };
-        let unknown_spelling = unknown.filter(|_| reads_spelling).and_then(|index| vocab.get_str(index));
+        let unknown_spelling = unknown
+            .filter(|_| reads_spelling)
+            .and_then(|index| vocab.get_str(index));
         let unknown = unknown.map(|index| vocab.id_of(index));
 
-        let in_model = controls.iter().copied().filter(|&id| Some(id) != unknown && vocab.index_of(id).is_some());
+        let in_model = controls
+            .iter()
+            .copied()
+            .filter(|&id| Some(id) != unknown && vocab.index_of(id).is_some());
         let starts = [0].into_iter().chain(in_model.clone().map(|id| id.saturating_add(1)));
         let gaps = starts.zip(in_model.chain([vocab.max_id().unwrap_or(0).saturating_add(1)]));
-        let harmless = gaps.map(|(start, end)| start..end).max_by_key(Range::len).unwrap_or_default();
+        let harmless = gaps
+            .map(|(start, end)| start..end)
+            .max_by_key(Range::len)
+            .unwrap_or_default();
 
-        let is_found = |id: u32| added.iter().chain(self.normalized_tokens.tokens()).any(|token| token.id == id);
+        let is_found = |id: u32| {
+            added
+                .iter()
+                .chain(self.normalized_tokens.tokens())
+                .any(|token| token.id == id)
+        };
         let as_token = |&id: &u32| Some(AddedToken::special(vocab.get_str(vocab.index_of(id)?)?.into(), id));
-        let missed: Vec<AddedToken> = markers.iter().filter(|&&id| !is_found(id)).filter_map(as_token).collect();
-        let with_markers = (!missed.is_empty())
-            .then(|| Finder::new(self.normalized_tokens.tokens().cloned().chain(missed).enumerate(), false));
-        Guard { tokenizer: self, controls, harmless, unknown, unknown_spelling, with_markers }
+        let missed: Vec<AddedToken> = markers
+            .iter()
+            .filter(|&&id| !is_found(id))
+            .filter_map(as_token)
+            .collect();
+        let with_markers = (!missed.is_empty()).then(|| {
+            Finder::new(
+                self.normalized_tokens.tokens().cloned().chain(missed).enumerate(),
+                false,
+            )
+        });
+        Guard {
+            tokenizer: self,
+            controls,
+            harmless,
+            unknown,
+            unknown_spelling,
+            with_markers,
+        }
     }
 }
 
@@ -77,11 +105,17 @@ enum Content<'a> {
 impl Content<'_> {
     fn touches(self, (start, end): Span) -> bool {
         let Self::Ranges(ranges) = self else { return true };
-        ranges.get(ranges.partition_point(|range| range.end <= start)).is_some_and(|range| range.start < end)
+        ranges
+            .get(ranges.partition_point(|range| range.end <= start))
+            .is_some_and(|range| range.start < end)
     }
 
     fn allowed(self) -> Specials {
-        if matches!(self, Self::All) { Specials::None } else { Specials::All }
+        if matches!(self, Self::All) {
+            Specials::None
+        } else {
+            Specials::All
+        }
     }
 }
 
@@ -95,8 +129,18 @@ impl Guard<'_> {
 
     /// `encode_document` for one of the text's `sections`, as `Tokenizer::encode_section` is.
     pub fn encode_section(&self, worker: &mut Worker, text: Text, carry: &mut Carry, sink: Sink) -> Result<()> {
-        let Worker { engine, utf8, normalized, staged, .. } = worker;
-        let memory = Memory { engine, normalized, staged };
+        let Worker {
+            engine,
+            utf8,
+            normalized,
+            staged,
+            ..
+        } = worker;
+        let memory = Memory {
+            engine,
+            normalized,
+            staged,
+        };
         self.encode(memory, View::new(text.to_str(utf8)), Content::All, carry, sink)
     }
 
@@ -107,14 +151,28 @@ impl Guard<'_> {
         // Only a token that is found after normalizing needs the way back to the source.
         let is_tracked = !content.is_empty() && self.normalized_tokens().tokens().any(|token| self.forbids(token.id));
         let (mut spans, mut ids) = (Vec::new(), Vec::new());
-        let source = if is_tracked { View::tracked(&utf8, &mut spans) } else { View::new(&utf8) };
+        let source = if is_tracked {
+            View::tracked(&utf8, &mut spans)
+        } else {
+            View::new(&utf8)
+        };
         let worker = &mut *self.tokenizer.session();
         let staged = &mut worker.staged.iter().map(|_| Buffer::default()).collect::<Vec<_>>();
-        let memory = Memory { engine: &mut worker.engine, normalized: &mut Default::default(), staged };
-        self.encode(memory, source, Content::Ranges(&content), &mut Carry::default(), &mut |more| {
-            ids.extend_from_slice(more);
-            poll()
-        })?;
+        let memory = Memory {
+            engine: &mut worker.engine,
+            normalized: &mut Default::default(),
+            staged,
+        };
+        self.encode(
+            memory,
+            source,
+            Content::Ranges(&content),
+            &mut Carry::default(),
+            &mut |more| {
+                ids.extend_from_slice(more);
+                poll()
+            },
+        )?;
         Ok(ids)
     }
 
@@ -128,9 +186,21 @@ impl Guard<'_> {
 
     /// The stages of `Tokenizer::encode_section`, with a guard at each of the two ways in.
     fn encode(&self, memory: Memory, source: View, content: Content, carry: &mut Carry, sink: Sink) -> Result<()> {
-        let Tokenizer { model, spec, fused, raw_tokens, .. } = self.tokenizer;
+        let Tokenizer {
+            model,
+            spec,
+            fused,
+            raw_tokens,
+            ..
+        } = self.tokenizer;
         let from_model = Cell::new(true);
-        let sink = &mut |ids: &[u32]| if from_model.get() { self.screen(ids, sink) } else { sink(ids) };
+        let sink = &mut |ids: &[u32]| {
+            if from_model.get() {
+                self.screen(ids, sink)
+            } else {
+                sink(ids)
+            }
+        };
         let mut run = Run::new(memory.engine, model, &spec.vocab, *fused, sink);
         run.carry = *carry;
         let token = |run: &mut Run, id: u32| {
@@ -157,7 +227,8 @@ impl Guard<'_> {
                     let mut done = 0;
                     for (at, _) in unknown.iter().flat_map(|&spelling| piece.text.match_indices(spelling)) {
                         let cut = piece.text.ceil_char_boundary(at + 1);
-                        self.tokenizer.feed(&mut run, &piece.text[std::mem::replace(&mut done, cut)..cut])?;
+                        self.tokenizer
+                            .feed(&mut run, &piece.text[std::mem::replace(&mut done, cut)..cut])?;
                     }
                     self.tokenizer.feed(&mut run, &piece.text[done..])
                 })
@@ -191,14 +262,21 @@ impl Guard<'_> {
                 visit(id, range)
             })?;
         }
-        if done < text.len() { visit(None, done..text.len()) } else { Ok(()) }
+        if done < text.len() {
+            visit(None, done..text.len())
+        } else {
+            Ok(())
+        }
     }
 
     /// Passes on what the model made, with each control token spelled out.
     #[inline]
     fn screen(&self, ids: &[u32], sink: Sink) -> Result<()> {
         let (start, len) = (self.harmless.start, self.harmless.len() as u32);
-        if !ids.iter().fold(false, |outside, id| outside | (id.wrapping_sub(start) >= len)) {
+        if !ids
+            .iter()
+            .fold(false, |outside, id| outside | (id.wrapping_sub(start) >= len))
+        {
             return sink(ids);
         }
         let mut done = 0;
@@ -218,8 +296,15 @@ impl Guard<'_> {
     #[cold]
     fn spell_out(&self, id: u32) -> Result<Vec<u32>> {
         let Tokenizer { model, spec, .. } = self.tokenizer;
-        let vocab = if spec.spells_bytes() { self.tokenizer.surfaces() } else { &spec.vocab };
-        let spelling = vocab.index_of(id).and_then(|index| vocab.get(index)).unwrap_or_default();
+        let vocab = if spec.spells_bytes() {
+            self.tokenizer.surfaces()
+        } else {
+            &spec.vocab
+        };
+        let spelling = vocab
+            .index_of(id)
+            .and_then(|index| vocab.get(index))
+            .unwrap_or_default();
         let parts = spelling.split_at(str::from_utf8(spelling).map_or(1, |text| text.ceil_char_boundary(1)));
         let no_other_way = || {
             Error::Unencodable(format!(
@@ -255,7 +340,11 @@ struct Memory<'a> {
 fn without_blanks(text: &str, range: &Range<usize>) -> Range<usize> {
     let found = &text[range.clone()];
     let start = range.end - found.trim_start().len();
-    if start == range.end { range.clone() } else { start..start + found.trim().len() }
+    if start == range.end {
+        range.clone()
+    } else {
+        start..start + found.trim().len()
+    }
 }
 
 fn to_utf8(text: Text, ranges: &[Range<usize>]) -> Result<(String, Vec<Range<usize>>)> {
@@ -268,7 +357,9 @@ fn to_utf8(text: Text, ranges: &[Range<usize>]) -> Result<(String, Vec<Range<usi
         utf8 += text.slice(std::mem::replace(&mut done, end)..end).to_str(&mut scratch);
         Ok(utf8.len())
     };
-    let ranges = ranges.iter().map(|range| Ok(copy_until(range.start)?..copy_until(range.end)?));
+    let ranges = ranges
+        .iter()
+        .map(|range| Ok(copy_until(range.start)?..copy_until(range.end)?));
     let mut ranges = ranges.collect::<Result<Vec<_>>>()?;
     copy_until(text.len())?;
     ranges.retain(|range| !range.is_empty());

@@ -91,9 +91,12 @@ impl Tokenizer {
         visit: &mut dyn FnMut(Segment) -> Result<()>,
     ) -> Result<()> {
         split_at_tokens(&self.raw_tokens, source, allowed, |segment| match segment {
-            Segment::Text(text) => {
-                split_at_tokens(&self.normalized_tokens, normalize(normalizers, text, buffers)?, allowed, &mut *visit)
-            }
+            Segment::Text(text) => split_at_tokens(
+                &self.normalized_tokens,
+                normalize(normalizers, text, buffers)?,
+                allowed,
+                &mut *visit,
+            ),
             token => visit(token),
         })
     }

@@ -72,8 +72,14 @@ struct Slots {
 
 impl Slots {
     fn new() -> Self {
-        let slots = (0..2 * available_threads() + 2 + RESERVED).map(|_| Slot::default()).collect();
-        Self { slots, process: std::process::id(), in_child: Lazy::new() }
+        let slots = (0..2 * available_threads() + 2 + RESERVED)
+            .map(|_| Slot::default())
+            .collect();
+        Self {
+            slots,
+            process: std::process::id(),
+            in_child: Lazy::new(),
+        }
     }
 
     #[inline]
@@ -94,7 +100,11 @@ impl Slots {
             let own = self.in_child.get(Self::new);
             return own.take(spared).or_else(|| own.wait_for(spared));
         }
-        let loans = || self.all_but(spared).iter().fold(0usize, |sum, slot| sum.wrapping_add(slot.loans.load(Relaxed)));
+        let loans = || {
+            self.all_but(spared)
+                .iter()
+                .fold(0usize, |sum, slot| sum.wrapping_add(slot.loans.load(Relaxed)))
+        };
         for _ in 0..MOST_NAPS / NAPS_WITH_NO_LOAN {
             let before = loans();
             let found = (0..NAPS_WITH_NO_LOAN).find_map(|_| {
@@ -153,11 +163,21 @@ impl Tokenizer {
             && lasting
             && (self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes())
         {
-            engine
-                .seed(self.pool.seeds.get(|| model.common_tokens(&self.spec.vocab, self.surfaces())), self.surfaces());
+            engine.seed(
+                self.pool
+                    .seeds
+                    .get(|| model.common_tokens(&self.spec.vocab, self.surfaces())),
+                self.surfaces(),
+            );
         }
         let staged = self.stages.iter().map(|_| Buffer::default()).collect();
-        Box::new(Worker { engine, utf8: Vec::new(), normalized: Default::default(), staged, ids: Vec::new() })
+        Box::new(Worker {
+            engine,
+            utf8: Vec::new(),
+            normalized: Default::default(),
+            staged,
+            ids: Vec::new(),
+        })
     }
 }
 
@@ -186,11 +206,21 @@ impl DerefMut for Session<'_> {
 impl Drop for Session<'_> {
     #[inline]
     fn drop(&mut self) {
-        let Worker { utf8, normalized, staged, ids, .. } = &mut **self;
+        let Worker {
+            utf8,
+            normalized,
+            staged,
+            ids,
+            ..
+        } = &mut **self;
         if utf8.capacity() > KEPT || ids.capacity() > KEPT / 4 {
             (*utf8, *ids) = (Vec::new(), Vec::new());
         }
-        for buffer in normalized.iter_mut().chain(staged).filter(|buffer| buffer.text.capacity() > KEPT) {
+        for buffer in normalized
+            .iter_mut()
+            .chain(staged)
+            .filter(|buffer| buffer.text.capacity() > KEPT)
+        {
             *buffer = Buffer::default();
         }
     }

@@ -34,24 +34,40 @@ impl Tokenizer {
     fn stable_part(&self, text: &str, options: &Options) -> Result<(Vec<u32>, Vec<u8>)> {
         self.rank_model()?;
         let (mut ids, mut last_piece) = (self.encode(text, options)?, String::new());
-        self.segments(View::new(text), &options.allowed, &[], &mut Default::default(), &mut |segment| {
-            last_piece.clear();
-            let Segment::Text(view) = segment else { return Ok(()) };
-            walk(&self.stages, &mut [Buffer::default()], view, &mut |piece| {
-                piece.text.clone_into(&mut last_piece);
-                Ok(())
-            })
-        })?;
+        self.segments(
+            View::new(text),
+            &options.allowed,
+            &[],
+            &mut Default::default(),
+            &mut |segment| {
+                last_piece.clear();
+                let Segment::Text(view) = segment else { return Ok(()) };
+                walk(&self.stages, &mut [Buffer::default()], view, &mut |piece| {
+                    piece.text.clone_into(&mut last_piece);
+                    Ok(())
+                })
+            },
+        )?;
         let vocab = &self.spec.vocab;
         let token = |id: &u32| vocab.index_of(*id).and_then(|index| vocab.get(index));
         let is_blank = |id: &u32| token(id).is_some_and(|bytes| bytes.iter().all(|byte| b" \n\t".contains(byte)));
-        let mut stable =
-            ids.len() - if last_piece.is_empty() { 0 } else { self.encode_piece(last_piece.as_bytes(), true)?.len() };
+        let mut stable = ids.len()
+            - if last_piece.is_empty() {
+                0
+            } else {
+                self.encode_piece(last_piece.as_bytes(), true)?.len()
+            };
         // A newline to come would join a blank piece to the blanks before it.
         if ids.get(stable).is_some_and(is_blank) {
             stable -= ids[..stable].iter().rev().take_while(|id| is_blank(id)).count();
         }
-        let open = ids.split_off(stable).iter().filter_map(token).flatten().copied().collect();
+        let open = ids
+            .split_off(stable)
+            .iter()
+            .filter_map(token)
+            .flatten()
+            .copied()
+            .collect();
         Ok((ids, open))
     }
 
@@ -62,7 +78,11 @@ impl Tokenizer {
             return self.encode(valid, &Options::default());
         }
         let (stable, open) = self.stable_part(valid, &Options::default())?;
-        Ok([stable, self.encode_piece(&[&open, &bytes[valid.len()..]].concat(), true)?].concat())
+        Ok([
+            stable,
+            self.encode_piece(&[&open, &bytes[valid.len()..]].concat(), true)?,
+        ]
+        .concat())
     }
 
     /// The stable IDs, and the rows of tokens that could cover the rest of the text once it goes on.
@@ -92,7 +112,9 @@ impl Tokenizer {
         }
         // A word to come would take a last blank from its run.
         let last = open.utf8_chunks().last().filter(|chunk| chunk.invalid().is_empty());
-        if let Some(blank) = last.and_then(|chunk| chunk.valid().chars().next_back()).filter(|c| c.is_whitespace())
+        if let Some(blank) = last
+            .and_then(|chunk| chunk.valid().chars().next_back())
+            .filter(|c| c.is_whitespace())
             && let (run @ [_, ..], blank) = open.split_at(open.len() - blank.len_utf8())
         {
             completions.insert([self.encode_piece(run, false)?, self.encode_piece(blank, false)?].concat());

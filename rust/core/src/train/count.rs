@@ -60,7 +60,12 @@ struct Tally {
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { words: Words::default(), batch: Batch::new(), offered: 0, kept: 0 }
+        Self {
+            words: Words::default(),
+            batch: Batch::new(),
+            offered: 0,
+            kept: 0,
+        }
     }
 }
 
@@ -118,14 +123,24 @@ impl Counter {
             (Model::WordPiece(_, Some(words)), _) => LastStep::Raw(words.seams()),
             (_, Some(&Stage::Known(splitter))) => LastStep::Split(splitter),
             _ if is_byte_level => LastStep::None,
-            (model, _) => LastStep::ByKind { last_mark_apart: matches!(model, Model::Unigram(_)) },
+            (model, _) => LastStep::ByKind {
+                last_mark_apart: matches!(model, Model::Unigram(_)),
+            },
         };
-        Self { pipeline, last_step, workers: Vec::new(), handed_over: Mutex::default() }
+        Self {
+            pipeline,
+            last_step,
+            workers: Vec::new(),
+            handed_over: Mutex::default(),
+        }
     }
 
     pub fn feed(&mut self, texts: &[Text], threads: usize, poll: Poll) -> Result<()> {
-        let sections =
-            texts.iter().flat_map(|&text| self.pipeline.sections(text, TASK).map(move |section| text.slice(section)));
+        let sections = texts.iter().flat_map(|&text| {
+            self.pipeline
+                .sections(text, TASK)
+                .map(move |section| text.slice(section))
+        });
         let sections = Vec::from_iter(sections);
         let (mut tasks, mut first, mut size) = (Vec::<Range<usize>>::new(), 0, 0);
         for (nth, section) in sections.iter().enumerate() {
@@ -137,7 +152,9 @@ impl Counter {
         }
         let mut workers = std::mem::take(&mut self.workers);
         let work = |worker: &mut Worker, task: usize, poll: Poll| {
-            sections[tasks[task].clone()].iter().try_for_each(|&section| self.count(worker, section, poll))?;
+            sections[tasks[task].clone()]
+                .iter()
+                .try_for_each(|&section| self.count(worker, section, poll))?;
             if threads > 1 && worker.tally.words.len() > MOST_OWN_WORDS {
                 let mut all = self.handed_over.lock().unwrap_or_else(PoisonError::into_inner);
                 all.absorb(std::mem::take(&mut worker.tally.words), poll)?;
@@ -150,7 +167,12 @@ impl Counter {
     }
 
     fn count(&self, worker: &mut Worker, text: Text, poll: Poll) -> Result<()> {
-        let Worker { tally, utf8, normalized, staged } = worker;
+        let Worker {
+            tally,
+            utf8,
+            normalized,
+            staged,
+        } = worker;
         let (normalizers, stages) = (&self.pipeline.normalizers[..], &self.pipeline.stages[..]);
         let (normalizers, stages) = match self.last_step {
             LastStep::Raw(_) => (&[][..], &[][..]),
@@ -158,30 +180,38 @@ impl Counter {
             _ => (normalizers, stages),
         };
         staged.resize_with(stages.len(), Buffer::default);
-        self.pipeline.segments(View::new(text.to_str(utf8)), &Specials::All, normalizers, normalized, &mut |segment| {
-            let Segment::Text(view) = segment else { return Ok(()) };
-            tally.offered += view.text.len();
-            walk(stages, staged, view, &mut |View { text, .. }| {
-                if tally.kept / TASK != (tally.kept + text.len()) / TASK {
-                    poll()?;
-                }
-                tally.kept += text.len();
-                match &self.last_step {
-                    LastStep::None => {
-                        tally.words.add(text.as_bytes(), 1);
-                        Ok(())
+        self.pipeline.segments(
+            View::new(text.to_str(utf8)),
+            &Specials::All,
+            normalizers,
+            normalized,
+            &mut |segment| {
+                let Segment::Text(view) = segment else { return Ok(()) };
+                tally.offered += view.text.len();
+                walk(stages, staged, view, &mut |View { text, .. }| {
+                    if tally.kept / TASK != (tally.kept + text.len()) / TASK {
+                        poll()?;
                     }
-                    LastStep::Split(splitter) => tally.cut(text, splitter, poll),
-                    LastStep::Raw(seams) => tally.cut(text, seams, poll),
-                    &LastStep::ByKind { last_mark_apart } => tally.cut_by_kind(text, last_mark_apart, poll),
-                }
-            })
-        })
+                    tally.kept += text.len();
+                    match &self.last_step {
+                        LastStep::None => {
+                            tally.words.add(text.as_bytes(), 1);
+                            Ok(())
+                        }
+                        LastStep::Split(splitter) => tally.cut(text, splitter, poll),
+                        LastStep::Raw(seams) => tally.cut(text, seams, poll),
+                        &LastStep::ByKind { last_mark_apart } => tally.cut_by_kind(text, last_mark_apart, poll),
+                    }
+                })
+            },
+        )
     }
 
     /// Takes all the words so far.
     pub fn finish(&mut self, poll: Poll, warnings: &mut Warnings) -> Result<Words> {
-        let mut words = std::mem::take(&mut self.handed_over).into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut words = std::mem::take(&mut self.handed_over)
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
         let mut dropped = 0;
         for Worker { tally, .. } in self.workers.drain(..) {
             dropped += tally.offered.saturating_sub(tally.kept);
@@ -192,10 +222,14 @@ impl Counter {
                 "the pattern leaves {dropped} bytes of the corpus unmatched, and encoding drops such text, as in tiktoken"
             ));
         }
-        let Model::WordPiece(_, Some(splitter)) = &self.pipeline.model else { return Ok(words) };
+        let Model::WordPiece(_, Some(splitter)) = &self.pipeline.model else {
+            return Ok(words);
+        };
         let (mut normalized, mut scratch) = (Words::default(), String::new());
         words.for_each(poll, |raw, count| {
-            splitter.split(as_text(raw), &mut scratch, |word| normalized.add(word.as_bytes(), count));
+            splitter.split(as_text(raw), &mut scratch, |word| {
+                normalized.add(word.as_bytes(), count)
+            });
             Ok(())
         })?;
         Ok(normalized)

@@ -40,7 +40,10 @@ pub fn byte_bpe(pattern: &str, settings: &Settings, merged: Vec<Vec<u8>>) -> Res
 
 pub fn learn_byte_bpe(words: Words, pattern: &str, settings: &Settings, progress: Progress) -> Result<Spec> {
     let mut symbols = [0; 256];
-    byte_alphabet::in_id_order().into_iter().zip(0..).for_each(|(byte, id)| symbols[usize::from(byte)] = id);
+    byte_alphabet::in_id_order()
+        .into_iter()
+        .zip(0..)
+        .for_each(|(byte, id)| symbols[usize::from(byte)] = id);
     let slots = lay_out(words, &mut || progress(0.0), |word, out| {
         out.extend(word.iter().map(|&byte| symbols[usize::from(byte)]));
         Ok(())
@@ -61,16 +64,39 @@ fn with_unknown(unknown: &str, settings: &Settings) -> Vec<String> {
 
 pub fn wordpiece(lowercase: bool, settings: &Settings, learnt: &[Vec<u8>]) -> Result<Spec> {
     let special = with_unknown("[UNK]", settings);
-    let vocab = Vocab::from_tokens(special.iter().map(String::as_bytes).chain(learnt.iter().map(Vec::as_slice)))?;
-    let rules = BertRules { clean_text: true, handle_chinese_chars: true, strip_accents: None, lowercase };
+    let vocab = Vocab::from_tokens(
+        special
+            .iter()
+            .map(String::as_bytes)
+            .chain(learnt.iter().map(Vec::as_slice)),
+    )?;
+    let rules = BertRules {
+        clean_text: true,
+        handle_chinese_chars: true,
+        strip_accents: None,
+        lowercase,
+    };
     let [unk, cls, sep] = ["[UNK]", "[CLS]", "[SEP]"].map(|name| vocab.find(name));
-    let model = WordPiece { unk: unk.unwrap_or(0), prefix: CONTINUING.into(), max_word_chars: LONGEST_BERT_WORD };
+    let model = WordPiece {
+        unk: unk.unwrap_or(0),
+        prefix: CONTINUING.into(),
+        max_word_chars: LONGEST_BERT_WORD,
+    };
     let mut spec = Spec {
-        added: special.into_iter().zip(0..).map(|(content, id)| AddedToken::special(content, id)).collect(),
+        added: special
+            .into_iter()
+            .zip(0..)
+            .map(|(content, id)| AddedToken::special(content, id))
+            .collect(),
         normalizers: vec![Normalizer::BertNormalizer(rules)],
         pre_tokenizers: vec![PreTokenizer::BertPreTokenizer],
-        framing: cls.zip(sep).map_or_else(Framing::default, |(cls, sep)| Framing::bert(cls, sep)),
-        decoders: Some(vec![Decoder::WordPiece { prefix: CONTINUING.into(), cleanup: true }]),
+        framing: cls
+            .zip(sep)
+            .map_or_else(Framing::default, |(cls, sep)| Framing::bert(cls, sep)),
+        decoders: Some(vec![Decoder::WordPiece {
+            prefix: CONTINUING.into(),
+            cleanup: true,
+        }]),
         ..Spec::new(vocab, Model::WordPiece(model))
     };
     spec.roles = conventional_roles(&spec);
@@ -95,8 +121,12 @@ pub fn learn_wordpiece(
     // A character, and whether it continues a word.
     let later = chars.iter().filter(|c| continuing.contains(*c)).map(|&c| (c, true));
     let spelled = |(c, continues): (char, bool)| format!("{}{c}", if continues { CONTINUING } else { "" });
-    let forms: Vec<(char, bool)> =
-        chars.iter().map(|&c| (c, false)).chain(later).filter(|&form| !special.contains(&spelled(form))).collect();
+    let forms: Vec<(char, bool)> = chars
+        .iter()
+        .map(|&c| (c, false))
+        .chain(later)
+        .filter(|&form| !special.contains(&spelled(form)))
+        .collect();
     let wanted = settings.room(special.len() + forms.len(), ALPHABET_TAKES)?;
 
     let symbols: HashMap<(char, bool), u32> = forms.iter().copied().zip(0..).collect();
@@ -113,7 +143,13 @@ pub fn learn_wordpiece(
     let longest = settings.max_token_length.unwrap_or(LONGEST_BERT_WORD);
     let mut lexicon = Lexicon::new(tokens, &special, Spelling::WordPiece, longest);
     match score {
-        Score::Frequency => drop(bpe::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?),
+        Score::Frequency => drop(bpe::learn(
+            slots,
+            &mut lexicon,
+            wanted,
+            settings.min_frequency,
+            progress,
+        )?),
         Score::Likelihood => likelihood::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?,
     }
     wordpiece(lowercase, settings, &lexicon.tokens)
@@ -121,9 +157,19 @@ pub fn learn_wordpiece(
 
 /// The pieces that come before the learnt ones.
 fn fixed_pieces(byte_fallback: bool, settings: &Settings) -> Vec<(String, PieceKind)> {
-    let kind = |piece: &str| if piece == "<unk>" { PieceKind::Unknown } else { PieceKind::Control };
-    let special = with_unknown("<unk>", settings).into_iter().map(|piece| (piece.clone(), kind(&piece)));
-    let bytes = (0..=255).filter(|_| byte_fallback).map(|byte| (byte_alphabet::fallback_piece(byte), PieceKind::Byte));
+    let kind = |piece: &str| {
+        if piece == "<unk>" {
+            PieceKind::Unknown
+        } else {
+            PieceKind::Control
+        }
+    };
+    let special = with_unknown("<unk>", settings)
+        .into_iter()
+        .map(|piece| (piece.clone(), kind(&piece)));
+    let bytes = (0..=255)
+        .filter(|_| byte_fallback)
+        .map(|byte| (byte_alphabet::fallback_piece(byte), PieceKind::Byte));
     special.chain(bytes).collect()
 }
 
@@ -134,10 +180,23 @@ fn sentencepiece(
     learnt: &[(String, f32)],
 ) -> Result<Spec> {
     let fixed = fixed_pieces(byte_fallback, settings);
-    let scores = fixed.iter().map(|_| 0.0).chain(learnt.iter().map(|piece| piece.1)).collect();
-    let kinds = fixed.iter().map(|piece| piece.1).chain(learnt.iter().map(|_| PieceKind::Normal)).collect();
+    let scores = fixed
+        .iter()
+        .map(|_| 0.0)
+        .chain(learnt.iter().map(|piece| piece.1))
+        .collect();
+    let kinds = fixed
+        .iter()
+        .map(|piece| piece.1)
+        .chain(learnt.iter().map(|_| PieceKind::Normal))
+        .collect();
     let model = SentencePiece::verbatim(algorithm, scores, kinds, byte_fallback, true);
-    let vocab = Vocab::from_tokens(fixed.iter().map(|piece| &piece.0).chain(learnt.iter().map(|piece| &piece.0)))?;
+    let vocab = Vocab::from_tokens(
+        fixed
+            .iter()
+            .map(|piece| &piece.0)
+            .chain(learnt.iter().map(|piece| &piece.0)),
+    )?;
     let unnamed = formats::sentencepiece::assemble(vocab.clone(), model.clone(), [""; 3])?;
     let Roles { bos, eos, pad, .. } = conventional_roles(&unnamed);
     let name = |role: Option<u32>| role.and_then(|id| unnamed.vocab.get_str(id)).unwrap_or_default();
@@ -146,10 +205,16 @@ fn sentencepiece(
 
 pub fn blank_sentencepiece(algorithm: Algorithm, byte_fallback: bool, settings: &Settings) -> Result<Spec> {
     if algorithm == Algorithm::Unigram && settings.max_token_length > Some(unigram::LONGEST_PIECE) {
-        return Err(invalid!("max_token_length is at most {} for Unigram", unigram::LONGEST_PIECE));
+        return Err(invalid!(
+            "max_token_length is at most {} for Unigram",
+            unigram::LONGEST_PIECE
+        ));
     }
     if let Some(token) = settings.special_tokens.iter().find(|token| token.contains('\0')) {
-        return Err(invalid!("special_tokens: sentencepiece takes no piece with a NUL, as {} has", quote(token)));
+        return Err(invalid!(
+            "special_tokens: sentencepiece takes no piece with a NUL, as {} has",
+            quote(token)
+        ));
     }
     sentencepiece(algorithm, byte_fallback, settings, &[(SPACE_MARK.into(), -1.0)])
 }
@@ -161,7 +226,10 @@ pub fn learn_sentencepiece(
     settings: &Settings,
     progress: Progress,
 ) -> Result<Spec> {
-    let fixed: Vec<String> = fixed_pieces(byte_fallback, settings).into_iter().map(|piece| piece.0).collect();
+    let fixed: Vec<String> = fixed_pieces(byte_fallback, settings)
+        .into_iter()
+        .map(|piece| piece.0)
+        .collect();
     let mut chars = alphabet::covering(&words, settings.character_coverage, &mut || progress(0.0))?;
     chars.extend(Some(SPACE_MARK).filter(|mark| !chars.contains(mark)));
     chars.retain(|c| !settings.special_tokens.contains(&c.to_string()));
@@ -181,17 +249,27 @@ pub fn learn_sentencepiece(
             let tokens = chars.iter().map(|c| c.to_string().into_bytes()).collect();
             let mut lexicon = Lexicon::new(tokens, &fixed, Spelling::Text, longest);
             bpe::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?;
-            lexicon.tokens.iter().zip(1..).map(|(piece, rank)| (as_text(piece).into(), -rank as f32)).collect()
+            lexicon
+                .tokens
+                .iter()
+                .zip(1..)
+                .map(|(piece, rank)| (as_text(piece).into(), -rank as f32))
+                .collect()
         }
         Algorithm::Unigram => {
-            let special: HashSet<Vec<u32>> =
-                fixed.iter().filter_map(|piece| piece.chars().map(|c| symbols.get(&c).copied()).collect()).collect();
+            let special: HashSet<Vec<u32>> = fixed
+                .iter()
+                .filter_map(|piece| piece.chars().map(|c| symbols.get(&c).copied()).collect())
+                .collect();
             let allowed = |piece: &[Slot]| !special.contains(&Vec::from_iter(piece.iter().map(|slot| slot.symbol)));
             let score = |probability: f64| (probability.ln() as f32 / SCORE_STEP).floor() * SCORE_STEP;
             let mut pieces: Vec<(String, f32)> = unigram::learn(&slots, wanted, longest, allowed, settings, progress)?
                 .into_iter()
                 .map(|(piece, probability)| {
-                    (piece.iter().map(|&nth| chars[nth as usize]).collect(), score(probability))
+                    (
+                        piece.iter().map(|&nth| chars[nth as usize]).collect(),
+                        score(probability),
+                    )
                 })
                 .collect();
             pieces.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));

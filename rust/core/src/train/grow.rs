@@ -14,19 +14,21 @@ use crate::tokenizer::Tokenizer;
 
 pub fn check_base(base: &Spec) -> Result<&Spec> {
     match &base.model {
-        Model::Bpe(model) if !(model.prefix.is_empty() && model.suffix.is_empty()) => {
-            Err(unsupported!("we do not grow a BPE model that marks the start or the end of its words"))
-        }
+        Model::Bpe(model) if !(model.prefix.is_empty() && model.suffix.is_empty()) => Err(unsupported!(
+            "we do not grow a BPE model that marks the start or the end of its words"
+        )),
         Model::Ranks | Model::Bpe(_) => Ok(base),
         Model::SentencePiece(model)
             if model.algorithm == Algorithm::Bpe && model.normalizer.escape_whitespaces && !model.space_as_suffix =>
         {
             Ok(base)
         }
-        Model::SentencePiece(model) if model.algorithm == Algorithm::Bpe => {
-            Err(unsupported!("we grow a SentencePiece model only if it puts \"▁\" before its words"))
-        }
-        _ => Err(unsupported!("base must be a BPE encoding, since the others have no merges: with_tokens adds to any")),
+        Model::SentencePiece(model) if model.algorithm == Algorithm::Bpe => Err(unsupported!(
+            "we grow a SentencePiece model only if it puts \"▁\" before its words"
+        )),
+        _ => Err(unsupported!(
+            "base must be a BPE encoding, since the others have no merges: with_tokens adds to any"
+        )),
     }
 }
 
@@ -58,7 +60,11 @@ fn can_merge(spec: &Spec, index: u32) -> bool {
 
 pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progress) -> Result<Spec> {
     let mut spec = base.spec().clone();
-    let spelling = if spec.dialect() == Dialect::Tiktoken { Spelling::Bytes } else { Spelling::Text };
+    let spelling = if spec.dialect() == Dialect::Tiktoken {
+        Spelling::Bytes
+    } else {
+        Spelling::Text
+    };
     let has_alphabet = spelling == Spelling::Text && !spec.spells_bytes();
     let longest = if has_alphabet { LONGEST_PIECE } else { LONGEST_IN_BYTES };
     if spec.dialect() == Dialect::HuggingFace {
@@ -68,28 +74,52 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
     let mut wanted = settings.vocab_size - next_id(&spec)? as usize;
     if has_alphabet {
         let chars = alphabet::covering(&words, settings.character_coverage, &mut || progress(0.0))?;
-        let lacking = chars.iter().map(|c| c.to_string().into_bytes()).filter(|c| spec.vocab.find(c).is_none());
+        let lacking = chars
+            .iter()
+            .map(|c| c.to_string().into_bytes())
+            .filter(|c| spec.vocab.find(c).is_none());
         let lacking: Vec<Vec<u8>> = lacking.take(wanted).collect();
         append(&mut spec, &lacking)?;
         wanted -= lacking.len();
     }
-    let base = if spec.vocab.count() == base.spec().vocab.count() { base } else { Tokenizer::new(spec.clone())? };
+    let base = if spec.vocab.count() == base.spec().vocab.count() {
+        base
+    } else {
+        Tokenizer::new(spec.clone())?
+    };
 
     let (mut scratch, mut resolved) = (Scratch::default(), Resolved::default());
     let slots = lay_out(words, &mut || progress(0.0), |word, out| {
-        base.model.encode_pieces([word].into_iter(), &spec.vocab, &mut scratch, &mut resolved)?;
-        out.extend(resolved.ids_of(0).iter().map(|&index| if can_merge(&spec, index) { index } else { GAP }));
+        base.model
+            .encode_pieces([word].into_iter(), &spec.vocab, &mut scratch, &mut resolved)?;
+        out.extend(
+            resolved
+                .ids_of(0)
+                .iter()
+                .map(|&index| if can_merge(&spec, index) { index } else { GAP }),
+        );
         Ok(())
     })?;
     let old = spec.vocab.clone();
-    let tokens = (0..old.end()).map(|index| old.get(index).unwrap_or_default().to_vec()).collect();
+    let tokens = (0..old.end())
+        .map(|index| old.get(index).unwrap_or_default().to_vec())
+        .collect();
     let reserved: Vec<String> = spec.added.iter().map(|token| token.content.clone()).collect();
-    let mut lexicon = Lexicon::new(tokens, &reserved, spelling, settings.max_token_length.unwrap_or(longest));
+    let mut lexicon = Lexicon::new(
+        tokens,
+        &reserved,
+        spelling,
+        settings.max_token_length.unwrap_or(longest),
+    );
     let pairs = bpe::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?;
 
     append(&mut spec, &lexicon.tokens[old.end() as usize..])?;
     if let Model::Bpe(model) = &mut spec.model {
-        let index = |symbol: u32| spec.vocab.find(&lexicon.tokens[symbol as usize]).expect("every symbol is a token");
+        let index = |symbol: u32| {
+            spec.vocab
+                .find(&lexicon.tokens[symbol as usize])
+                .expect("every symbol is a token")
+        };
         let merge = |(&[left, right], product): (&[u32; 2], u32)| Merge {
             left: index(left),
             right: index(right),

@@ -26,14 +26,31 @@ pub struct Lexicon {
 
 impl Lexicon {
     pub fn new(tokens: Vec<Vec<u8>>, reserved: &[String], spelling: Spelling, longest: usize) -> Self {
-        let taken = tokens.iter().cloned().chain(reserved.iter().map(|name| name.clone().into_bytes())).collect();
-        Self { tokens, taken, spelling, longest }
+        let taken = tokens
+            .iter()
+            .cloned()
+            .chain(reserved.iter().map(|name| name.clone().into_bytes()))
+            .collect();
+        Self {
+            tokens,
+            taken,
+            spelling,
+            longest,
+        }
     }
 
     /// Makes the next symbol from two others, if the rules allow it.
     pub fn join(&mut self, [left, right]: [u32; 2]) -> bool {
-        let prefix = if self.spelling == Spelling::WordPiece { CONTINUING.as_bytes() } else { &[] };
-        let joined = [&self.tokens[left as usize], &self.tokens[right as usize][prefix.len()..]].concat();
+        let prefix = if self.spelling == Spelling::WordPiece {
+            CONTINUING.as_bytes()
+        } else {
+            &[]
+        };
+        let joined = [
+            &self.tokens[left as usize],
+            &self.tokens[right as usize][prefix.len()..],
+        ]
+        .concat();
         let fits = match self.spelling {
             Spelling::Bytes => joined.len() <= self.longest,
             _ => str::from_utf8(joined.strip_prefix(prefix).unwrap_or(&joined)).is_ok_and(|text| {

@@ -26,7 +26,9 @@ impl Ord for Scored {
     fn cmp(&self, other: &Self) -> Ordering {
         // Nothing saturates in a corpus of under 2^42 characters.
         let cross = |a: &Self, b: &Self| b.divisor.saturating_mul(a.count.into());
-        cross(self, other).cmp(&cross(other, self)).then(other.pair.cmp(&self.pair))
+        cross(self, other)
+            .cmp(&cross(other, self))
+            .then(other.pair.cmp(&self.pair))
     }
 }
 
@@ -75,7 +77,12 @@ impl Ranking {
 
     fn requeue_around(&mut self, symbol: u32) {
         let mut guest_in = std::mem::take(&mut self.symbols[symbol as usize].guest_in);
-        guest_in.retain(|&pair| self.pairs.count(pair).inspect(|&count| self.queue(pair, count, symbol)).is_some());
+        guest_in.retain(|&pair| {
+            self.pairs
+                .count(pair)
+                .inspect(|&count| self.queue(pair, count, symbol))
+                .is_some()
+        });
         self.symbols[symbol as usize].guest_in = guest_in;
         self.touched.push(symbol);
     }
@@ -87,10 +94,15 @@ impl Ranking {
             && let Some(top) = self.symbols[owner as usize].owned.pop()
         {
             let is_latest = top.divisor == self.symbols[partner(top.pair, owner) as usize].count.into();
-            let Some(count) = self.pairs.count(top.pair).filter(|_| is_latest) else { continue };
+            let Some(count) = self.pairs.count(top.pair).filter(|_| is_latest) else {
+                continue;
+            };
             let symbol = &mut self.symbols[owner as usize];
             symbol.owned.push(Scored { count, ..top });
-            offer = (count == top.count).then(|| Scored { divisor: top.divisor * u128::from(symbol.count), ..top });
+            offer = (count == top.count).then(|| Scored {
+                divisor: top.divisor * u128::from(symbol.count),
+                ..top
+            });
         }
         if let Some(earlier) = std::mem::replace(&mut self.symbols[owner as usize].offer, offer) {
             self.offers.remove(&(earlier, owner));
@@ -115,7 +127,10 @@ impl Ranking {
     fn merge(&mut self, pair: Pair) {
         let mut appeared = Vec::new();
         let count = self.pairs.merge(pair, |pair, count| appeared.push((pair, count)));
-        self.symbols.push(Symbol { count, ..Symbol::default() });
+        self.symbols.push(Symbol {
+            count,
+            ..Symbol::default()
+        });
         pair.iter().for_each(|&part| self.symbols[part as usize].count -= count);
         self.requeue_around(pair[0]);
         if pair[1] != pair[0] {
@@ -140,7 +155,12 @@ pub fn learn(
     let mut pairs = Pairs::new(slots, symbols.len());
     pairs.index(min_frequency, &mut || progress(0.0))?;
     let first = Vec::from_iter(pairs.iter());
-    let mut ranking = Ranking { pairs, symbols, offers: BTreeSet::new(), touched: Vec::new() };
+    let mut ranking = Ranking {
+        pairs,
+        symbols,
+        offers: BTreeSet::new(),
+        touched: Vec::new(),
+    };
     paced(first).for_each(|(pair, count)| ranking.enrol(pair, count));
     let mut made = 0;
     while made < wanted

@@ -71,12 +71,14 @@ pub struct Settings {
 impl Settings {
     fn check(&self) -> Result<()> {
         match () {
-            () if self.vocab_size > MAX_TOKENS => {
-                Err(invalid!("vocab_size is {}, which is over the limit of {MAX_TOKENS}", self.vocab_size))
-            }
-            () if !(self.character_coverage > 0.0 && self.character_coverage <= 1.0) => {
-                Err(invalid!("character_coverage must be over 0 and at most 1, and is {}", self.character_coverage))
-            }
+            () if self.vocab_size > MAX_TOKENS => Err(invalid!(
+                "vocab_size is {}, which is over the limit of {MAX_TOKENS}",
+                self.vocab_size
+            )),
+            () if !(self.character_coverage > 0.0 && self.character_coverage <= 1.0) => Err(invalid!(
+                "character_coverage must be over 0 and at most 1, and is {}",
+                self.character_coverage
+            )),
             () => check_new_tokens(&self.special_tokens).map_err(|error| error.within("special_tokens")),
         }
     }
@@ -84,7 +86,8 @@ impl Settings {
     /// How many tokens are left to learn after the `fixed` ones, which `what` describes.
     fn room(&self, fixed: usize, what: &str) -> Result<usize> {
         let size = self.vocab_size;
-        size.checked_sub(fixed).ok_or_else(|| invalid!("vocab_size is {size}, but must be at least {fixed}: {what}"))
+        size.checked_sub(fixed)
+            .ok_or_else(|| invalid!("vocab_size is {size}, but must be at least {fixed}: {what}"))
     }
 }
 
@@ -99,9 +102,10 @@ impl Trainer {
         settings.check()?;
         let pipeline = match &family {
             Family::ByteBpe { pattern } => families::byte_bpe(pattern, &settings, Vec::new())?,
-            &Family::SentencePiece { algorithm, byte_fallback } => {
-                families::blank_sentencepiece(algorithm, byte_fallback, &settings)?
-            }
+            &Family::SentencePiece {
+                algorithm,
+                byte_fallback,
+            } => families::blank_sentencepiece(algorithm, byte_fallback, &settings)?,
             &Family::WordPiece { lowercase, .. } => families::wordpiece(lowercase, &settings, &[])?,
             Family::Grown(base) => with_tokens(grow::check_base(base)?, &settings.special_tokens, true)?,
         };
@@ -113,7 +117,11 @@ impl Trainer {
             Family::Grown(_) => settings.room(fixed, "it counts the IDs of base too")?,
             _ => 0,
         };
-        Ok(Self { family, settings, counter: Counter::new(pipeline) })
+        Ok(Self {
+            family,
+            settings,
+            counter: Counter::new(pipeline),
+        })
     }
 
     /// Counts the words of some more texts.
@@ -127,16 +135,21 @@ impl Trainer {
     }
 
     pub fn learn(self, progress: Progress, warnings: &mut Warnings) -> Result<Spec> {
-        let Self { family, settings, mut counter } = self;
+        let Self {
+            family,
+            settings,
+            mut counter,
+        } = self;
         let words = counter.finish(&mut || progress(0.0), warnings)?;
         if words.is_empty() {
             return Err(invalid!("the corpus is empty: it has no words to learn from"));
         }
         let spec = match family {
             Family::ByteBpe { pattern } => families::learn_byte_bpe(words, &pattern, &settings, progress),
-            Family::SentencePiece { algorithm, byte_fallback } => {
-                families::learn_sentencepiece(words, algorithm, byte_fallback, &settings, progress)
-            }
+            Family::SentencePiece {
+                algorithm,
+                byte_fallback,
+            } => families::learn_sentencepiece(words, algorithm, byte_fallback, &settings, progress),
             Family::WordPiece { lowercase, score } => {
                 families::learn_wordpiece(words, lowercase, score, &settings, progress)
             }

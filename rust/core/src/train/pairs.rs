@@ -65,17 +65,34 @@ fn key([left, right]: Pair) -> u64 {
 impl Pairs {
     /// The first merge makes the symbol `symbols`. No pair is known until `index` is called.
     pub fn new(slots: Vec<Slot>, symbols: usize) -> Self {
-        Self { slots, spans: vec![1; symbols], known: HashMap::default(), floor: u64::MAX, sides: Default::default() }
+        Self {
+            slots,
+            spans: vec![1; symbols],
+            known: HashMap::default(),
+            floor: u64::MAX,
+            sides: Default::default(),
+        }
     }
 
     /// Finds the pairs that occur at least `floor` times.
     pub fn index(&mut self, floor: u64, poll: Poll) -> Result<()> {
         (self.known, self.floor) = (HashMap::default(), floor);
         let mut counts = HashMap::<u64, u64>::default();
-        self.walk(poll, |pair, _, weight| *counts.entry(key(pair)).or_default() += u64::from(weight))?;
+        self.walk(poll, |pair, _, weight| {
+            *counts.entry(key(pair)).or_default() += u64::from(weight)
+        })?;
         let frequent = counts.into_iter().filter(|&(_, count)| count >= floor);
-        let mut known: HashMap<u64, Occurrences> =
-            frequent.map(|(key, count)| (key, Occurrences { count, places: SmallVec::new() })).collect();
+        let mut known: HashMap<u64, Occurrences> = frequent
+            .map(|(key, count)| {
+                (
+                    key,
+                    Occurrences {
+                        count,
+                        places: SmallVec::new(),
+                    },
+                )
+            })
+            .collect();
         self.walk(poll, |pair, place, _| {
             if let Some(occurrences) = known.get_mut(&key(pair)) {
                 occurrences.places.push(place as u32);
@@ -108,7 +125,9 @@ impl Pairs {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Pair, u64)> {
-        self.known.iter().map(|(&key, occurrences)| ([(key >> 32) as u32, key as u32], occurrences.count))
+        self.known
+            .iter()
+            .map(|(&key, occurrences)| ([(key >> 32) as u32, key as u32], occurrences.count))
     }
 
     pub fn forget(&mut self, pair: Pair) {
@@ -118,11 +137,19 @@ impl Pairs {
     /// Replaces a pair by the next symbol, from left to right, and tells `appeared` of each new pair and its count.
     /// Gives the new symbol's count.
     pub fn merge(&mut self, [left, right]: Pair, mut appeared: impl FnMut(Pair, u64)) -> u64 {
-        let Self { slots, spans, known, floor, sides } = self;
+        let Self {
+            slots,
+            spans,
+            known,
+            floor,
+            sides,
+        } = self;
         let (product, left_span) = (spans.len() as u32, spans[left as usize] as usize);
         let span = left_span + spans[right as usize] as usize;
         spans.push(span as u32);
-        sides.iter_mut().for_each(|side| side.by_symbol.resize_with(spans.len(), Occurrences::default));
+        sides
+            .iter_mut()
+            .for_each(|side| side.by_symbol.resize_with(spans.len(), Occurrences::default));
         let starts_at = |slots: &[Slot], at: usize| slots[at].symbol == left && slots[at + left_span].symbol == right;
 
         let (places, mut total) = (known.remove(&key([left, right])).unwrap_or_default().places, 0);
@@ -162,7 +189,13 @@ impl Pairs {
                     }
                 }
                 if *count >= *floor {
-                    known.insert(key(gained), Occurrences { count: *count, places: std::mem::take(places) });
+                    known.insert(
+                        key(gained),
+                        Occurrences {
+                            count: *count,
+                            places: std::mem::take(places),
+                        },
+                    );
                     appeared(gained, *count);
                 }
                 *count = 0;

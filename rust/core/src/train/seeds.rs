@@ -49,13 +49,21 @@ impl Lattice {
         for (nth, &is_kept) in kept.iter().enumerate() {
             let prefix = heirs.get(self.pieces[nth].prefix as usize).copied().unwrap_or(NONE);
             heirs.push(if is_kept { count as u32 } else { prefix });
-            (self.pieces[count], self.examples[count]) = (Piece { prefix, ..self.pieces[nth] }, self.examples[nth]);
+            (self.pieces[count], self.examples[count]) = (
+                Piece {
+                    prefix,
+                    ..self.pieces[nth]
+                },
+                self.examples[nth],
+            );
             count += usize::from(is_kept);
         }
         self.pieces.truncate(count);
         self.pieces.shrink_to_fit();
         self.examples.truncate(count);
-        self.longest.iter_mut().for_each(|piece| *piece = heirs.get(*piece as usize).copied().unwrap_or(NONE));
+        self.longest
+            .iter_mut()
+            .for_each(|piece| *piece = heirs.get(*piece as usize).copied().unwrap_or(NONE));
     }
 }
 
@@ -84,7 +92,11 @@ impl Search<'_> {
         let (mut count, mut varies_before, mut varies_after) = (0, len == self.max_len, false);
         for suffix in paced(&mut *group) {
             let start = suffix.start as usize;
-            suffix.key = if len < self.max_len { slots[start + len].symbol } else { GAP };
+            suffix.key = if len < self.max_len {
+                slots[start + len].symbol
+            } else {
+                GAP
+            };
             count += u64::from(slots[start].weight);
             varies_before |= slots[start - 1].symbol == GAP || slots[start - 1].symbol != slots[first - 1].symbol;
             varies_after |= suffix.key == GAP || suffix.key != slots[first + len].symbol;
@@ -124,16 +136,30 @@ pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll
     starts.retain(|starts| !starts.is_empty());
     let work = |(): &mut (), task: usize, poll: Poll| {
         let mut group: Vec<Suffix> = starts[task].iter().map(|&start| Suffix { start, key: 0 }).collect();
-        let mut search = Search { slots, min_count, max_len, found: Vec::new() };
+        let mut search = Search {
+            slots,
+            min_count,
+            max_len,
+            found: Vec::new(),
+        };
         search.explore(&mut group, 1, NONE, poll)?;
         Ok((group, search.found))
     };
-    let mut lattice = Lattice { pieces: Vec::new(), examples: Vec::new(), longest: vec![NONE; slots.len()] };
+    let mut lattice = Lattice {
+        pieces: Vec::new(),
+        examples: Vec::new(),
+        longest: vec![NONE; slots.len()],
+    };
     let commit = |(group, found): (Vec<Suffix>, Vec<(Piece, u32)>)| {
         let first = lattice.pieces.len() as u32;
-        group.iter().for_each(|suffix| lattice.longest[suffix.start as usize] = first + suffix.key);
+        group
+            .iter()
+            .for_each(|suffix| lattice.longest[suffix.start as usize] = first + suffix.key);
         for (piece, example) in found {
-            lattice.pieces.push(Piece { prefix: piece.prefix.saturating_add(first), ..piece });
+            lattice.pieces.push(Piece {
+                prefix: piece.prefix.saturating_add(first),
+                ..piece
+            });
             lattice.examples.push(example);
         }
         Ok(())

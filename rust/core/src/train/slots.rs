@@ -38,7 +38,9 @@ pub fn lay_out(
         }
         match u32::try_from(slots.len()) {
             Ok(_) => Ok(()),
-            Err(_) => Err(invalid!("the distinct words are over the limit of 2^32 symbols: train on a sample")),
+            Err(_) => Err(invalid!(
+                "the distinct words are over the limit of 2^32 symbols: train on a sample"
+            )),
         }
     })?;
     Ok(slots)

@@ -41,11 +41,19 @@ pub fn learn(
     let mut lattice = seeds::find(slots, min_count, max_len, threads, &mut || progress(0.0))?;
     let text =
         |lattice: &Lattice, nth: usize| &slots[lattice.examples[nth] as usize..][..lattice.pieces[nth].len as usize];
-    let covered: Vec<f64> = lattice.pieces.iter().map(|piece| piece.weight * f64::from(piece.len)).collect();
+    let covered: Vec<f64> = lattice
+        .pieces
+        .iter()
+        .map(|piece| piece.weight * f64::from(piece.len))
+        .collect();
     keep_best(&mut lattice, &covered, (SEEDS_PER_PIECE * wanted).max(FEWEST_SEEDS));
     let kept = (0..lattice.pieces.len()).map(|nth| lattice.pieces[nth].len == 1 || allowed(text(&lattice, nth)));
     lattice.retain(&kept.collect::<Vec<_>>());
-    let counts: Vec<f64> = lattice.pieces.iter().map(|piece| piece.weight * f64::from(piece.len)).collect();
+    let counts: Vec<f64> = lattice
+        .pieces
+        .iter()
+        .map(|piece| piece.weight * f64::from(piece.len))
+        .collect();
     set_probabilities(&mut lattice, &counts);
 
     let mut sizes = vec![lattice.pieces.iter().filter(|piece| piece.len > 1).count()];
@@ -61,23 +69,37 @@ pub fn learn(
         }
         for _ in 0..EM_STEPS {
             counts = expected_counts(&lattice, slots, &tasks, threads, poll)?;
-            for (count, piece) in counts.iter_mut().zip(&lattice.pieces).filter(|(_, piece)| piece.len > 1) {
+            for (count, piece) in counts
+                .iter_mut()
+                .zip(&lattice.pieces)
+                .filter(|(_, piece)| piece.len > 1)
+            {
                 *count += UNSEEN_SHARE * f64::from(piece.spread - 1);
             }
             set_probabilities(&mut lattice, &counts);
         }
     }
     let symbols = |nth: usize| text(&lattice, nth).iter().map(|slot| slot.symbol).collect();
-    Ok(lattice.pieces.iter().enumerate().map(|(nth, piece)| (symbols(nth), piece.weight)).collect())
+    Ok(lattice
+        .pieces
+        .iter()
+        .enumerate()
+        .map(|(nth, piece)| (symbols(nth), piece.weight))
+        .collect())
 }
 
 /// Keeps the single symbols, and the `size` longer pieces with the highest merit; of equals, the earliest.
 fn keep_best(lattice: &mut Lattice, merits: &[f64], size: usize) {
     let mut kept = vec![true; merits.len()];
-    let mut ranked: Vec<u32> =
-        (0..).zip(&lattice.pieces).filter(|(_, piece)| piece.len > 1).map(|(nth, _)| nth).collect();
+    let mut ranked: Vec<u32> = (0..)
+        .zip(&lattice.pieces)
+        .filter(|(_, piece)| piece.len > 1)
+        .map(|(nth, _)| nth)
+        .collect();
     if size < ranked.len() {
-        ranked.select_nth_unstable_by(size, |&a, &b| merits[b as usize].total_cmp(&merits[a as usize]).then(a.cmp(&b)));
+        ranked.select_nth_unstable_by(size, |&a, &b| {
+            merits[b as usize].total_cmp(&merits[a as usize]).then(a.cmp(&b))
+        });
         ranked[size..].iter().for_each(|&nth| kept[nth as usize] = false);
     }
     lattice.retain(&kept);
@@ -128,14 +150,22 @@ impl Expectation {
             for (nth, piece) in lattice.starting_at(word.start + start) {
                 let end = start + piece.len as usize;
                 let share = piece.weight * sums[end];
-                edges.push(Edge { piece: nth, start: start as u16, end: end as u16, share });
+                edges.push(Edge {
+                    piece: nth,
+                    start: start as u16,
+                    end: end as u16,
+                    share,
+                });
                 sum += share;
             }
             let scale = sum.recip();
             edges[first..].iter_mut().for_each(|edge| edge.share *= scale);
             sums[start] = sum;
             if sum < RESCALE_BELOW {
-                sums[start..].iter_mut().take(LONGEST_PIECE).for_each(|sum| *sum *= scale);
+                sums[start..]
+                    .iter_mut()
+                    .take(LONGEST_PIECE)
+                    .for_each(|sum| *sum *= scale);
             }
         }
         sums.fill(0.0);

@@ -74,7 +74,10 @@ impl Words {
         });
         let key = u128::from_le_bytes(padded) & ((1 << (8 * len)) - 1) | (len as u128) << (8 * SHORT);
         let hash = self.hasher.hash_one(key);
-        match self.entries.find_mut(hash, |entry| u128::from_le_bytes(entry.key) == key) {
+        match self
+            .entries
+            .find_mut(hash, |entry| u128::from_le_bytes(entry.key) == key)
+        {
             Some(entry) => entry.count += count,
             None => self.insert(hash, key, count),
         }
@@ -93,8 +96,12 @@ impl Words {
 
     #[inline(never)]
     fn insert(&mut self, hash: u64, key: u128, count: u64) {
-        let entry = Entry { key: key.to_le_bytes(), count };
-        self.entries.insert_unique(hash, entry, |entry| entry.hash(&self.hasher, &self.arena));
+        let entry = Entry {
+            key: key.to_le_bytes(),
+            count,
+        };
+        self.entries
+            .insert_unique(hash, entry, |entry| entry.hash(&self.hasher, &self.arena));
     }
 
     pub fn absorb(&mut self, mut other: Self, poll: Poll) -> Result<()> {

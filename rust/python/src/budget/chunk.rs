@@ -23,7 +23,12 @@ pub struct Chunk {
 impl Chunk {
     #[new]
     fn new(text: Py<PyString>, start: usize, end: usize, n_tokens: usize) -> Self {
-        Self { text, start, end, n_tokens }
+        Self {
+            text,
+            start,
+            end,
+            n_tokens,
+        }
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
@@ -39,8 +44,16 @@ impl Chunk {
     }
 
     fn __repr__(&self, py: Python) -> PyResult<String> {
-        let Self { text, start, end, n_tokens } = self;
-        Ok(format!("Chunk(text={}, start={start}, end={end}, n_tokens={n_tokens})", text.bind(py).repr()?))
+        let Self {
+            text,
+            start,
+            end,
+            n_tokens,
+        } = self;
+        Ok(format!(
+            "Chunk(text={}, start={start}, end={end}, n_tokens={n_tokens})",
+            text.bind(py).repr()?
+        ))
     }
 }
 
@@ -48,7 +61,12 @@ fn with_text<'py>(source: &Bound<'py, PyString>, chunks: Vec<budget::Chunk>) -> 
     let list = PyList::empty(source.py());
     for budget::Chunk { start, end, n_tokens } in chunks {
         source.py().check_signals()?;
-        list.append(Chunk { text: substring(source, start..end)?.unbind(), start, end, n_tokens })?;
+        list.append(Chunk {
+            text: substring(source, start..end)?.unbind(),
+            start,
+            end,
+            n_tokens,
+        })?;
     }
     Ok(list)
 }
@@ -73,7 +91,12 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyList>> {
         let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
         let (tokenizer, units) = (self.tokenizer()?, text_of(text)?);
-        with_text(text, run(text.py(), units.len(), |poll| tokenizer.chunk(units, budget, overlap, poll))?)
+        with_text(
+            text,
+            run(text.py(), units.len(), |poll| {
+                tokenizer.chunk(units, budget, overlap, poll)
+            })?,
+        )
     }
 
     /// `chunk` for each text, on all cores.
@@ -89,7 +112,9 @@ impl Encoding {
         let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
         let (tokenizer, strings, threads) = (self.tokenizer()?, batch(texts)?, threads(num_threads)?);
         let units = texts_of(&strings)?;
-        let all = detached(texts.py(), |poll| tokenizer.chunk_batch(&units, budget, overlap, threads, poll))?;
+        let all = detached(texts.py(), |poll| {
+            tokenizer.chunk_batch(&units, budget, overlap, threads, poll)
+        })?;
         heeding_signals(texts.py(), strings.iter().zip(all))
             .map(|pair| pair.and_then(|(source, chunks)| with_text(source, chunks)))
             .collect()

@@ -27,19 +27,29 @@ fn natural(name: &str, value: i64) -> PyResult<usize> {
 }
 
 fn budget(max_tokens: i64, add_special_tokens: bool) -> PyResult<Budget> {
-    Ok(Budget { max_tokens: natural("max_tokens", max_tokens)?, add_special_tokens })
+    Ok(Budget {
+        max_tokens: natural("max_tokens", max_tokens)?,
+        add_special_tokens,
+    })
 }
 
 /// Which of the two words that an argument may be it is.
 fn choose<T: Copy>(name: &str, given: &str, choices: [(&str, T); 2]) -> PyResult<T> {
     let [(first, _), (second, _)] = choices;
-    let chosen = choices.into_iter().find(|&(word, _)| word == given).map(|(_, value)| value);
+    let chosen = choices
+        .into_iter()
+        .find(|&(word, _)| word == given)
+        .map(|(_, value)| value);
     chosen.ok_or_else(|| PyValueError::new_err(format!("{name} must be {first:?} or {second:?}, not {given:?}")))
 }
 
 /// Does `work` on `len` units of text, without the GIL if that is worth while.
 fn run<T: Send>(py: Python, len: usize, work: impl FnOnce(Poll) -> tokmill_core::Result<T> + Send) -> PyResult<T> {
-    if len < DETACH_FROM { work(&mut || Ok(())).or_raise() } else { detached(py, work) }
+    if len < DETACH_FROM {
+        work(&mut || Ok(())).or_raise()
+    } else {
+        detached(py, work)
+    }
 }
 
 /// `text[range]`, even if a subclass of `str` slices in its own way.
@@ -66,8 +76,17 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyString>> {
         let keep = choose("keep", keep, [("start", Keep::Start), ("end", Keep::End)])?;
-        let (tokenizer, units, budget) = (self.tokenizer()?, text_of(text)?, budget(max_tokens, add_special_tokens)?);
-        substring(text, run(text.py(), units.len(), |poll| tokenizer.truncate(units, budget, keep, poll))?)
+        let (tokenizer, units, budget) = (
+            self.tokenizer()?,
+            text_of(text)?,
+            budget(max_tokens, add_special_tokens)?,
+        );
+        substring(
+            text,
+            run(text.py(), units.len(), |poll| {
+                tokenizer.truncate(units, budget, keep, poll)
+            })?,
+        )
     }
 
     /// How many leading tokens two texts have in common, which is what a prompt cache can reuse.
@@ -97,9 +116,16 @@ impl Encoding {
         separator: &Bound<PyString>,
         add_special_tokens: bool,
     ) -> PyResult<(usize, usize)> {
-        let template = Template { before: text_of(before)?, separator: text_of(separator)?, after: text_of(after)? };
-        let (tokenizer, strings, budget) =
-            (self.tokenizer()?, batch(passages)?, budget(max_tokens, add_special_tokens)?);
+        let template = Template {
+            before: text_of(before)?,
+            separator: text_of(separator)?,
+            after: text_of(after)?,
+        };
+        let (tokenizer, strings, budget) = (
+            self.tokenizer()?,
+            batch(passages)?,
+            budget(max_tokens, add_special_tokens)?,
+        );
         let texts = texts_of(&strings)?;
         let Packed { kept, n_tokens } = detached(passages.py(), |poll| tokenizer.pack(&texts, template, budget, poll))?;
         Ok((kept, n_tokens))

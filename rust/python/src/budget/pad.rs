@@ -47,16 +47,35 @@ impl Encoding {
         let id = pad_id.or(tokenizer.spec().roles.pad.map(i64::from)).ok_or_else(|| {
             PyValueError::new_err("this tokenizer names no padding token: pass pad_id=, such as the end-of-text ID")
         })?;
-        let id = id.try_into().map_err(|_| PyValueError::new_err(format!("pad_id must be a token ID, not {id}")))?;
-        let padding = Padding { max_length, min_width, on_left, id };
-        let options = self.compiled()?.options(&[], allowed_special, Choice::NONE, add_special_tokens)?;
+        let id = id
+            .try_into()
+            .map_err(|_| PyValueError::new_err(format!("pad_id must be a token ID, not {id}")))?;
+        let padding = Padding {
+            max_length,
+            min_width,
+            on_left,
+            id,
+        };
+        let options = self
+            .compiled()?
+            .options(&[], allowed_special, Choice::NONE, add_special_tokens)?;
 
         let (firsts, seconds) = (batch(texts)?, pairs.map(batch).transpose()?);
         let (texts, pairs) = (texts_of(&firsts)?, seconds.as_deref().map(texts_of).transpose()?);
-        let Padded { width, ids, mask, type_ids } =
-            detached(py, |poll| tokenizer.encode_padded(&texts, pairs.as_deref(), &options, padding, threads, poll))?;
+        let Padded {
+            width,
+            ids,
+            mask,
+            type_ids,
+        } = detached(py, |poll| {
+            tokenizer.encode_padded(&texts, pairs.as_deref(), &options, padding, threads, poll)
+        })?;
         let arrays = PyDict::new(py);
-        for (name, table) in [("input_ids", ids), ("attention_mask", mask), ("token_type_ids", type_ids)] {
+        for (name, table) in [
+            ("input_ids", ids),
+            ("attention_mask", mask),
+            ("token_type_ids", type_ids),
+        ] {
             arrays.set_item(name, PyArray1::from_vec(py, table).reshape([texts.len(), width])?)?;
         }
         Ok(arrays)

@@ -52,9 +52,22 @@ impl Encoding {
         skip_special_tokens: bool,
         skip_unknown: bool,
     ) -> PyResult<StreamDecoder> {
-        let prompt = prompt.map(|ids| ints::from_python(ids, skip_unknown)).transpose()?.unwrap_or_default();
-        let (compiled, skip) = (self.compiled()?.clone(), Skip { special: skip_special_tokens, unknown: skip_unknown });
+        let prompt = prompt
+            .map(|ids| ints::from_python(ids, skip_unknown))
+            .transpose()?
+            .unwrap_or_default();
+        let (compiled, skip) = (
+            self.compiled()?.clone(),
+            Skip {
+                special: skip_special_tokens,
+                unknown: skip_unknown,
+            },
+        );
         let decoder = decode::StreamDecoder::new(&compiled.tokenizer, &prompt, skip).or_raise()?;
-        Ok(StreamDecoder { compiled, decoder, skip_unknown })
+        Ok(StreamDecoder {
+            compiled,
+            decoder,
+            skip_unknown,
+        })
     }
 }

@@ -17,8 +17,10 @@ use crate::options::{ordinary, threads};
 pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
     let chunks = if let Some(export) = column.getattr_opt("__arrow_c_array__")? {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
-        let (schema, array) =
-            (schema.pointer_checked(Some(c"arrow_schema"))?, array.pointer_checked(Some(c"arrow_array"))?);
+        let (schema, array) = (
+            schema.pointer_checked(Some(c"arrow_schema"))?,
+            array.pointer_checked(Some(c"arrow_array"))?,
+        );
         // SAFETY: capsules with these names hold these structs, and these were made for us alone.
         unsafe { Column::from_array(schema.cast().as_ref(), array.cast().as_mut()) }.map(|chunk| vec![chunk])
     } else if let Some(export) = column.getattr_opt("__arrow_c_stream__")? {
@@ -33,7 +35,10 @@ pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
         let values = column.getattr("type").or_else(|_| column.getattr("dtype"));
         PyTypeError::new_err(format!(
             "expected one Arrow column of string, large string or string view, and got a {}{}",
-            column.get_type().name().map_or_else(|_| "value".into(), |name| name.to_string()),
+            column
+                .get_type()
+                .name()
+                .map_or_else(|_| "value".into(), |name| name.to_string()),
             values.map(|values| format!(" of {values}")).unwrap_or_default()
         ))
     })
@@ -47,7 +52,10 @@ fn with_texts<T: Send>(
     let chunks = &mut chunks_of(column)?;
     detached(column.py(), |poll| {
         let (chunks, mut texts, mut is_valid) = (&mut *chunks, Vec::new(), Vec::new());
-        for text in chunks.iter().flat_map(|chunk| (0..chunk.rows()).map(|row| chunk.get(row))) {
+        for text in chunks
+            .iter()
+            .flat_map(|chunk| (0..chunk.rows()).map(|row| chunk.get(row)))
+        {
             let text = text.map_err(|reason| Error::Invalid(format!("row {}: {reason}", is_valid.len())))?;
             if is_valid.len() % 256 == 0 {
                 poll()?;
@@ -73,9 +81,18 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(num_threads)?);
         let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (flat, is_valid) = with_texts(column, |texts, poll| tokenizer.encode_batch(texts, options, threads, poll))?;
+        let (flat, is_valid) = with_texts(column, |texts, poll| {
+            tokenizer.encode_batch(texts, options, threads, poll)
+        })?;
         let offsets = PyArray1::from_iter(py, flat.offsets.into_iter().map(|at| at as i64));
-        arrays.call_method1("id_lists", (PyArray1::from_vec(py, flat.ids), offsets, PyArray1::from_vec(py, is_valid)))
+        arrays.call_method1(
+            "id_lists",
+            (
+                PyArray1::from_vec(py, flat.ids),
+                offsets,
+                PyArray1::from_vec(py, is_valid),
+            ),
+        )
     }
 
     /// `count` for each string of an Arrow column, as a PyArrow array of int64. Nulls stay null.
@@ -88,8 +105,9 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(num_threads)?);
         let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (counts, is_valid) =
-            with_texts(column, |texts, poll| tokenizer.count_batch(texts, options, threads, poll))?;
+        let (counts, is_valid) = with_texts(column, |texts, poll| {
+            tokenizer.count_batch(texts, options, threads, poll)
+        })?;
         let counts = PyArray1::from_iter(py, counts.into_iter().map(|count| count as i64));
         arrays.call_method1("counts", (counts, PyArray1::from_vec(py, is_valid)))
     }

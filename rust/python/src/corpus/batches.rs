@@ -30,7 +30,11 @@ fn to_source(source: Bound<PyAny>) -> PyResult<(usize, Source)> {
     let source = match format.as_str() {
         "text" => Source::Text(content.extract()?),
         "jsonl" => Source::Jsonl(content.extract()?, start..stop),
-        _ => Source::Column { column: chunks_of(&content)?.swap_remove(0), offset: start, progress: stop },
+        _ => Source::Column {
+            column: chunks_of(&content)?.swap_remove(0),
+            offset: start,
+            progress: stop,
+        },
     };
     Ok((input, source))
 }
@@ -47,16 +51,46 @@ impl Encoding {
         commit: Py<PyAny>,
     ) -> PyResult<()> {
         let (tokenizer, threads) = (self.tokenizer()?, threads(num_threads)?.min(available_threads()));
-        let Reading { field, markers, before, after, width, skip_bad } = reading;
-        let settings = Settings { field, markers, before, after, width, skip_bad, threads };
+        let Reading {
+            field,
+            markers,
+            before,
+            after,
+            width,
+            skip_bad,
+        } = reading;
+        let settings = Settings {
+            field,
+            markers,
+            before,
+            after,
+            width,
+            skip_bad,
+            threads,
+        };
         let next = |py: Python| sources.bind(py).clone().next().map(|source| to_source(source?));
         let sources = std::iter::from_fn(|| Some(Python::attach(next)?.map_err(from_python)));
-        let commit = |Batch { input, offset, progress, rows, ids, ends, bad }| {
+        let commit = |Batch {
+                          input,
+                          offset,
+                          progress,
+                          rows,
+                          ids,
+                          ends,
+                          bad,
+                      }| {
             let ends = Vec::from_iter(ends.into_iter().flat_map(u64::to_ne_bytes));
-            Python::attach(|py| commit.call1(py, (input, offset, progress, rows, ids, ends, bad)).map(drop))
-                .map_err(from_python)
+            Python::attach(|py| {
+                commit
+                    .call1(py, (input, offset, progress, rows, ids, ends, bad))
+                    .map(drop)
+            })
+            .map_err(from_python)
         };
-        detached(py, |poll| Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit, poll)))?.map_err(to_python)
+        detached(py, |poll| {
+            Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit, poll))
+        })?
+        .map_err(to_python)
     }
 
     fn _canonical_form(&self) -> PyResult<Vec<u8>> {
@@ -79,12 +113,19 @@ pub struct MegatronIndex {
 impl MegatronIndex {
     #[new]
     fn new(width: u64) -> Self {
-        Self { index: megatron::Index::default(), width }
+        Self {
+            index: megatron::Index::default(),
+            width,
+        }
     }
 
     /// Takes some of a batch's `ends`, and what to add to each.
     fn add(&mut self, ends: &[u8], shift: i64) -> PyResult<[Vec<u8>; 3]> {
-        let ends = ends.as_chunks().0.iter().map(|&end| u64::from_ne_bytes(end).wrapping_add_signed(shift));
+        let ends = ends
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&end| u64::from_ne_bytes(end).wrapping_add_signed(shift));
         self.index.add(ends, self.width).map_err(to_python)
     }
 

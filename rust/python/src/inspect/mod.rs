@@ -18,7 +18,11 @@ type Explained<'a> = (String, Vec<&'a [u8]>, Vec<(usize, u32)>, Vec<(u32, Option
 
 fn options(allow_special: bool, add_special_tokens: bool) -> Options {
     let allowed = if allow_special { Specials::All } else { Specials::None };
-    Options { allowed, add_special_tokens, ..Options::default() }
+    Options {
+        allowed,
+        add_special_tokens,
+        ..Options::default()
+    }
 }
 
 #[pymethods]
@@ -31,14 +35,29 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?.to_string_lossy());
-        let cells = detached(py, |_| tokenizer.cells(&text, &options(allow_special, add_special_tokens)))?;
+        let cells = detached(py, |_| {
+            tokenizer.cells(&text, &options(allow_special, add_special_tokens))
+        })?;
         list_of(py, cells.into_iter().map(|cell| (cell.text, cell.ids)))
     }
 
     /// For each word: its text, its first symbols, its merges, and its tokens with their scores.
     fn _explain(&self, text: &str, allow_special: bool) -> PyResult<Vec<Explained<'_>>> {
-        let words = self.tokenizer()?.explain(text, &options(allow_special, false)).or_raise()?;
-        Ok(words.into_iter().map(|Word { text, symbols, merges, tokens }| (text, symbols, merges, tokens)).collect())
+        let words = self
+            .tokenizer()?
+            .explain(text, &options(allow_special, false))
+            .or_raise()?;
+        Ok(words
+            .into_iter()
+            .map(
+                |Word {
+                     text,
+                     symbols,
+                     merges,
+                     tokens,
+                 }| (text, symbols, merges, tokens),
+            )
+            .collect())
     }
 }
 

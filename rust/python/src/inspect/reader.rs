@@ -37,17 +37,31 @@ impl TextReader {
 
     fn decode(&mut self, block: &[u8], text: &mut String) -> PyResult<()> {
         if self.offset == 0 && block.starts_with(UTF_32_BOM) {
-            return Err(PyValueError::new_err(format!("{}: this is UTF-32: save it as UTF-8", self.name)));
+            return Err(PyValueError::new_err(format!(
+                "{}: this is UTF-32: save it as UTF-8",
+                self.name
+            )));
         }
         if self.keeps_bom && self.offset == 0 && Encoding::for_bom(block).is_some() {
             text.push('\u{feff}');
         }
-        text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(block.len()).expect("a block is small"));
-        let (result, used) = self.decoder.decode_to_string_without_replacement(block, text, self.ended);
+        text.reserve(
+            self.decoder
+                .max_utf8_buffer_length_without_replacement(block.len())
+                .expect("a block is small"),
+        );
+        let (result, used) = self
+            .decoder
+            .decode_to_string_without_replacement(block, text, self.ended);
         self.offset += used;
-        let DecoderResult::Malformed(length, past) = result else { return Ok(()) };
+        let DecoderResult::Malformed(length, past) = result else {
+            return Ok(());
+        };
         let (at, charset) = (self.offset - usize::from(length + past), self.decoder.encoding().name());
-        Err(PyUnicodeError::new_err(format!("{}: the bytes at offset {at} are not {charset}", self.name)))
+        Err(PyUnicodeError::new_err(format!(
+            "{}: the bytes at offset {at} are not {charset}",
+            self.name
+        )))
     }
 }
 
@@ -58,11 +72,20 @@ impl TextReader {
     fn new(read: Py<PyAny>, name: String, charset: Option<&str>, keeps_bom: bool) -> PyResult<Self> {
         let known = |label: &str| {
             Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-                PyValueError::new_err(format!("{label:?} is not a charset, such as latin1, utf-16le, gbk or shift_jis"))
+                PyValueError::new_err(format!(
+                    "{label:?} is not a charset, such as latin1, utf-16le, gbk or shift_jis"
+                ))
             })
         };
         let decoder = charset.map_or(Ok(UTF_8), known)?.new_decoder();
-        Ok(Self { read, name, decoder, keeps_bom, offset: 0, ended: false })
+        Ok(Self {
+            read,
+            name,
+            decoder,
+            keeps_bom,
+            offset: 0,
+            ended: false,
+        })
     }
 
     /// The standard name, which `new` may have been given another label for.

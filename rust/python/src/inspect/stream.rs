@@ -47,7 +47,13 @@ impl Size {
 
 impl<'a> Sections<'a> {
     fn new(tokenizer: &'a Tokenizer, reader: &'a mut TextReader, size: Option<Size>) -> Self {
-        Self { tokenizer, reader, rest: Some(String::new()), failure: None, size }
+        Self {
+            tokenizer,
+            reader,
+            rest: Some(String::new()),
+            failure: None,
+            size,
+        }
     }
 
     /// Puts the next section, of about `bytes`, in `text`. False at the end, and after a `failure`.
@@ -88,7 +94,11 @@ fn tally(py: Python, mut sections: Sections, options: &Options) -> PyResult<(Tal
     let mut first = String::new();
     let has_first = sections.next_into(&mut first, Tokenizer::SECTION);
     let is_shared = sections.rest.is_some() && tokenizer.sections_are_independent();
-    let threads = if is_shared { available_threads().min(MOST_THREADS) } else { 1 };
+    let threads = if is_shared {
+        available_threads().min(MOST_THREADS)
+    } else {
+        1
+    };
     let shared = Mutex::new((sections, has_first.then_some(first)));
     let next_into = |text: &mut String| {
         let (sections, first) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -117,9 +127,13 @@ fn tally(py: Python, mut sections: Sections, options: &Options) -> PyResult<(Tal
         total.raw_bytes += part.raw_bytes;
         Ok(())
     };
-    detached(py, |poll| in_order(threads, threads, || tokenizer.session(), work, commit, poll))?;
+    detached(py, |poll| {
+        in_order(threads, threads, || tokenizer.session(), work, commit, poll)
+    })?;
     let (sections, _) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
-    sections.failure.map_or(Ok((total, sections.size.unwrap_or_default())), Err)
+    sections
+        .failure
+        .map_or(Ok((total, sections.size.unwrap_or_default())), Err)
 }
 
 #[pymethods]
@@ -133,8 +147,17 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<usize> {
         let tokenizer = self.tokenizer()?;
-        let (tally, _) = tally(py, Sections::new(tokenizer, &mut reader, None), &options(allow_special, false))?;
-        Ok(tally.tokens + if add_special_tokens { tokenizer.framing().concat().len() } else { 0 })
+        let (tally, _) = tally(
+            py,
+            Sections::new(tokenizer, &mut reader, None),
+            &options(allow_special, false),
+        )?;
+        Ok(tally.tokens
+            + if add_special_tokens {
+                tokenizer.framing().concat().len()
+            } else {
+                0
+            })
     }
 
     /// Tokens, unknown tokens, tokens of raw bytes, bytes of UTF-8, and words between white space.
@@ -153,9 +176,14 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<()> {
         let (tokenizer, options) = (self.tokenizer()?, options(allow_special, false));
-        let [before, after] = if add_special_tokens { tokenizer.framing() } else { [&[][..]; 2] };
+        let [before, after] = if add_special_tokens {
+            tokenizer.framing()
+        } else {
+            [&[][..]; 2]
+        };
         let emit = |ids: &[u32]| {
-            ids.chunks(Tokenizer::SECTION).try_for_each(|ids| emit.call1((to_list(emit.py(), ids)?,)).map(drop))
+            ids.chunks(Tokenizer::SECTION)
+                .try_for_each(|ids| emit.call1((to_list(emit.py(), ids)?,)).map(drop))
         };
         let (mut sections, mut session) = (Sections::new(tokenizer, &mut reader, None), tokenizer.session());
         let (mut text, mut ids, mut carry) = (String::new(), before.to_vec(), Carry::default());
@@ -164,7 +192,9 @@ impl Encoding {
                 ids.extend_from_slice(more);
                 Ok(())
             };
-            tokenizer.encode_section(&mut session, text.as_str().into(), &options, &mut carry, &mut keep).or_raise()?;
+            tokenizer
+                .encode_section(&mut session, text.as_str().into(), &options, &mut carry, &mut keep)
+                .or_raise()?;
             emit(&ids)?;
             ids.clear();
         }

@@ -9,7 +9,10 @@ use pyo3::prelude::*;
 #[pyfunction]
 pub fn walk_folder(py: Python, folder: PathBuf, everything: bool) -> PyResult<(Vec<OsString>, Vec<String>)> {
     // In a repository the rules are git's. Elsewhere, as in an unpacked archive, the folder's own still hold.
-    let in_repository = folder.canonicalize()?.ancestors().any(|parent| parent.join(".git").exists());
+    let in_repository = folder
+        .canonicalize()?
+        .ancestors()
+        .any(|parent| parent.join(".git").exists());
     let walk = ignore::WalkBuilder::new(folder)
         .standard_filters(!everything)
         .require_git(in_repository)

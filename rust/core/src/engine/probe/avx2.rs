@@ -37,12 +37,18 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Sl
     let homes: &mut [[u32; STEP]; GROUP / STEP] = cast_mut(&mut group.homes);
     let steps = count.div_ceil(STEP).min(GROUP / STEP);
     for step in 0..steps {
-        keys[step] = keys_of(batch, bounds[step * STEP..].first_chunk().expect("within a group"), count - step * STEP);
+        keys[step] = keys_of(
+            batch,
+            bounds[step * STEP..].first_chunk().expect("within a group"),
+            count - step * STEP,
+        );
         homes[step] = homes_of(keys[step]);
     }
     // Apart from the hashing, so that more of them fit in the processor's window, and wait for their pages together.
     for homes in &homes[..steps] {
-        homes.iter().for_each(|&home| prefetch(slots.as_ptr().wrapping_byte_add(home as usize)));
+        homes
+            .iter()
+            .for_each(|&home| prefetch(slots.as_ptr().wrapping_byte_add(home as usize)));
     }
 }
 
@@ -80,7 +86,10 @@ fn homes_of(keys: [__m256i; STEP / 2]) -> [u32; STEP] {
         _mm256_castsi256_ps(_mm256_srli_epi64::<{ (HOME_SHIFT - size_of::<Slot>().ilog2()) as i32 }>(sums))
     };
     let low_halves = _mm256_shuffle_ps::<0b10_00_10_00>(sums(products(0), products(1)), sums(products(2), products(3)));
-    cast(_mm256_and_si256(_mm256_castps_si256(low_halves), _mm256_set1_epi32(OFFSETS as i32)))
+    cast(_mm256_and_si256(
+        _mm256_castps_si256(low_halves),
+        _mm256_set1_epi32(OFFSETS as i32),
+    ))
 }
 
 #[inline]
@@ -97,7 +106,10 @@ fn read(group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value;
             cast(slot.key)
         };
         let mut equal = |nth: usize| _mm256_cmpeq_epi32(_mm256_setr_m128i(take(nth), take(nth + 4)), keys[step][nth]);
-        let words = _mm256_packs_epi16(_mm256_packs_epi32(equal(0), equal(1)), _mm256_packs_epi32(equal(2), equal(3)));
+        let words = _mm256_packs_epi16(
+            _mm256_packs_epi32(equal(0), equal(1)),
+            _mm256_packs_epi32(equal(2), equal(3)),
+        );
         let whole = _mm256_cmpeq_epi32(words, _mm256_set1_epi32(-1));
         hits |= (_mm256_movemask_ps(_mm256_castsi256_ps(whole)) as u64) << (step * STEP);
     }

@@ -102,19 +102,28 @@ mod tests {
                 let piece = tricky_text(&mut rng, parts).into_bytes();
                 assert!(batch.push(&piece));
                 let short = Key::short(batch.sixteen_at(batch.used() - piece.len()), piece.len());
-                let key = if piece.len() <= LONGEST_SHORT_KEY { short } else { Key::long(&piece) };
+                let key = if piece.len() <= LONGEST_SHORT_KEY {
+                    short
+                } else {
+                    Key::long(&piece)
+                };
                 if rng.bool() {
                     cache.insert(key, &piece, Value::single(index), &[index]);
                 }
                 keys.push(Some(short).filter(|_| piece.len() <= LONGEST_SHORT_KEY));
             }
             let at_home = |key: Key| Some(cache.slots[key.home()]).filter(|slot| slot.key == key);
-            let expected = Vec::from_iter(keys.iter().map(|key| key.and_then(at_home).map(|slot| slot.value.inline())));
+            let expected = Vec::from_iter(
+                keys.iter()
+                    .map(|key| key.and_then(at_home).map(|slot| slot.value.inline())),
+            );
             at_each_level!(|simd| {
                 values.fill(Value::zeroed());
                 let misses = probe_homes(simd, &mut groups, &batch, cache.slots, &mut values, &mut missed);
                 let mut found = Vec::from_iter(values[..batch.count].iter().map(|value| Some(value.inline())));
-                missed[..misses].iter().for_each(|&piece| found[usize::from(piece)] = None);
+                missed[..misses]
+                    .iter()
+                    .for_each(|&piece| found[usize::from(piece)] = None);
                 assert_eq!(found, expected);
             });
         }

@@ -70,15 +70,33 @@ fn frames(items: &[Item], named: &BTreeMap<String, Named>, texts: &[Part]) -> Re
             Item::Sequence { id, type_id } => (Some(*id), &[][..], type_id),
             Item::SpecialToken { id, type_id } => (
                 None,
-                &named.get(id).ok_or_else(|| invalid!("the template names {}, and gives it no ID", quote(id)))?.ids[..],
+                &named
+                    .get(id)
+                    .ok_or_else(|| invalid!("the template names {}, and gives it no ID", quote(id)))?
+                    .ids[..],
                 type_id,
             ),
             Item::Flat { seq, ids, type_id } => (*seq, &ids[..], type_id),
         };
-        let text = side.map(|side| if matches!(side, Side::A) { Part::First } else { Part::Second });
-        frames.extend(text.into_iter().chain(ids.iter().map(|&id| Part::Token(id))).map(|part| part.typed(*type_id)));
+        let text = side.map(|side| {
+            if matches!(side, Side::A) {
+                Part::First
+            } else {
+                Part::Second
+            }
+        });
+        frames.extend(
+            text.into_iter()
+                .chain(ids.iter().map(|&id| Part::Token(id)))
+                .map(|part| part.typed(*type_id)),
+        );
     }
-    let used = || frames.iter().map(|frame| frame.part).filter(|part| !matches!(part, Part::Token(_)));
+    let used = || {
+        frames
+            .iter()
+            .map(|frame| frame.part)
+            .filter(|part| !matches!(part, Part::Token(_)))
+    };
     if used().count() != texts.len() || !texts.iter().all(|&text| used().any(|part| part == text)) {
         return Err(unsupported!("we run a template only if it uses each text once"));
     }
@@ -86,8 +104,11 @@ fn frames(items: &[Item], named: &BTreeMap<String, Named>, texts: &[Part]) -> Re
 }
 
 pub(super) fn read(value: Value) -> Result<Framing> {
-    let trim =
-        |options: ByteLevel| options.trim_offsets.then_some(Trim { keep_prefix_space: options.add_prefix_space });
+    let trim = |options: ByteLevel| {
+        options.trim_offsets.then_some(Trim {
+            keep_prefix_space: options.add_prefix_space,
+        })
+    };
     let (mut framings, mut trims) = (Vec::new(), Vec::new());
     for processor in stages::read(value, "processors")? {
         match processor {
@@ -96,10 +117,18 @@ pub(super) fn read(value: Value) -> Result<Framing> {
             Processor::RobertaProcessing { cls, sep, offsets } => {
                 let (cls, sep) = (Part::Token(cls.1), Part::Token(sep.1));
                 let pair = [cls, Part::First, sep, sep, Part::Second, sep].map(|part| part.typed(0));
-                framings.push(Framing { single: pair[..3].into(), pair: pair.into(), trims: Vec::new() });
+                framings.push(Framing {
+                    single: pair[..3].into(),
+                    pair: pair.into(),
+                    trims: Vec::new(),
+                });
                 trims.extend(trim(offsets));
             }
-            Processor::TemplateProcessing { single, pair, special_tokens } => framings.push(Framing {
+            Processor::TemplateProcessing {
+                single,
+                pair,
+                special_tokens,
+            } => framings.push(Framing {
                 single: frames(&single, &special_tokens, &[Part::First])?,
                 // Many files never meant for pairs have a template for them that makes no sense.
                 pair: frames(&pair, &special_tokens, &[Part::First, Part::Second]).unwrap_or_default(),
@@ -108,8 +137,13 @@ pub(super) fn read(value: Value) -> Result<Framing> {
         }
     }
     match framings.len() {
-        0 | 1 => Ok(Framing { trims, ..framings.pop().unwrap_or_default() }),
-        _ => Err(unsupported!("we do not run a Sequence with two post-processors that add tokens")),
+        0 | 1 => Ok(Framing {
+            trims,
+            ..framings.pop().unwrap_or_default()
+        }),
+        _ => Err(unsupported!(
+            "we do not run a Sequence with two post-processors that add tokens"
+        )),
     }
 }
 
@@ -117,7 +151,11 @@ pub(super) fn read(value: Value) -> Result<Framing> {
 pub(super) fn write(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
     let trimmer = |trim: &Trim| json!({"type": "ByteLevel", "add_prefix_space": trim.keep_prefix_space, "trim_offsets": true, "use_regex": true});
     let mut processors: Vec<Value> = framing.trims.iter().map(trimmer).collect();
-    if (Framing { trims: Vec::new(), ..framing.clone() }) != Framing::default() {
+    if (Framing {
+        trims: Vec::new(),
+        ..framing.clone()
+    }) != Framing::default()
+    {
         let mut named = BTreeMap::new();
         let mut item = |&Frame { part, type_id }: &Frame| match part {
             Part::First => json!({"Sequence": {"id": "A", "type_id": type_id}}),

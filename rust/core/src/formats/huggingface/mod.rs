@@ -42,7 +42,11 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
 }
 
 fn bad_json(error: serde_json::Error) -> Error {
-    if error.is_eof() { invalid!("the file is cut short: {error}") } else { invalid!("{error}") }
+    if error.is_eof() {
+        invalid!("the file is cut short: {error}")
+    } else {
+        invalid!("{error}")
+    }
 }
 
 pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
@@ -62,7 +66,10 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
             pre_tokenizers = translate().map_err(|error| error.within("piece_normalizer"))?;
         }
         Some(other) => {
-            return Err(unsupported!("we read versions 1.0 and 2.0 of tokenizer.json, and this is {}", quote(other)));
+            return Err(unsupported!(
+                "we read versions 1.0 and 2.0 of tokenizer.json, and this is {}",
+                quote(other)
+            ));
         }
     }
     let (vocab, model) = file.model.read(warnings).map_err(|error| error.within("model"))?;
@@ -79,7 +86,10 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
         warn_of_missing_letters(&spec.vocab, warnings);
     }
     spec.roles = conventional_roles(&spec);
-    spec.roles.pad = file.padding["pad_token"].as_str().and_then(|token| spec.id_of(token)).or(spec.roles.pad);
+    spec.roles.pad = file.padding["pad_token"]
+        .as_str()
+        .and_then(|token| spec.id_of(token))
+        .or(spec.roles.pad);
     Ok(spec)
 }
 

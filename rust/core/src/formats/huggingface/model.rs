@@ -61,7 +61,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Pair<'a> {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Self::Value, A::Error> {
-                let mut next = |nth| parts.next_element()?.ok_or_else(|| de::Error::invalid_length(nth, &self));
+                let mut next = |nth| {
+                    parts
+                        .next_element()?
+                        .ok_or_else(|| de::Error::invalid_length(nth, &self))
+                };
                 Ok(Pair::Apart(next(0)?, next(1)?))
             }
         }
@@ -90,19 +94,29 @@ impl<'de> Visitor<'de> for VocabVisitor {
 /// A JSON map from tokens to IDs.
 pub(crate) fn read_vocab(json: &str) -> Result<Vocab> {
     let mut reader = serde_json::Deserializer::from_str(json);
-    let builder = reader.deserialize_map(VocabVisitor).and_then(|builder| reader.end().map(|()| builder));
+    let builder = reader
+        .deserialize_map(VocabVisitor)
+        .and_then(|builder| reader.end().map(|()| builder));
     let vocab = builder.map_err(bad_json)?.finish()?;
-    match vocab.first_repeat().map(|indexes| (vocab.get(indexes[0]), indexes.map(|index| vocab.id_of(index)))) {
-        Some((token, [first, second])) => {
-            Err(invalid!("the token {} has two IDs, {first} and {second}", quote(token.unwrap_or_default())))
-        }
+    match vocab
+        .first_repeat()
+        .map(|indexes| (vocab.get(indexes[0]), indexes.map(|index| vocab.id_of(index))))
+    {
+        Some((token, [first, second])) => Err(invalid!(
+            "the token {} has two IDs, {first} and {second}",
+            quote(token.unwrap_or_default())
+        )),
         None => Ok(vocab),
     }
 }
 
 impl Fields<'_> {
     pub(super) fn read(self, warnings: &mut Warnings) -> Result<(Vocab, Model)> {
-        let guessed = match (&self.merges, self.vocab.get().starts_with('['), self.max_input_chars_per_word) {
+        let guessed = match (
+            &self.merges,
+            self.vocab.get().starts_with('['),
+            self.max_input_chars_per_word,
+        ) {
             (Some(_), ..) => "BPE",
             (_, true, _) => "Unigram",
             (.., Some(_)) => "WordPiece",
@@ -118,7 +132,9 @@ impl Fields<'_> {
 
     fn bpe(self, warnings: &mut Warnings) -> Result<(Vocab, Model)> {
         if self.dropout.is_some_and(|dropout| dropout != 0.0) {
-            return Err(unsupported!("we do not run BPE dropout, whose result is random: set dropout to null"));
+            return Err(unsupported!(
+                "we do not run BPE dropout, whose result is random: set dropout to null"
+            ));
         }
         let vocab = read_vocab(self.vocab.get()).map_err(|error| error.within("vocab"))?;
         let listed = self.merges.ok_or_else(|| invalid!("it has no merges"))?;
@@ -130,7 +146,10 @@ impl Fields<'_> {
                 Pair::Joined(line) => {
                     let parts = line.split_once(' ').filter(|(_, right)| !right.contains(' '));
                     let (left, right) = parts.ok_or_else(|| {
-                        invalid!("merge {number}: expected two symbols separated by a space, found {}", quote(&**line))
+                        invalid!(
+                            "merge {number}: expected two symbols separated by a space, found {}",
+                            quote(&**line)
+                        )
                     })?;
                     pairs.push((number, left, right));
                 }
@@ -184,7 +203,11 @@ impl Fields<'_> {
         let scores = pieces.iter().map(|piece| piece.1).collect();
         Ok((
             vocab,
-            Model::Unigram(Unigram { scores, unk: self.unk_id, byte_fallback: self.byte_fallback == Some(true) }),
+            Model::Unigram(Unigram {
+                scores,
+                unk: self.unk_id,
+                byte_fallback: self.byte_fallback == Some(true),
+            }),
         ))
     }
 }

@@ -23,7 +23,12 @@ pub(super) fn read<T: DeserializeOwned>(mut value: Value, list: &str) -> Result<
     if value.is_null() {
         return Ok(Vec::new());
     }
-    let told = || TELLTALES.iter().find(|(field, _)| value.get(field).is_some()).map(|&(_, kind)| kind);
+    let told = || {
+        TELLTALES
+            .iter()
+            .find(|(field, _)| value.get(field).is_some())
+            .map(|&(_, kind)| kind)
+    };
     let kind = value["type"]
         .as_str()
         .or_else(told)
@@ -33,19 +38,24 @@ pub(super) fn read<T: DeserializeOwned>(mut value: Value, list: &str) -> Result<
         let Value::Array(members) = value[list].take() else {
             return Err(invalid!("a Sequence has no list of {list}"));
         };
-        let members: Vec<Vec<T>> = members.into_iter().map(|member| read(member, list)).collect::<Result<_>>()?;
+        let members: Vec<Vec<T>> = members
+            .into_iter()
+            .map(|member| read(member, list))
+            .collect::<Result<_>>()?;
         return Ok(members.into_iter().flatten().collect());
     }
     if kind == "Metaspace" && value["add_prefix_space"] == false {
         value["prepend_scheme"] = json!(PrependScheme::Never);
     }
     value["type"] = json!(kind);
-    serde_json::from_value(value).map(|stage| vec![stage]).map_err(|error| match error.to_string() {
-        message if message.starts_with(&format!("unknown variant `{kind}`")) => {
-            unsupported!("we do not run {}", quote(kind))
-        }
-        message => invalid!("{kind}: {message}"),
-    })
+    serde_json::from_value(value)
+        .map(|stage| vec![stage])
+        .map_err(|error| match error.to_string() {
+            message if message.starts_with(&format!("unknown variant `{kind}`")) => {
+                unsupported!("we do not run {}", quote(kind))
+            }
+            message => invalid!("{kind}: {message}"),
+        })
 }
 
 pub(super) fn write<T: Serialize>(stages: &[T], list: &str) -> Value {
@@ -94,7 +104,11 @@ impl Serialize for Pattern {
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 pub(super) enum PieceNormalizer {
-    Metaspace { replacement: char, prepend: PrependScheme, whitespace_match: Blanks },
+    Metaspace {
+        replacement: char,
+        prepend: PrependScheme,
+        whitespace_match: Blanks,
+    },
     PrefixSpace,
 }
 
@@ -115,20 +129,34 @@ pub(super) fn from_version_2(
     let add_prefix_space = matches!(first, Some(PieceNormalizer::PrefixSpace));
     if byte_level {
         let use_regex = stages.pop_if(|last| is_gpt2(last)).is_some();
-        stages.push(PreTokenizer::ByteLevel(ByteLevel { add_prefix_space, trim_offsets: false, use_regex }));
+        stages.push(PreTokenizer::ByteLevel(ByteLevel {
+            add_prefix_space,
+            trim_offsets: false,
+            use_regex,
+        }));
     }
     match first {
         Some(PieceNormalizer::PrefixSpace) if !byte_level || stages.len() > 1 => {
-            return Err(unsupported!("we run PrefixSpace only straight before GPT-2's byte-level split"));
+            return Err(unsupported!(
+                "we run PrefixSpace only straight before GPT-2's byte-level split"
+            ));
         }
-        Some(PieceNormalizer::Metaspace { replacement, prepend, whitespace_match }) => {
+        Some(PieceNormalizer::Metaspace {
+            replacement,
+            prepend,
+            whitespace_match,
+        }) => {
             let at_marks = PreTokenizer::Split {
                 pattern: Pattern::String(replacement.into()),
                 behavior: Behavior::MergedWithNext,
                 invert: false,
             };
             let split = stages.first() == Some(&at_marks);
-            let marking = PreTokenizer::Metaspace(Metaspace { replacement, prepend_scheme: prepend, split });
+            let marking = PreTokenizer::Metaspace(Metaspace {
+                replacement,
+                prepend_scheme: prepend,
+                split,
+            });
             stages.splice(..usize::from(split), [marking]);
             if whitespace_match == Blanks::AnyUnicode {
                 if !split || prepend != PrependScheme::Always {

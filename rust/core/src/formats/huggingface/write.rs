@@ -48,13 +48,17 @@ fn score_digits(score: f64) -> Option<Box<RawValue>> {
     let near = |decimals: usize| {
         let scientific = format!("{:.decimals$e}", score.abs());
         let (digits, exponent) = scientific.split_once('e')?;
-        let (digits, exponent) =
-            (digits.replace('.', "").parse::<u64>().ok()?, exponent.parse::<i32>().ok()? - decimals as i32);
+        let (digits, exponent) = (
+            digits.replace('.', "").parse::<u64>().ok()?,
+            exponent.parse::<i32>().ok()? - decimals as i32,
+        );
         let step = (digits >> 54).max(1) as i64;
         let sign = if score < 0.0 { "-" } else { "" };
         Some((-4..=4).map(move |steps| format!("{sign}{}e{exponent}", digits.saturating_add_signed(steps * step))))
     };
-    let mut candidates = [format!("{score:?}")].into_iter().chain((14..=18).filter_map(near).flatten());
+    let mut candidates = [format!("{score:?}")]
+        .into_iter()
+        .chain((14..=18).filter_map(near).flatten());
     RawValue::from_string(
         candidates.find(|digits| serde_json::from_str::<f64>(digits).is_ok_and(|read| read == score))?,
     )
@@ -73,7 +77,17 @@ pub fn write(spec: &Spec) -> Result<Vec<u8>> {
                 "continuing_subword_prefix": unless_empty(&model.prefix), "end_of_word_suffix": unless_empty(&model.suffix),
                 "fuse_unk": model.fuse_unk, "byte_fallback": model.byte_fallback, "ignore_merges": model.ignore_merges,
             });
-            (settings, as_map(), Some(model.merges.iter().map(|merge| [merge.left, merge.right].map(token)).collect()))
+            (
+                settings,
+                as_map(),
+                Some(
+                    model
+                        .merges
+                        .iter()
+                        .map(|merge| [merge.left, merge.right].map(token))
+                        .collect(),
+                ),
+            )
         }
         Model::WordPiece(model) => {
             let settings = json!({
@@ -99,8 +113,14 @@ pub fn write(spec: &Spec) -> Result<Vec<u8>> {
         }
     };
     let name = |id: u32| {
-        let added = spec.added.iter().find(|added| added.id == id).map(|added| added.content.clone());
-        added.or_else(|| spec.vocab.index_of(id).map(|index| token(index).into())).unwrap_or_else(|| format!("<{id}>"))
+        let added = spec
+            .added
+            .iter()
+            .find(|added| added.id == id)
+            .map(|added| added.content.clone());
+        added
+            .or_else(|| spec.vocab.index_of(id).map(|index| token(index).into()))
+            .unwrap_or_else(|| format!("<{id}>"))
     };
     let file = File {
         version: "1.0",
@@ -114,7 +134,11 @@ pub fn write(spec: &Spec) -> Result<Vec<u8>> {
             Some([]) => json!({"type": "Sequence", "decoders": []}),
             decoders => stages::write(decoders.unwrap_or_default(), "decoders"),
         },
-        model: ModelJson { settings, vocab: vocab.map_err(|error| invalid!("{error}"))?, merges },
+        model: ModelJson {
+            settings,
+            vocab: vocab.map_err(|error| invalid!("{error}"))?,
+            merges,
+        },
     };
     serde_json::to_vec(&file).map_err(|error| invalid!("{error}"))
 }

@@ -65,20 +65,29 @@ impl Crossings {
         let mut by_symbol: HashMap<u32, Vec<(u32, u32)>> = HashMap::new();
         for (symbol, rank, neighbour) in rules {
             let list = by_symbol.entry(symbol).or_default();
-            list.push((rank, list.last().map_or(0, |last| last.1) | NEIGHBOUR[usize::from(neighbour)]));
+            list.push((
+                rank,
+                list.last().map_or(0, |last| last.1) | NEIGHBOUR[usize::from(neighbour)],
+            ));
         }
         Self(by_symbol)
     }
 
     fn up_to(&self, symbol: u32, rank: u32) -> u32 {
         let list = self.0.get(&symbol).map_or(&[][..], Vec::as_slice);
-        list[..list.partition_point(|entry| entry.0 <= rank)].last().map_or(0, |entry| entry.1)
+        list[..list.partition_point(|entry| entry.0 <= rank)]
+            .last()
+            .map_or(0, |entry| entry.1)
     }
 }
 
 impl ByteStart {
     pub fn from_parts(symbols: [u32; 256], characters: Table<Character>) -> Self {
-        Self { symbols, characters, drops_bytes: symbols.contains(&NO_SYMBOL) }
+        Self {
+            symbols,
+            characters,
+            drops_bytes: symbols.contains(&NO_SYMBOL),
+        }
     }
 
     /// `tokens` holds raw bytes. A symbol past its end stands for a byte that has no token.
@@ -89,7 +98,9 @@ impl ByteStart {
         let (mut leftward, mut rightward) = (Vec::new(), Vec::new());
         for rule in rules.iter() {
             let [left, right] = [rule.left, rule.right].map(|part| tokens.get(part).unwrap_or_else(|| lone_byte(part)));
-            let (Some(&last), Some(&first)) = (left.last(), right.first()) else { continue };
+            let (Some(&last), Some(&first)) = (left.last(), right.first()) else {
+                continue;
+            };
             if right.len() <= 3 && first >= 0xC0 {
                 leftward.push((rule.right, rule.rank, last));
             }
@@ -114,14 +125,21 @@ impl ByteStart {
 
     /// One symbol for each byte that the model keeps. The piece need not be UTF-8.
     pub fn plain(&self, piece: &[u8]) -> impl Iterator<Item = u32> {
-        piece.iter().map(|&byte| self.symbols[usize::from(byte)]).filter(|&symbol| symbol != NO_SYMBOL)
+        piece
+            .iter()
+            .map(|&byte| self.symbols[usize::from(byte)])
+            .filter(|&symbol| symbol != NO_SYMBOL)
     }
 
     /// Writes the symbols for UTF-8 text to the start of `out`, which is at least as long, and counts them.
     #[inline(always)]
     pub fn start(&self, piece: &[u8], out: &mut [u32]) -> usize {
         if self.drops_bytes && self.plain(piece).count() < piece.len() {
-            return out.iter_mut().zip(self.plain(piece)).map(|(slot, symbol)| *slot = symbol).count();
+            return out
+                .iter_mut()
+                .zip(self.plain(piece))
+                .map(|(slot, symbol)| *slot = symbol)
+                .count();
         }
         let characters = &self.characters[..CHARACTERS];
         let (mut at, mut count, mut before) = (0, 0, EDGE);
@@ -151,7 +169,9 @@ fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Cr
     let (mut edges, mut steps, mut highest) = ([(parts[0], parts[parts.len() - 1]); 3], 0, 0);
     loop {
         let merges = (1..parts.len()).filter_map(|at| rules.get(parts[at - 1], parts[at]).map(|found| (found, at)));
-        let Some(([rank, product], at)) = merges.min_by_key(|&([rank, _], at)| (rank, at)) else { break };
+        let Some(([rank, product], at)) = merges.min_by_key(|&([rank, _], at)| (rank, at)) else {
+            break;
+        };
         parts[at - 1] = product;
         parts.copy_within(at + 1.., at);
         parts = parts.split_last_mut()?.1;
@@ -160,7 +180,11 @@ fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Cr
     }
     (steps > 0).then(|| Character {
         symbols: [parts[0], parts.get(1).copied().unwrap_or(NO_SYMBOL)],
-        safe_after: !edges[..=steps].iter().fold(0, |set, edge| set | leftward.up_to(edge.0, highest)),
-        safe_before: !edges[..=steps].iter().fold(0, |set, edge| set | rightward.up_to(edge.1, highest)),
+        safe_after: !edges[..=steps]
+            .iter()
+            .fold(0, |set, edge| set | leftward.up_to(edge.0, highest)),
+        safe_before: !edges[..=steps]
+            .iter()
+            .fold(0, |set, edge| set | rightward.up_to(edge.1, highest)),
     })
 }

@@ -43,7 +43,12 @@ impl Bpe {
             parts.extend(merger.merge(&start, |left, right| products.get(&(left, right)).map(|&id| [id; 2])));
             if let [(left, _), (right, _)] = parts[..] {
                 products.insert((left, right), index);
-                rules.push(Rule { left, right, rank: index, product: index });
+                rules.push(Rule {
+                    left,
+                    right,
+                    rank: index,
+                    product: index,
+                });
             } else {
                 unreachable.push(index);
             }
@@ -54,10 +59,15 @@ impl Bpe {
     }
 
     pub(super) fn from_rank_tables(ranks: &Vocab, rules: Rules, bytes: ByteStart, unreachable: &[u32]) -> Self {
-        let missing = (0..=255).zip(bytes.symbols).filter(|&(_, symbol)| symbol >= ranks.end());
+        let missing = (0..=255)
+            .zip(bytes.symbols)
+            .filter(|&(_, symbol)| symbol >= ranks.end());
         Self {
             rules,
-            unreachable: unreachable.iter().filter_map(|&index| Some((ranks.get(index)?.into(), index))).collect(),
+            unreachable: unreachable
+                .iter()
+                .filter_map(|&index| Some((ranks.get(index)?.into(), index)))
+                .collect(),
             stand_ins: missing.map(|(byte, symbol)| (symbol, Err(byte))).collect(),
             bytes: Some(bytes),
             letters: None,
@@ -77,7 +87,10 @@ impl Bpe {
         };
         let rules = table(model.merges.iter().zip(0..).map(rule).collect())?;
         let mut chars = CharMap::default();
-        for (index, c) in vocab.iter().filter_map(|(index, token)| Some((index, only_char(token)?))) {
+        for (index, c) in vocab
+            .iter()
+            .filter_map(|(index, token)| Some((index, only_char(token)?)))
+        {
             chars.insert(c, index);
         }
         let symbols = std::array::from_fn(|byte| chars.get(byte_alphabet::letter(byte as u8)).unwrap_or(NO_SYMBOL));
@@ -131,7 +144,12 @@ impl Bpe {
     fn encode_tokens(&self, tokens: &[(u32, &[u8])], vocab: &Vocab) -> Result<Resolved> {
         let mut resolved = Resolved::default();
         resolved.reset(tokens.len());
-        self.encode_pieces(tokens.iter().map(|token| token.1), vocab, &mut Scratch::default(), &mut resolved)?;
+        self.encode_pieces(
+            tokens.iter().map(|token| token.1),
+            vocab,
+            &mut Scratch::default(),
+            &mut resolved,
+        )?;
         Ok(resolved)
     }
 
@@ -154,8 +172,10 @@ impl Bpe {
     pub fn from_scores(model: &spec::SentencePiece, vocab: &Vocab, unk: Option<u32>) -> Result<Self> {
         let merges = |index: u32| matches!(model.kinds[index as usize], PieceKind::Normal | PieceKind::Unused);
         let score = |index: u32| model.scores[index as usize];
-        let mut pieces: Vec<(u32, &str)> =
-            (0..vocab.end()).filter(|&index| merges(index)).filter_map(|i| Some((i, vocab.get_str(i)?))).collect();
+        let mut pieces: Vec<(u32, &str)> = (0..vocab.end())
+            .filter(|&index| merges(index))
+            .filter_map(|i| Some((i, vocab.get_str(i)?)))
+            .collect();
         pieces.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)));
 
         let fallback = model.byte_fallback.then(|| FallbackBytes::new(vocab));
@@ -165,7 +185,10 @@ impl Bpe {
             bytes.map_or_else(|| Vec::from_iter(unk), Iterator::collect)
         };
         let (mut chars, mut stand_ins) = (CharMap::default(), HashMap::new());
-        for (index, c) in pieces.iter().filter_map(|&(index, piece)| Some((index, only_char(piece.as_bytes())?))) {
+        for (index, c) in pieces
+            .iter()
+            .filter_map(|&(index, piece)| Some((index, only_char(piece.as_bytes())?)))
+        {
             chars.insert(c, index);
         }
         // A character may merge into a piece without being one.
@@ -189,7 +212,12 @@ impl Bpe {
         for (nth, &(product, piece)) in pieces.iter().enumerate() {
             rank += u32::from(nth > 0 && score(pieces[nth - 1].0).total_cmp(&score(product)).is_ne());
             halves.each(product, piece.len() as u32, &mut ends, |left, right| {
-                rules.push(Rule { left, right, rank, product })
+                rules.push(Rule {
+                    left,
+                    right,
+                    rank,
+                    product,
+                })
             });
         }
         let rules = table(rules)?;
@@ -200,13 +228,25 @@ impl Bpe {
         let mut merger = HeapMerger::default();
         for (index, piece) in pieces {
             let start: Vec<u32> = piece.chars().filter_map(|c| chars.get(c)).collect();
-            let parts =
-                merger.merge(&start, |left, right| rules.lookup().get(left, right).filter(|rule| rule[1] != index));
-            let settle = |(part, _)| stand_ins.get(&part).cloned().and_then(Result::ok).unwrap_or_else(|| vec![part]);
+            let parts = merger.merge(&start, |left, right| {
+                rules.lookup().get(left, right).filter(|rule| rule[1] != index)
+            });
+            let settle = |(part, _)| {
+                stand_ins
+                    .get(&part)
+                    .cloned()
+                    .and_then(Result::ok)
+                    .unwrap_or_else(|| vec![part])
+            };
             let ids = only_char(piece.as_bytes()).map_or_else(|| parts.flat_map(settle).collect(), unknown);
             stand_ins.insert(index, Ok(ids));
         }
-        let letters = Some(Letters { chars, fallback, unk, ..Letters::default() });
+        let letters = Some(Letters {
+            chars,
+            fallback,
+            unk,
+            ..Letters::default()
+        });
         let unreachable = HashMap::new();
         Ok(Self {
             rules,

@@ -12,20 +12,28 @@ pub struct Halves(Vec<[Part; 2]>);
 impl Halves {
     /// `pieces` has every symbol of more than one character, each under `end`.
     pub fn new(pieces: &[(u32, &str)], end: u32, symbol: impl Fn(&str) -> Option<u32>) -> Self {
-        let (mut longest, part) =
-            (vec![[(0, 0); 2]; end as usize], |text: &str| Some((symbol(text)?, text.len() as u32)));
+        let (mut longest, part) = (vec![[(0, 0); 2]; end as usize], |text: &str| {
+            Some((symbol(text)?, text.len() as u32))
+        });
         for &(index, piece) in pieces {
             let mut cuts = (1..piece.len()).filter_map(|at| piece.split_at_checked(at));
-            longest[index as usize] =
-                [cuts.clone().rev().find_map(|cut| part(cut.0)), cuts.find_map(|cut| part(cut.1))]
-                    .map(Option::unwrap_or_default);
+            longest[index as usize] = [
+                cuts.clone().rev().find_map(|cut| part(cut.0)),
+                cuts.find_map(|cut| part(cut.1)),
+            ]
+            .map(Option::unwrap_or_default);
         }
         Self(longest)
     }
 
     /// Longest first.
     fn parts(&self, index: u32, side: usize) -> impl Iterator<Item = Part> {
-        let longest = move |symbol: u32| self.0.get(symbol as usize).map(|parts| parts[side]).filter(|part| part.1 > 0);
+        let longest = move |symbol: u32| {
+            self.0
+                .get(symbol as usize)
+                .map(|parts| parts[side])
+                .filter(|part| part.1 > 0)
+        };
         std::iter::successors(longest(index), move |part| longest(part.0))
     }
 

@@ -31,13 +31,19 @@ impl HeapMerger {
         rule: impl Fn(u32, u32) -> Option<[u32; 2]>,
     ) -> impl Iterator<Item = (u32, usize)> {
         let Self { nodes, queue } = self;
-        let node =
-            |(at, &symbol): (usize, _)| Node { symbol, previous: at.wrapping_sub(1), next: at + 1, pending: None };
+        let node = |(at, &symbol): (usize, _)| Node {
+            symbol,
+            previous: at.wrapping_sub(1),
+            next: at + 1,
+            pending: None,
+        };
         nodes.clear();
         queue.clear();
         nodes.extend(paced(symbols).enumerate().map(node));
         let look_right = |nodes: &mut [Node], queue: &mut BinaryHeap<_>, at: usize| {
-            nodes[at].pending = nodes.get(nodes[at].next).and_then(|next| rule(nodes[at].symbol, next.symbol));
+            nodes[at].pending = nodes
+                .get(nodes[at].next)
+                .and_then(|next| rule(nodes[at].symbol, next.symbol));
             if let Some([rank, _]) = nodes[at].pending {
                 queue.push(Reverse(u64::from(rank) << POSITION_BITS | at as u64));
             }
@@ -46,8 +52,13 @@ impl HeapMerger {
         let mut pace = Pace::default();
         while let Some(Reverse(entry)) = queue.pop() {
             pace.step();
-            let (rank, at) = ((entry >> POSITION_BITS) as u32, (entry & ((1 << POSITION_BITS) - 1)) as usize);
-            let Some([_, product]) = nodes[at].pending.filter(|pending| pending[0] == rank) else { continue };
+            let (rank, at) = (
+                (entry >> POSITION_BITS) as u32,
+                (entry & ((1 << POSITION_BITS) - 1)) as usize,
+            );
+            let Some([_, product]) = nodes[at].pending.filter(|pending| pending[0] == rank) else {
+                continue;
+            };
             let absorbed = nodes[at].next;
             let next = nodes[absorbed].next;
             nodes[absorbed].pending = None;

@@ -99,7 +99,11 @@ impl<R: Read> Sections<R> {
 
 /// `None` if the image, which is `size` bytes long, is damaged, stale or from another source.
 pub fn read(reader: impl Read, size: u64, source: &str) -> Option<(Bpe, Vocab)> {
-    let mut sections = Sections { reader, checksum: crc32fast::Hasher::new(), remaining: size };
+    let mut sections = Sections {
+        reader,
+        checksum: crc32fast::Hasher::new(),
+        remaining: size,
+    };
     let header: Header = sections.next(1, bytemuck::zeroed_vec)?[0];
     if (header.version, header.source) != (CODE_VERSION, crc32fast::hash(source.as_bytes())) {
         return None;
@@ -114,7 +118,12 @@ pub fn read(reader: impl Read, size: u64, source: &str) -> Option<(Bpe, Vocab)> 
     if sections.next(4, bytemuck::zeroed_vec::<u8>)? != checksum {
         return None;
     }
-    let rules = Rules { seed: header.seed, pilots, slots, outcomes: Vec::new() };
+    let rules = Rules {
+        seed: header.seed,
+        pilots,
+        slots,
+        outcomes: Vec::new(),
+    };
     let bytes = ByteStart::from_parts(header.symbols, characters);
     is_in_range(&ranks, &rules, &bytes).then(|| (Bpe::from_rank_tables(&ranks, rules, bytes, &unreachable), ranks))
 }
@@ -132,7 +141,10 @@ fn is_in_range(ranks: &Vocab, rules: &Rules, bytes: &ByteStart) -> bool {
             .map(|character| character.symbols)
             .all(|[first, second]| is_symbol(first) && (second == NO_SYMBOL || is_symbol(second)))
         && !(rules.pilots.is_empty() || rules.slots.is_empty())
-        && rules.lookup().iter().all(|rule| is_symbol(rule.left) && is_symbol(rule.right) && rule.product < end)
+        && rules
+            .lookup()
+            .iter()
+            .all(|rule| is_symbol(rule.left) && is_symbol(rule.right) && rule.product < end)
 }
 
 #[cfg(test)]
@@ -155,6 +167,8 @@ mod tests {
         assert!(!is_read_after(|bpe, _| bpe.rules.pilots.clear()));
         assert!(!is_read_after(|bpe, _| bpe.rules.slots[0] = 3));
         assert!(!is_read_after(|bpe, _| bpe.bytes.as_mut().unwrap().symbols[0] = 1000));
-        assert!(!is_read_after(|bpe, _| bpe.bytes.as_mut().unwrap().characters[0xE9].symbols[1] = 1000));
+        assert!(!is_read_after(
+            |bpe, _| bpe.bytes.as_mut().unwrap().characters[0xE9].symbols[1] = 1000
+        ));
     }
 }

@@ -26,12 +26,18 @@ impl CharMap {
 
     #[inline]
     pub fn get(&self, c: char) -> Option<u32> {
-        self.basic.get(c as usize).or_else(|| self.astral.get(&c)).copied().filter(|&symbol| symbol != NO_SYMBOL)
+        self.basic
+            .get(c as usize)
+            .or_else(|| self.astral.get(&c))
+            .copied()
+            .filter(|&symbol| symbol != NO_SYMBOL)
     }
 }
 
 pub fn only_char(token: &[u8]) -> Option<char> {
-    let mut chars = str::from_utf8(Some(token).filter(|token| token.len() <= 4)?).ok()?.chars();
+    let mut chars = str::from_utf8(Some(token).filter(|token| token.len() <= 4)?)
+        .ok()?
+        .chars();
     chars.next().filter(|_| chars.next().is_none())
 }
 
@@ -69,12 +75,19 @@ impl Letters {
             if let Some(symbol) = known {
                 waiting.take().into_iter().for_each(|(unk, len)| push(unk, len));
                 push(symbol, len);
-            } else if let Some(bytes) = self.fallback.as_ref().and_then(|fallback| fallback.spell(spelled.as_bytes())) {
+            } else if let Some(bytes) = self
+                .fallback
+                .as_ref()
+                .and_then(|fallback| fallback.spell(spelled.as_bytes()))
+            {
                 bytes.for_each(|symbol| push(symbol, 1));
             } else if let Some(unk) = self.unk {
                 match &mut waiting {
                     Some((_, total)) if self.fuse_unk => *total += len,
-                    _ => waiting.replace((unk, len)).into_iter().for_each(|(unk, len)| push(unk, len)),
+                    _ => waiting
+                        .replace((unk, len))
+                        .into_iter()
+                        .for_each(|(unk, len)| push(unk, len)),
                 }
             }
         }

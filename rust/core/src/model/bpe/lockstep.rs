@@ -52,7 +52,11 @@ impl Word {
     #[inline(always)]
     fn merge_least<const DIRECT: bool>(&mut self, index: usize, mut ask: impl FnMut(Question, bool)) {
         let lane = self.least as usize % LANES;
-        let product = if DIRECT { self.least / LANES as u32 } else { self.products[lane] };
+        let product = if DIRECT {
+            self.least / LANES as u32
+        } else {
+            self.products[lane]
+        };
         let above = self.alive & !1 << lane;
         let absorbed = above.trailing_zeros() as usize % LANES;
         let right = (above & above.wrapping_sub(1)).trailing_zeros() as usize % LANES;
@@ -61,7 +65,10 @@ impl Word {
         (self.keys[absorbed], self.keys[lane]) = (NO_MERGE, NO_MERGE);
         self.symbols[lane] = product;
         ask(Question::new(index, left, self.symbols[left], product), left != 0);
-        ask(Question::new(index, lane, product, self.symbols[right]), self.symbols[right] != NO_SYMBOL);
+        ask(
+            Question::new(index, lane, product, self.symbols[right]),
+            self.symbols[right] != NO_SYMBOL,
+        );
     }
 }
 
@@ -79,7 +86,9 @@ impl AsciiStart {
         let mut start: Box<Self> = bytemuck::zeroed_box();
         start.symbols = *symbols.first_chunk().filter(|ascii| !ascii.contains(&NO_SYMBOL))?;
         for pair in 0..128 * 128 {
-            let [rank, product] = rules.get(symbols[pair / 128], symbols[pair % 128]).unwrap_or([NO_RANK; 2]);
+            let [rank, product] = rules
+                .get(symbols[pair / 128], symbols[pair % 128])
+                .unwrap_or([NO_RANK; 2]);
             (start.keys[pair], start.products[pair]) = (rank * LANES as u32, product);
         }
         Some(start)
@@ -98,8 +107,21 @@ pub struct Lockstep {
 impl Default for Lockstep {
     fn default() -> Self {
         let lanes = [NO_SYMBOL; LANES];
-        let word = Word { keys: lanes, symbols: lanes, products: lanes, alive: 0, least: 0, owner: 0 };
-        Self { words: Box::new([word; WORDS]), count: 0, questions: bytemuck::zeroed_box(), asked: 0, slots: [0; _] }
+        let word = Word {
+            keys: lanes,
+            symbols: lanes,
+            products: lanes,
+            alive: 0,
+            least: 0,
+            owner: 0,
+        };
+        Self {
+            words: Box::new([word; WORDS]),
+            count: 0,
+            questions: bytemuck::zeroed_box(),
+            asked: 0,
+            slots: [0; _],
+        }
     }
 }
 
@@ -124,7 +146,9 @@ impl Lockstep {
     #[inline(always)]
     pub fn add(&mut self, symbols: &[u32], owner: usize) {
         let index = self.next_word(symbols.len(), owner);
-        let Some((&(mut previous), rest)) = symbols.split_first() else { return };
+        let Some((&(mut previous), rest)) = symbols.split_first() else {
+            return;
+        };
         let kept = &mut self.words[index].symbols;
         kept[1] = previous;
         let slots = kept[2..].iter_mut().zip(&mut self.questions[self.asked..]);
@@ -166,8 +190,10 @@ impl Lockstep {
                 prefetch(rules.entry(*slot));
             }
             for (slot, question) in slots.iter().zip(questions) {
-                let ([rank, product], (word, lane)) =
-                    (rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot)), question.place());
+                let ([rank, product], (word, lane)) = (
+                    rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot)),
+                    question.place(),
+                );
                 self.words[word].keys[lane] = rank * LANES as u32 + lane as u32;
                 if !DIRECT {
                     self.words[word].products[lane] = product;

@@ -64,10 +64,18 @@ fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerg
         }
         let joint = (&symbols[last.start..at + parts[0].1], last.len());
         if at > 0 && joint != good_joint {
-            merger.merge(joint.0, rule).map(|part| part.1).eq([joint.1, joint.0.len()]).then_some(())?;
+            merger
+                .merge(joint.0, rule)
+                .map(|part| part.1)
+                .eq([joint.1, joint.0.len()])
+                .then_some(())?;
             good_joint = joint;
         }
-        let trusted = if at + window.len() == symbols.len() { size } else { size - size / 8 };
+        let trusted = if at + window.len() == symbols.len() {
+            size
+        } else {
+            size - size / 8
+        };
         let kept = &parts[..parts.partition_point(|part| part.1 <= trusted)];
         let (&(_, end), before) = kept.split_last()?;
         out.extend(kept.iter().map(|part| part.0));

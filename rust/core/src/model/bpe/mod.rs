@@ -84,11 +84,18 @@ impl Bpe {
         &self,
         mut pieces: impl Iterator<Item = &'a [u8]>,
         vocab: &Vocab,
-        Scratch { symbols, lockstep, merger }: &mut Scratch,
+        Scratch {
+            symbols,
+            lockstep,
+            merger,
+        }: &mut Scratch,
         out: &mut Resolved,
     ) {
         let rules = self.rules.lookup();
-        let ascii = self.ascii.get(|| AsciiStart::new(rules, &self.bytes.as_ref()?.symbols)).as_deref();
+        let ascii = self
+            .ascii
+            .get(|| AsciiStart::new(rules, &self.bytes.as_ref()?.symbols))
+            .as_deref();
         let mut nth = 0;
         while nth < out.places.len() {
             while !lockstep.is_full()
@@ -150,15 +157,26 @@ impl Bpe {
         match self.stand_ins.get(symbol) {
             None => Ok(std::slice::from_ref(symbol)),
             Some(Ok(ids)) => Ok(ids),
-            Some(Err(byte)) => Err(Error::Unencodable(format!("the vocabulary has no token for the byte {byte:#04x}"))),
+            Some(Err(byte)) => Err(Error::Unencodable(format!(
+                "the vocabulary has no token for the byte {byte:#04x}"
+            ))),
         }
     }
 
     /// The plain way, with each token's place in the piece. For a rank table the piece need not be UTF-8.
     pub fn tokens(&self, piece: &[u8], vocab: &Vocab, out: &mut Vec<Token>) -> Result<()> {
-        let whole = || if self.spells_bytes { vocab.find(byte_alphabet::spell(piece)) } else { vocab.find(piece) };
+        let whole = || {
+            if self.spells_bytes {
+                vocab.find(byte_alphabet::spell(piece))
+            } else {
+                vocab.find(piece)
+            }
+        };
         if let Some(index) = self.whole_first.then(whole).flatten() {
-            out.push(Token { index, range: 0..piece.len() });
+            out.push(Token {
+                index,
+                range: 0..piece.len(),
+            });
             return Ok(());
         }
         self.merged_tokens(piece, vocab, out)
@@ -172,14 +190,25 @@ impl Bpe {
             symbols.push(symbol);
         });
         // tokenizers adds up lengths in the spelled piece, where a byte may be two, and skips what it drops.
-        let width = |&byte: &u8| if self.spells_bytes { byte_alphabet::letter(byte).len_utf8() } else { 1 };
-        let source: Vec<usize> =
-            paced(piece).zip(0..).flat_map(|(byte, at)| std::iter::repeat_n(at, width(byte))).collect();
+        let width = |&byte: &u8| {
+            if self.spells_bytes {
+                byte_alphabet::letter(byte).len_utf8()
+            } else {
+                1
+            }
+        };
+        let source: Vec<usize> = paced(piece)
+            .zip(0..)
+            .flat_map(|(byte, at)| std::iter::repeat_n(at, width(byte)))
+            .collect();
         let source = |spelled: usize| source[spelled.min(source.len() - 1)];
         let (rules, mut start) = (self.rules.lookup(), 0);
         for (symbol, end) in paced(HeapMerger::default().merge(&symbols, |left, right| rules.get(left, right))) {
             let range = source(offsets[start])..source(offsets[end] - 1) + 1;
-            out.extend(self.settle(&symbol)?.iter().map(|&index| Token { index, range: range.clone() }));
+            out.extend(self.settle(&symbol)?.iter().map(|&index| Token {
+                index,
+                range: range.clone(),
+            }));
             start = end;
         }
         Ok(())
@@ -191,7 +220,11 @@ impl Bpe {
         rules.sort_unstable_by_key(|rule| (rule.rank, rule.left, rule.right));
         rules
             .iter()
-            .map(|rule| crate::spec::Merge { left: rule.left, right: rule.right, product: rule.product })
+            .map(|rule| crate::spec::Merge {
+                left: rule.left,
+                right: rule.right,
+                product: rule.product,
+            })
             .collect()
     }
 }

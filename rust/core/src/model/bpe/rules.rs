@@ -74,8 +74,13 @@ impl Rules {
     /// `rules` has no pair twice, and fewer than `NO_RANK` entries.
     pub fn new(rules: &mut [Rule]) -> Self {
         rules.sort_unstable_by_key(|rule| rule.rank);
-        let direct = rules.windows(2).all(|two| two[0].rank.cmp(&two[1].rank) == two[0].product.cmp(&two[1].product));
-        let outcomes = rules.iter().map(|rule| [rule.rank, rule.product]).chain([[NO_RANK, NO_SYMBOL]]);
+        let direct = rules
+            .windows(2)
+            .all(|two| two[0].rank.cmp(&two[1].rank) == two[0].product.cmp(&two[1].product));
+        let outcomes = rules
+            .iter()
+            .map(|rule| [rule.rank, rule.product])
+            .chain([[NO_RANK, NO_SYMBOL]]);
         let outcomes = if direct { Vec::new() } else { outcomes.collect() };
         let entry = |(rule, index): (&Rule, u32)| {
             key(rule.left, rule.right) << VALUE_BITS | u64::from(if direct { rule.product } else { index })
@@ -85,15 +90,28 @@ impl Rules {
         loop {
             let seed = seeds.u64(..) | 1;
             if let Some((pilots, slots)) = place(entries.clone(), rules.len(), seed) {
-                return Self { seed, pilots, slots, outcomes };
+                return Self {
+                    seed,
+                    pilots,
+                    slots,
+                    outcomes,
+                };
             }
         }
     }
 
     #[inline(always)]
     pub fn lookup(&self) -> Lookup<'_> {
-        assert!(!self.pilots.is_empty() && !self.slots.is_empty(), "lets the compiler drop the bounds checks");
-        Lookup { seed: self.seed, pilots: &self.pilots, slots: &self.slots, outcomes: &self.outcomes }
+        assert!(
+            !self.pilots.is_empty() && !self.slots.is_empty(),
+            "lets the compiler drop the bounds checks"
+        );
+        Lookup {
+            seed: self.seed,
+            pilots: &self.pilots,
+            slots: &self.slots,
+            outcomes: &self.outcomes,
+        }
     }
 }
 
@@ -104,7 +122,9 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
     let hash = |entry: u64| (entry >> VALUE_BITS).wrapping_mul(seed);
 
     let mut ends = vec![0u32; pilots.len()];
-    entries.clone().for_each(|entry| ends[bucket(hash(entry), pilots.len())] += 1);
+    entries
+        .clone()
+        .for_each(|entry| ends[bucket(hash(entry), pilots.len())] += 1);
     let mut order: Vec<(u32, u32)> = ends.iter().copied().zip(0..).filter(|&(size, _)| size > 0).collect();
     order.sort_unstable_by_key(|&(size, _)| std::cmp::Reverse(size));
     let mut total = 0;
@@ -125,16 +145,27 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
         let members = &grouped[(ends[index as usize] - size) as usize..][..size as usize];
         let home = |entry: u64, pilot: u16| slot(hash(entry), pilot, slot_count);
         let pilot = (1..=u16::MAX).find(|&pilot| {
-            if members.iter().fold(false, |clash, &entry| clash | taken[home(entry, pilot)]) {
+            if members
+                .iter()
+                .fold(false, |clash, &entry| clash | taken[home(entry, pilot)])
+            {
                 return false;
             }
-            let placed = members.iter().take_while(|&&e| !std::mem::replace(&mut taken[home(e, pilot)], true)).count();
+            let placed = members
+                .iter()
+                .take_while(|&&e| !std::mem::replace(&mut taken[home(e, pilot)], true))
+                .count();
             if placed < members.len() {
-                members[..placed].iter().for_each(|&entry| taken[home(entry, pilot)] = false);
+                members[..placed]
+                    .iter()
+                    .for_each(|&entry| taken[home(entry, pilot)] = false);
             }
             placed == members.len()
         })?;
-        pilots[index as usize] = Bucket { pilot, marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))) };
+        pilots[index as usize] = Bucket {
+            pilot,
+            marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))),
+        };
         members.iter().for_each(|&entry| table[home(entry, pilot)] = entry);
     }
     Some((pilots, slots))
@@ -152,7 +183,11 @@ impl<'a> Lookup<'a> {
     pub fn find(self, key: u64) -> u32 {
         let hash = key.wrapping_mul(self.seed);
         let Bucket { pilot, marks } = self.pilots[bucket(hash, self.pilots.len())];
-        slot(hash, select_unpredictable(marks & mark(hash) != 0, pilot, 0), self.slots.len()) as u32
+        slot(
+            hash,
+            select_unpredictable(marks & mark(hash) != 0, pilot, 0),
+            self.slots.len(),
+        ) as u32
     }
 
     #[inline(always)]
@@ -177,7 +212,11 @@ impl<'a> Lookup<'a> {
     #[inline(always)]
     pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
         let (key, entry) = (key(left, right), *self.entry(self.find(key(left, right))));
-        if self.is_direct() { self.outcome::<true>(key, entry) } else { self.outcome::<false>(key, entry) }
+        if self.is_direct() {
+            self.outcome::<true>(key, entry)
+        } else {
+            self.outcome::<false>(key, entry)
+        }
     }
 
     #[inline]
@@ -189,7 +228,11 @@ impl<'a> Lookup<'a> {
     pub fn iter(self) -> impl Iterator<Item = Rule> {
         self.slots.iter().filter(|&&entry| entry != EMPTY).map(move |&entry| {
             let value = entry as u32 & NO_RANK;
-            let [rank, product] = if self.is_direct() { [value; 2] } else { self.outcomes[value as usize] };
+            let [rank, product] = if self.is_direct() {
+                [value; 2]
+            } else {
+                self.outcomes[value as usize]
+            };
             Rule {
                 left: (entry >> (VALUE_BITS + 21)) as u32,
                 right: (entry >> VALUE_BITS) as u32 & NO_SYMBOL,

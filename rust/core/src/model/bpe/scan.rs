@@ -30,7 +30,10 @@ fn merge_inline(rules: Lookup, start: &[u32], parts: &mut Vec<(u32, usize)>) {
     }
     loop {
         let blocks = &keys.as_chunks::<BLOCK>().0[..len.div_ceil(BLOCK)];
-        let least = blocks.as_flattened().iter().fold(NO_MERGE, |least, &key| least.min(key));
+        let least = blocks
+            .as_flattened()
+            .iter()
+            .fold(NO_MERGE, |least, &key| least.min(key));
         if least == NO_MERGE {
             break;
         }

@@ -10,11 +10,17 @@ fn naive(ranks: &Vocab, piece: &[u8]) -> Vec<u32> {
     while let Some((_, at)) = (1..edges.len() - 1).filter_map(|at| rank(&edges, at)).min() {
         edges.remove(at);
     }
-    edges.windows(2).map(|edge| ranks.find(&piece[edge[0]..edge[1]]).unwrap()).collect()
+    edges
+        .windows(2)
+        .map(|edge| ranks.find(&piece[edge[0]..edge[1]]).unwrap())
+        .collect()
 }
 
 fn text(rng: &mut fastrand::Rng, letters: &[char], len: usize) -> Vec<u8> {
-    (0..len).map(|_| letters[rng.usize(..letters.len())]).collect::<String>().into_bytes()
+    (0..len)
+        .map(|_| letters[rng.usize(..letters.len())])
+        .collect::<String>()
+        .into_bytes()
 }
 
 /// Every byte, and random slices of text that often cut a character, in a random order of rank.
@@ -42,9 +48,13 @@ fn every_merge_loop_equals_the_definition_for_any_ranks() {
     for _ in 0..300 {
         let (ranks, letters) = toy(&mut rng);
         let bpe = Bpe::from_ranks(&ranks).unwrap();
-        let pieces: Vec<Vec<u8>> = (1..50).chain([70, 90]).map(|len| text(&mut rng, &letters, len)).collect();
+        let pieces: Vec<Vec<u8>> = (1..50)
+            .chain([70, 90])
+            .map(|len| text(&mut rng, &letters, len))
+            .collect();
         resolved.reset(pieces.len());
-        bpe.encode_pieces(pieces.iter().map(Vec::as_slice), &ranks, &mut scratch, &mut resolved).unwrap();
+        bpe.encode_pieces(pieces.iter().map(Vec::as_slice), &ranks, &mut scratch, &mut resolved)
+            .unwrap();
         for (nth, piece) in pieces.iter().enumerate() {
             let expected = naive(&ranks, piece);
             assert_eq!(resolved.ids_of(nth), expected);

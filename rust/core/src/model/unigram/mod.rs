@@ -82,7 +82,12 @@ impl Unigram {
         let worst = model.scores.iter().copied().fold(f64::INFINITY, f64::min);
         Self {
             trie: Trie::new(vocab.iter()),
-            scores: model.scores.iter().copied().chain([worst - f64::from(UNKNOWN_PENALTY)]).collect(),
+            scores: model
+                .scores
+                .iter()
+                .copied()
+                .chain([worst - f64::from(UNKNOWN_PENALTY)])
+                .collect(),
             unk: model.unk,
             fallback: model.byte_fallback.then(|| FallbackBytes::new(vocab)),
             steps: None,
@@ -92,7 +97,10 @@ impl Unigram {
     pub fn from_proto(model: &spec::SentencePiece, vocab: &Vocab, unk: Option<u32>) -> Self {
         let kind = |index: u32| model.kinds[index as usize];
         let normal = (0..vocab.end()).filter(|&index| kind(index) == PieceKind::Normal);
-        let unknown = normal.map(|index| model.scores[index as usize]).fold(f32::MAX, f32::min) - UNKNOWN_PENALTY;
+        let unknown = normal
+            .map(|index| model.scores[index as usize])
+            .fold(f32::MAX, f32::min)
+            - UNKNOWN_PENALTY;
         let step = |(index, piece): (u32, &[u8])| match kind(index) {
             PieceKind::UserDefined => (0.1 * (piece.len() - 1) as f64) as f32,
             // An unknown character is charged once, at its first byte.
@@ -131,18 +139,32 @@ impl Unigram {
             visit(Edge { index, len: len as u32 });
         });
         if !has_single {
-            visit(Edge { index: self.unknown(), len: first_len as u32 });
+            visit(Edge {
+                index: self.unknown(),
+                len: first_len as u32,
+            });
         }
     }
 
     /// Viterbi in `f64`. On a tie, the path whose last piece starts earliest wins.
     fn search(&self, piece: &[u8], lattice: &mut Vec<Best>) {
-        blank_lattice(lattice, piece.len() + 1, Best { score: f64::MIN, runner_up: f64::MIN, edge: Edge::default() });
+        blank_lattice(
+            lattice,
+            piece.len() + 1,
+            Best {
+                score: f64::MIN,
+                runner_up: f64::MIN,
+                edge: Edge::default(),
+            },
+        );
         lattice[0].score = 0.0;
         for at in char_starts(piece) {
             let so_far = lattice[at].score;
             self.edges(&piece[at..], |edge| {
-                let (score, best) = (self.scores[edge.index as usize] + so_far, &mut lattice[at + edge.len as usize]);
+                let (score, best) = (
+                    self.scores[edge.index as usize] + so_far,
+                    &mut lattice[at + edge.len as usize],
+                );
                 let wins = score > best.score || best.edge.len == 0;
                 let (lower, higher) = if wins { (best.score, score) } else { (score, best.score) };
                 best.runner_up = if lower > best.runner_up { lower } else { best.runner_up };
@@ -169,7 +191,10 @@ impl Unigram {
             let mut start = end - edge.len as usize;
             next = (start > 0).then(|| edge_to(start));
             if !is_unknown(edge) {
-                out.push(make(Token { index: edge.index, range: start..end }));
+                out.push(make(Token {
+                    index: edge.index,
+                    range: start..end,
+                }));
             } else {
                 // sentencepiece's unknowns are fused later, since a run of them may span pieces.
                 while let Some(edge) = next.filter(|&edge| !self.is_running() && is_unknown(edge)) {
@@ -187,7 +212,12 @@ impl Unigram {
     /// Gives the tokens for unknown text, last first.
     fn spell_unknown(&self, piece: &[u8], range: Range<usize>, mut push: impl FnMut(Token)) -> Result<()> {
         let text = &piece[range.clone()];
-        let mut push = |index| push(Token { index, range: range.clone() });
+        let mut push = |index| {
+            push(Token {
+                index,
+                range: range.clone(),
+            })
+        };
         let looked_up = || self.trie.walk(self.trie.root(), text)?.value();
         let bytes = self.fallback.as_ref().and_then(|fallback| fallback.spell(text));
         match ((!self.is_running()).then(looked_up).flatten(), bytes, self.unk) {

@@ -35,8 +35,12 @@ impl Unigram {
         if reached().any(|best| best.score.abs() >= REACH.into()) {
             return 0;
         }
-        let path = std::iter::successors(Some(lattice.len() - 1), |&end| Some(end - lattice[end].edge.len as usize));
-        let lead = path.take_while(|&end| end > 0).map(|end| lattice[end].score - lattice[end].runner_up);
+        let path = std::iter::successors(Some(lattice.len() - 1), |&end| {
+            Some(end - lattice[end].edge.len as usize)
+        });
+        let lead = path
+            .take_while(|&end| end > 0)
+            .map(|end| lattice[end].score - lattice[end].runner_up);
         // Under 2^e, a rounding step is at most 2^(e - 24). One more character is counted, for slack.
         let bound = lead.fold(f64::MAX, f64::min) / (reached().count() + 1) as f64 * f64::from(1 << 24);
         (bound as u32).checked_ilog2().unwrap_or(0) as u8
