@@ -154,6 +154,18 @@ def test_an_unknown_rank_file_needs_a_pattern(tmp_path):
     ) == [258, 300]
 
 
+def test_a_pattern_is_a_regex_or_a_name_and_no_other_word(tmp_path):
+    lines = (DATA / "openai/cl100k_base.tiktoken").read_bytes().splitlines(keepends=True)
+    path = write(tmp_path, b"".join(lines[:300]))
+    for name in ("cl100k_base", "gpt2"):
+        assert tokmill.from_file(path, pattern=name)._pat_str == tiktoken.get_encoding(name)._pat_str
+    for word in ("cl100k", "CL100K_BASE", "cl100k_base ", "gpt-4.1", "openai/gpt-4o"):
+        with pytest.raises(ValueError, match=f"pattern '{word}' .* cl100k_base, o200k_base"):
+            tokmill.from_file(path, pattern=word)
+        with pytest.raises(ValueError, match=f"pattern '{word}'"):
+            tokmill.train(["a"], vocab_size=256, pattern=word)
+
+
 def test_tekken_is_its_ranks_after_the_special_tokens():
     file, ours = json.loads((DATA / "tekken/tekken.json").read_bytes()), tokmill.from_file(DATA / "tekken")
     ranks = {base64.b64decode(token["token_bytes"]): token["rank"] for token in file["vocab"][: 2**17 - 1000]}

@@ -13,18 +13,24 @@ import pytest
 
 import tokmill
 from fixtures import DATA, TIKTOKEN_CACHE
-from tokmill import _openai, _storage
+from tokmill._storage import download
+from tokmill._vocabularies import openai
 
 GOOD = (DATA / "openai/cl100k_base.tiktoken").read_bytes()
 
 
+def load(name):
+    """Afresh, where get_encoding would share the one that it has."""
+    return tokmill.registry._build(name)
+
+
 def hello():
-    return _openai.BUILT_IN["cl100k_base"].load().encode("hello world")
+    return load("cl100k_base").encode("hello world")
 
 
 def hello_command(server):
     """`hello` in a process of its own, which says that it is ready and then waits for a line."""
-    program = f"import tokmill; tokmill._openai.BASE_URL = {server.url!r}; input('ready\\n'); "
+    program = f"import tokmill; tokmill._vocabularies.openai.BASE_URL = {server.url!r}; input('ready\\n'); "
     return [sys.executable, "-c", program + "print(tokmill.get_encoding('cl100k_base').encode('hello world'))"]
 
 
@@ -60,7 +66,7 @@ def server(monkeypatch, tmp_path):
         server.may_answer.set()
         server.url, server.cache = f"http://127.0.0.1:{server.server_port}", tmp_path / "ours"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(_openai, "BASE_URL", server.url)
+        monkeypatch.setattr(openai, "BASE_URL", server.url)
         monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "tiktoken"))
         monkeypatch.setenv("TOKMILL_CACHE_DIR", str(server.cache))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -78,8 +84,8 @@ def server(monkeypatch, tmp_path):
     ],
 )
 def test_the_embedded_family_rebuilds_openais_files_with_no_network(name, published, server):
-    assert hashlib.sha256(_openai.rank_file(name)).hexdigest() == published
-    assert _openai.BUILT_IN[name].load().encode("hello world") == [31373, 995]
+    assert hashlib.sha256(openai.rank_file(name)).hexdigest() == published
+    assert load(name).encode("hello world") == [31373, 995]
     assert server.requests == []
 
 
@@ -93,8 +99,8 @@ def test_the_variables_are_read_at_each_load(server, monkeypatch, tmp_path):
     monkeypatch.setenv("TOKMILL_VOCAB_DIR", str(tmp_path))
     assert hello() == [15339, 1917]
     monkeypatch.delenv("TOKMILL_VOCAB_DIR")
-    monkeypatch.setattr(_openai, "BASE_URL", "https://openaipublic.blob.core.windows.net/encodings")
-    monkeypatch.setattr(_storage, "download", pytest.fail)
+    monkeypatch.setattr(openai, "BASE_URL", "https://openaipublic.blob.core.windows.net/encodings")
+    monkeypatch.setattr(download, "download", pytest.fail)
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(TIKTOKEN_CACHE))
     assert hello() == [15339, 1917]
 
@@ -127,7 +133,7 @@ def test_a_wrong_or_broken_download_is_not_kept(claimed, error, server):
 
 def test_a_silent_host_times_out(server, monkeypatch):
     server.may_answer.clear()
-    monkeypatch.setattr(_storage, "TIMEOUT", 0.2)
+    monkeypatch.setattr(download, "TIMEOUT", 0.2)
     with pytest.raises(ConnectionError, match="timed out"):
         hello()
 
@@ -141,7 +147,7 @@ def test_a_download_goes_through_the_proxy(server, monkeypatch):
 
 
 def test_an_https_download_asks_the_proxy_for_a_tunnel(server, monkeypatch):
-    monkeypatch.setattr(_openai, "BASE_URL", server.url.replace("http", "https"))
+    monkeypatch.setattr(openai, "BASE_URL", server.url.replace("http", "https"))
     monkeypatch.setenv("https_proxy", server.url)
     monkeypatch.setenv("no_proxy", "")
     with pytest.raises(ConnectionError, match=r"Tunnel .* 403"):
@@ -169,7 +175,7 @@ def test_a_host_needs_a_certificate_that_the_system_trusts(trusted, host, refusa
     server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     server.tls.load_cert_chain(certify(tmp_path / "host.pem", "-CA", authorities["ours"], *extensions))
     server.body = GOOD
-    monkeypatch.setattr(_openai, "BASE_URL", server.url.replace("http", "https"))
+    monkeypatch.setattr(openai, "BASE_URL", server.url.replace("http", "https"))
     monkeypatch.setenv("SSL_CERT_FILE", str(authorities[trusted]))
     if refusal is None:
         assert hello() == [15339, 1917]

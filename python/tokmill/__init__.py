@@ -8,7 +8,6 @@
 from typing import TYPE_CHECKING
 
 from . import core, load, model, registry
-from ._loaders import from_file, from_merges, from_pretrained, resolve
 from ._native import VERSION as __version__
 from ._native import Chunk, StreamDecoder
 from .core import Encoding
@@ -46,17 +45,33 @@ __all__ = [
 if TYPE_CHECKING:
     from . import chat
     from ._cost import cost
+    from ._loaders import from_file, from_merges, from_pretrained, resolve
     from ._pack import Packed, pack
     from ._shard import shard
     from ._train import train
 else:
+    _HOMES = {
+        "Packed": "._pack",
+        "cost": "._cost",
+        "from_file": "._loaders",
+        "from_merges": "._loaders",
+        "from_pretrained": "._loaders",
+        "pack": "._pack",
+        "resolve": "._loaders",
+        "shard": "._shard",
+        "train": "._train",
+    }
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        homes = {"Packed": "._pack", "cost": "._cost", "pack": "._pack", "shard": "._shard", "train": "._train"}
         if name == "chat":
             return import_module(".chat", __name__)
-        if name in homes:
-            return getattr(import_module(homes[name], __name__), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = getattr(import_module(_HOMES[name], __name__), name)
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

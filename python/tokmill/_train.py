@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 
 from . import _native
 from ._loaders import Path
-from ._openai import BUILT_IN
-from ._progress import Progress
+from ._terminal.progress import Progress
 from ._train_input import read_texts
+from ._vocabularies.patterns import regex_of
 from .core import Encoding
 
 # The options that only some kinds of training take.
@@ -112,8 +112,7 @@ def train(
     }
     kind = _kind(model, base, {name: value for name, value in particular.items() if value is not None})
     if kind == "byte-level BPE":
-        pattern = "o200k_base" if pattern is None else pattern
-        pattern = BUILT_IN[pattern].pattern if pattern in BUILT_IN else pattern
+        pattern = regex_of("o200k_base" if pattern is None else pattern)
     if character_coverage is None:
         character_coverage = 1.0 if model == "wordpiece" else 0.9995
     # A set has no order, and the IDs must be the same in every run.

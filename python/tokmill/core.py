@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copyreg
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
 
 from . import _native
 
@@ -19,6 +19,14 @@ def raise_disallowed_special_token(token: str) -> NoReturn:
     raise _native.disallowed_special_error(token)
 
 
+class Registry(Protocol):
+    """What pickling by name needs of `tokmill.registry`."""
+
+    ENCODINGS: dict[str, Encoding]
+
+    def get_encoding(self, encoding_name: str) -> Encoding: ...
+
+
 class Encoding(_native.Encoding):
     """A tokenizer of any family, with tiktoken's methods. It never changes, and threads can share it."""
 
@@ -27,6 +35,10 @@ class Encoding(_native.Encoding):
     name: str
     # The settings saved beside a model's tokenizer, such as its chat template.
     _config: dict[str, Any]
+    # The files that it was loaded from, which no command may write over.
+    _sources: tuple[str, ...] = ()
+    # Set by `tokmill.registry`, which imports this module.
+    _registry: ClassVar[Registry]
 
     def __init__(
         self,
@@ -108,6 +120,11 @@ class Encoding(_native.Encoding):
         """
         if isinstance(tokens, str):
             raise TypeError("expected several tokens, and got one str: put it in a list")
+        if isinstance(tokens, Mapping):
+            raise TypeError(
+                "tokens must be a list of str, not a mapping: new tokens take the next IDs and have no roles. "
+                "Pass list(tokens) if its keys are the tokens, or list(tokens.values()) if its values are"
+            )
         name = f"{self.name.removesuffix('+tokens')}+tokens"
         # A set has no order, and the IDs must be the same in every run.
         listed = sorted(tokens) if isinstance(tokens, set | frozenset) else list(tokens)
@@ -125,9 +142,9 @@ class Encoding(_native.Encoding):
 
     def show(self, text: str) -> Shown:
         """The text with its tokens marked, for a terminal or a notebook."""
-        from . import _show
+        from ._show import Shown
 
-        return _show.show(self, text)
+        return Shown(self, text)
 
     @cached_property
     def max_token_value(self) -> int:
@@ -198,9 +215,7 @@ class Encoding(_native.Encoding):
 
     def __getstate__(self) -> object:
         """A registered name, tiktoken's own state, or a file in a published format: any release can read them."""
-        from .registry import ENCODINGS
-
-        if ENCODINGS.get(self.name) is self:
+        if self._registry.ENCODINGS.get(self.name) is self:
             return self.name
         state = {"name": self.name, "config": self._config, "roles": self._roles()}
         if (file := self._own_file()) is not None:
@@ -209,17 +224,15 @@ class Encoding(_native.Encoding):
         return {**state, **ranks, "ordinary_tokens": self._ordinary_pairs()}
 
     def __setstate__(self, state: Any) -> None:
-        from .registry import get_encoding
-
         if isinstance(state, str):
-            self._share(get_encoding(state))
+            self._share(self._registry.get_encoding(state))
             self.name, self._config = state, {}
             return
         name = state["name"]
         if "file" not in state:
             spec = _native.Spec.from_rank_dict(name, state["mergeable_ranks"])
             spec.set_pattern(state["pat_str"], state["special_tokens"])
-            spec = _native.add_ordinary_tokens(spec, state.get("ordinary_tokens", []))
+            spec.add_ordinary_tokens(state.get("ordinary_tokens", []))
         elif _native.detect_format(name, state["file"]) == "json":
             spec = _native.Spec.read_json(name, state["file"])
         else:

@@ -8,7 +8,8 @@ from functools import partial
 from types import ModuleType
 from typing import TypeVar
 
-from . import _native, _storage
+from . import _native
+from ._storage.cache import keep_in_cache, read_if_there, tiktoken_cache
 from .core import Encoding
 
 _T = TypeVar("_T")
@@ -26,7 +27,9 @@ def read_file(blobpath: str) -> bytes:
     """The content of a local path, an HTTP URL, or anything that blobfile reads."""
     path = os.fspath(blobpath)
     if path.startswith(("http://", "https://")):
-        return _storage.download(path)
+        from ._storage.download import download
+
+        return download(path)
     if "://" in path:
         return bytes(_blobfile().read_bytes(path))
     with open(path, "rb") as file:
@@ -45,13 +48,13 @@ def _parse_cached(blobpath: str, expected_hash: str | None, parse: Callable[[byt
             raise ValueError(f"Hash mismatch: {blobpath} does not have the SHA-256 {expected_hash}")
         return parse(data)
 
-    cache = _storage.tiktoken_cache(blobpath) if "://" in os.fspath(blobpath) else None
-    if cached := _storage.read_if_there(cache):
+    cache = tiktoken_cache(blobpath) if "://" in os.fspath(blobpath) else None
+    if cached := read_if_there(cache):
         with suppress(ValueError):
             return checked(cached)
     data = read_file(blobpath)
     parsed = checked(data)
-    _storage.keep_in_cache(cache, data)
+    keep_in_cache(cache, data)
     return parsed
 
 
@@ -72,7 +75,9 @@ def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> No
     if "://" in os.fspath(tiktoken_bpe_file):
         _blobfile().write_bytes(tiktoken_bpe_file, data)
     else:
-        _storage.write_whole(tiktoken_bpe_file, data)
+        from ._storage.write import write_files
+
+        write_files({os.fspath(tiktoken_bpe_file): data})
 
 
 def data_gym_to_mergeable_bpe_ranks(

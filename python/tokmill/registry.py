@@ -2,16 +2,20 @@
 
 import importlib
 import os
+import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from ._openai import BUILT_IN, BuiltIn
-from .core import Encoding
+from ._vocabularies.openai import BUILT_IN, BuiltIn
+from .core import Encoding, Registry
+
+Constructors = dict[str, Callable[[], dict[str, Any]]]
 
 ENCODINGS: dict[str, Encoding] = {}
-# None until the plugins have been looked for, which no built-in name needs.
-ENCODING_CONSTRUCTORS: dict[str, Callable[[], dict[str, Any]]] | None = None
+# As in tiktoken, this is None until a name is first looked up, and programs may change or replace it. A built-in name
+# needs no search for plugins, so its lookup deletes the None, and `__getattr__` searches if a program reads the table.
+ENCODING_CONSTRUCTORS: Constructors | None = None
 
 _lock = threading.RLock()
 
@@ -38,20 +42,58 @@ def _available_plugin_modules() -> list[str]:
     return [f"tiktoken_ext.{name}" for name in found if name != "openai_public"]
 
 
-def _find_constructors() -> dict[str, Callable[[], dict[str, Any]]]:
+def _add_plugin(constructors: Constructors, plugin: str) -> None:
+    added = getattr(importlib.import_module(plugin), "ENCODING_CONSTRUCTORS", None)
+    if added is None:
+        raise ValueError(f"the tiktoken plugin {plugin} does not define ENCODING_CONSTRUCTORS")
+    if taken := constructors.keys() & added.keys():
+        raise ValueError(f"Duplicate encoding name {min(taken)} in the tiktoken plugin {plugin}")
+    constructors.update(added)
+
+
+def _find_constructors() -> Constructors:
     global ENCODING_CONSTRUCTORS
     with _lock:
-        if ENCODING_CONSTRUCTORS is None:
-            found: dict[str, Callable[[], dict[str, Any]]] = dict(BUILT_IN)
+        constructors: Constructors | None = globals().get("ENCODING_CONSTRUCTORS")
+        if constructors is not None:
+            return constructors
+        constructors = dict(BUILT_IN)
+        # Set before the search, because a plugin may look a name up as it is imported.
+        ENCODING_CONSTRUCTORS = constructors
+        try:
             for plugin in _available_plugin_modules():
-                constructors = getattr(importlib.import_module(plugin), "ENCODING_CONSTRUCTORS", None)
-                if constructors is None:
-                    raise ValueError(f"the tiktoken plugin {plugin} does not define ENCODING_CONSTRUCTORS")
-                if taken := found.keys() & constructors.keys():
-                    raise ValueError(f"Duplicate encoding name {min(taken)} in the tiktoken plugin {plugin}")
-                found.update(constructors)
-            ENCODING_CONSTRUCTORS = found
-        return ENCODING_CONSTRUCTORS
+                _add_plugin(constructors, plugin)
+        except BaseException:
+            ENCODING_CONSTRUCTORS = None
+            raise
+        return constructors
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "ENCODING_CONSTRUCTORS":
+            return _find_constructors()
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def _constructor_of(name: str) -> Callable[[], dict[str, Any]]:
+    if name in BUILT_IN and globals().get("ENCODING_CONSTRUCTORS") is None:
+        globals().pop("ENCODING_CONSTRUCTORS", None)
+        return BUILT_IN[name]
+    constructors = _find_constructors()
+    if name not in constructors:
+        raise ValueError(f"Unknown encoding {name}. These are known: {', '.join(constructors)}")
+    return constructors[name]
+
+
+def _build(name: str) -> Encoding:
+    constructor = _constructor_of(name)
+    if not isinstance(constructor, BuiltIn):
+        return Encoding(**constructor())
+    encoding = Encoding._blank(constructor.name)
+    constructor.fill(encoding)
+    return encoding
 
 
 def get_encoding(encoding_name: str) -> Encoding:
@@ -62,16 +104,12 @@ def get_encoding(encoding_name: str) -> Encoding:
         return encoding
     with _lock:
         if encoding_name not in ENCODINGS:
-            known = ENCODING_CONSTRUCTORS or BUILT_IN
-            constructor = known.get(encoding_name) or _find_constructors().get(encoding_name)
-            if constructor is None:
-                raise ValueError(
-                    f"Unknown encoding {encoding_name}. These are known: {', '.join(list_encoding_names())}"
-                )
-            built = constructor.load() if isinstance(constructor, BuiltIn) else Encoding(**constructor())
-            ENCODINGS[encoding_name] = built
+            ENCODINGS[encoding_name] = _build(encoding_name)
         return ENCODINGS[encoding_name]
 
 
 def list_encoding_names() -> list[str]:
     return list(_find_constructors())
+
+
+Encoding._registry = cast(Registry, sys.modules[__name__])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from .._native import Chunk, TextReader
-from .._progress import Progress
+from .._terminal.progress import Progress
 from . import options
 from .inputs import Files, report_binaries
 from .output import FAILED, print_json

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from .._progress import Progress
+from .._terminal.progress import Progress
 from ..core import Encoding
 from . import options
 from .inputs import STDIN, Files, report_binaries

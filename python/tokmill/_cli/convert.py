@@ -4,12 +4,13 @@ import argparse
 
 from .._loaders import from_file
 from .options import FORMATS_HELP, load_tokenizer
+from .overwrite import check_tokenizer_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", metavar="TOKENIZER", help="an encoding, a model, a file, a folder or a repository")
     parser.add_argument("out", metavar="FILE", help=FORMATS_HELP)
-    parser.add_argument("--pattern", metavar="REGEX", help="the split pattern of a rank file that is not well known")
+    parser.add_argument("--pattern", metavar="REGEX", help="splits text for a rank file: a regex or an encoding's name")
     parser.add_argument(
         "--lowercase", action=argparse.BooleanOptionalAction, help="for a vocab.txt with no tokenizer_config.json"
     )
@@ -20,4 +21,5 @@ def run(args: argparse.Namespace) -> None:
         enc = load_tokenizer(args.source)
     else:
         enc = from_file(args.source, pattern=args.pattern, lowercase=args.lowercase)
+    check_tokenizer_output(args.out, encodings=[enc])
     enc.save(args.out)

@@ -4,8 +4,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from .._native import TextReader
-from .._printable import printable
-from .._progress import Progress
+from .._terminal import printable
+from .._terminal.progress import Progress
 from . import options
 from .inputs import STDIN, Files, literal, report_binaries
 from .output import FAILED, check_limit, dollars, print_json

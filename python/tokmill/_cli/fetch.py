@@ -4,11 +4,13 @@ import argparse
 import os
 
 from .._loaders import without_provider
-from .._openai import BUILT_IN, EMBEDDED, SHA256, rank_file
-from .._printable import printable
+from .._storage.write import write_files
+from .._terminal import printable
+from .._vocabularies.openai import BUILT_IN, EMBEDDED, SHA256, rank_file
 from ..model import MODEL_TO_ENCODING, encoding_name_for_model
 from .options import suggestion
-from .output import note, write_file
+from .output import note
+from .overwrite import check_tokenizer_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +35,12 @@ def _vocabulary(name: str) -> str:
 
 def run(args: argparse.Namespace) -> None:
     names = args.tokenizer or [name for name in SHA256 if name not in EMBEDDED]
-    for vocabulary in dict.fromkeys(map(_vocabulary, names)):
-        data, path = rank_file(vocabulary), os.path.join(args.folder, f"{vocabulary}.tiktoken")
+    paths = {vocabulary: os.path.join(args.folder, f"{vocabulary}.tiktoken") for vocabulary in map(_vocabulary, names)}
+    for path in paths.values():
+        check_tokenizer_output(path)
+    for vocabulary, path in paths.items():
+        data = rank_file(vocabulary)
         os.makedirs(args.folder, exist_ok=True)
-        write_file(path, data)
+        write_files({path: data})
         print(f"{SHA256[vocabulary]}  {printable(path)}")
     note("on the other machine, set TOKMILL_VOCAB_DIR to this folder")

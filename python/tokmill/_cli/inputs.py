@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import IO, TypeVar
 
 from .._native import TextReader, walk_folder
-from .._progress import Progress
+from .._terminal.progress import Progress
 from .output import describe, note, plural
 
 STDIN = "-"

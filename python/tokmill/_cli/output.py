@@ -1,14 +1,12 @@
 """Results for standard output; messages for standard error."""
 
-import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from .._printable import printable
-from .._storage import write_whole
+from .._terminal import printable, wants_colour
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -61,8 +59,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Se
     from rich.table import Table
     from rich.text import Text
 
-    from .._show import wants_colour
-
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading, justify="left" if heading in left else "right", overflow="fold")
@@ -72,17 +68,3 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Se
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
-def write_file(path: str, data: bytes) -> None:
-    """A file is replaced whole or not at all. A device or a pipe, such as /dev/stdout, is written to."""
-    if path == "-":
-        sys.stdout.buffer.write(data)
-    elif os.path.exists(path) and not os.path.isfile(path):
-        with open(path, "wb") as stream:
-            stream.write(data)
-    else:
-        try:
-            write_whole(os.path.realpath(path), data)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, path) from error

@@ -2,10 +2,10 @@
 
 import argparse
 
-from .._progress import Progress
 from .._shard.inputs import INPUT_FORMATS
 from .._shard.job import DEFAULT_FORMAT, DEFAULT_SHARD_TOKENS, Job
 from .._shard.writers import FORMATS
+from .._terminal.progress import Progress
 from .options import add_tokenizer, load_tokenizer, positive
 from .output import note, plural
 

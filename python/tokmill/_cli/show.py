@@ -2,13 +2,15 @@
 
 import argparse
 import shutil
+import sys
 from collections.abc import Iterable
 
-from .._printable import printable
-from .._show import Shown, page, paint, wants_colour
+from .._show import Shown, page
+from .._storage.write import write_files
+from .._terminal import paint, printable, wants_colour
 from . import options, steps
 from .inputs import open_input
-from .output import write_file
+from .overwrite import check_page_output
 
 # In characters. Both are far more than anyone reads, and keep a slip from filling the memory.
 MAX_TEXT = 2_000_000
@@ -32,15 +34,25 @@ def _read(blocks: Iterable[str], limit: int, command: str) -> str:
     return text
 
 
+def _write_page(path: str, content: bytes) -> None:
+    if path == "-":
+        sys.stdout.buffer.write(content)
+    else:
+        write_files({path: content})
+
+
 def run(args: argparse.Namespace) -> None:
     if args.steps and args.html:
         raise ValueError("--steps is for the terminal, and does not go with --html")
     encodings = [options.load_tokenizer(name) for name in args.tokenizer or [options.DEFAULT_TOKENIZER]]
+    if args.html not in (None, "", "-"):
+        text_files = [] if args.text is not None else [args.file or "-"]
+        check_page_output(args.html, text_files, encodings)
     with open_input(args) as blocks:
         text = _read(blocks, MAX_STEPS_TEXT, "--steps") if args.steps else _read(blocks, MAX_TEXT, "show")
     views = [Shown(enc, text, args.allow_special, args.add_special_tokens) for enc in encodings]
     if args.html:
-        write_file(args.html, page(views, args.ids).encode())
+        _write_page(args.html, page(views, args.ids).encode())
         return
     colour = wants_colour()
     for nth, (enc, view) in enumerate(zip(encodings, views, strict=True)):

@@ -5,7 +5,8 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 
-from .._show import paint, visible
+from .._show import visible
+from .._terminal import paint
 from ..core import Encoding
 
 Row = tuple[str, str]

@@ -12,6 +12,7 @@ mod immortal;
 mod inspect;
 mod ints;
 mod options;
+mod save;
 mod spec;
 mod text;
 mod train;

@@ -6,7 +6,7 @@ use pyo3::exceptions::{PyRuntimeError, PyUserWarning};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 use tokmill_core::formats::{self, Format, Warnings};
-use tokmill_core::spec::BertRules;
+use tokmill_core::spec::{AddedToken, BertRules};
 use tokmill_core::{Vocab, VocabBuilder};
 
 use crate::errors::OrRaise;
@@ -186,6 +186,18 @@ impl Spec {
 
     fn set_pattern(&mut self, pattern: &str, special: &Bound<PyDict>) -> PyResult<()> {
         self.spec = Some(with_pattern(self.take()?.vocab, pattern, special_tokens(special)?));
+        Ok(())
+    }
+
+    /// The inverse of `Encoding._ordinary_pairs`.
+    fn add_ordinary_tokens(&mut self, tokens: Vec<(String, u32)>) -> PyResult<()> {
+        let spec = self.get()?;
+        for (content, id) in tokens {
+            spec.added.push(AddedToken {
+                special: false,
+                ..AddedToken::special(content, id)
+            });
+        }
         Ok(())
     }
 

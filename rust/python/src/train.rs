@@ -1,4 +1,4 @@
-//! Training, adding tokens and saving.
+//! Training, and adding tokens.
 
 use std::ffi::CString;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokmill_core::formats::Warnings;
 use tokmill_core::parallel::available_threads;
-use tokmill_core::spec::{AddedToken, Algorithm, Dialect};
+use tokmill_core::spec::Algorithm;
 use tokmill_core::train::{self, Family, Score, Settings};
 use tokmill_core::{Error, convert};
 
@@ -23,7 +23,6 @@ const OVERHEAD: usize = 64;
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(add_ordinary_tokens, module)?)?;
     module.add_class::<Trainer>()
 }
 
@@ -167,46 +166,4 @@ impl Encoding {
             detached(py, |_| convert::with_tokens(base, &tokens, special))?,
         ))
     }
-
-    /// The added tokens of a rank table that are not special, for which tiktoken's state has no place.
-    fn _ordinary_pairs(&self) -> PyResult<Vec<(&str, u32)>> {
-        let spec = self.tokenizer()?.spec();
-        let ordinary = spec
-            .added
-            .iter()
-            .filter(|token| !token.special && spec.dialect() == Dialect::Tiktoken);
-        Ok(ordinary.map(|token| (&*token.content, token.id)).collect())
-    }
-
-    /// The content of each file of a format in `_save.Format`. `place` starts each message.
-    fn _files(&self, py: Python, format: &str, place: &str) -> PyResult<Vec<Vec<u8>>> {
-        let (tokenizer, mut warnings) = (self.tokenizer()?, Warnings::new());
-        let mut write = || match format {
-            "ranks" => convert::rank_file(tokenizer).map(|file| vec![file]),
-            "merges" => convert::merges_and_vocab(tokenizer, &mut warnings).map(Vec::from),
-            "wordpiece" => convert::wordpiece_vocab(tokenizer, &mut warnings).map(|file| vec![file]),
-            "sentencepiece" => convert::sentencepiece_model(tokenizer).map(|file| vec![file]),
-            _ => convert::tokenizer_json(tokenizer).map(|file| vec![file]),
-        };
-        let refused = |error: Error| error.within(format!("{place} cannot hold this encoding exactly"));
-        let files = detached(py, |_| write().map_err(refused))?;
-        warn(
-            py,
-            warnings.iter().map(|warning| format!("{place}: {warning}")).collect(),
-            3,
-        )
-        .map(|()| files)
-    }
-}
-
-/// The inverse of `Encoding._ordinary_pairs`.
-#[pyfunction]
-fn add_ordinary_tokens(mut spec: PyRefMut<Spec>, tokens: Vec<(String, u32)>) -> PyResult<Spec> {
-    let mut extended = spec.take()?;
-    let ordinary = |(content, id)| AddedToken {
-        special: false,
-        ..AddedToken::special(content, id)
-    };
-    extended.added.extend(tokens.into_iter().map(ordinary));
-    Ok(Spec::new(&spec.name, extended))
 }

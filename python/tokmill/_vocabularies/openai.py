@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from . import _native, _storage
-from .core import Encoding
+from .. import _native
+from .._storage.cache import keep_in_cache, own_cache, read_if_there, tiktoken_cache
 
 BASE_URL = "https://openaipublic.blob.core.windows.net/encodings"
 SHA256 = {
@@ -19,35 +19,50 @@ EMBEDDED = ("r50k_base", "p50k_base")
 
 def _places(vocabulary: str) -> list[str]:
     """Where a vocabulary may be on this machine, in order."""
-    name, chosen = f"{vocabulary}.tiktoken", os.environ.get("TOKMILL_VOCAB_DIR")
-    bundled = os.path.join(os.path.dirname(__file__), "vocab", name)
-    cached = (_storage.tiktoken_cache(f"{BASE_URL}/{name}"), _storage.own_cache(name))
-    return [path for path in (bundled, chosen and os.path.join(chosen, name), *cached) if path]
+    name = f"{vocabulary}.tiktoken"
+    package = os.path.dirname(os.path.dirname(__file__))
+    folders = [os.path.join(package, "vocab"), os.environ.get("TOKMILL_VOCAB_DIR")]
+    in_folders = [os.path.join(folder, name) for folder in folders if folder]
+    in_caches = [tiktoken_cache(f"{BASE_URL}/{name}"), own_cache(name)]
+    return [path for path in (*in_folders, *in_caches) if path]
 
 
 def rank_file(vocabulary: str) -> bytes:
     """The checked content of one of the files in SHA256."""
     if vocabulary in EMBEDDED:
         return _ranks(vocabulary).rank_file()
-    name, expected = f"{vocabulary}.tiktoken", SHA256[vocabulary]
-    url, damaged = f"{BASE_URL}/{name}", ""
+    damaged = []
     for path in _places(vocabulary):
-        if (data := _storage.read_if_there(path)) is None:
+        data = read_if_there(path)
+        if data is None:
             continue
-        # A checkout or an editor may have added a BOM or carriage returns.
-        if _native.sha256(data) == expected or _native.sha256(data := _native.Spec.tidy_ranks(data)) == expected:
+        if _native.sha256(data) == SHA256[vocabulary]:
             return data
-        damaged += f" {path} was passed over, because its SHA-256 is wrong."
+        # A checkout or an editor may have added a BOM or carriage returns.
+        data = _native.Spec.tidy_ranks(data)
+        if _native.sha256(data) == SHA256[vocabulary]:
+            return data
+        damaged.append(path)
+    return _download(vocabulary, damaged)
+
+
+def _download(vocabulary: str, damaged: list[str]) -> bytes:
+    from .._storage.download import download
+
+    name = f"{vocabulary}.tiktoken"
+    url = f"{BASE_URL}/{name}"
+    expected = SHA256[vocabulary]
     try:
-        data = _storage.download(url)
+        data = download(url)
     except ConnectionError as error:
+        passed_over = "".join(f" {path} was passed over, because its SHA-256 is wrong." for path in damaged)
         raise ConnectionError(
-            f"{name} is not on this machine, and we {error}.{damaged} Put that file in a folder and set "
+            f"{name} is not on this machine, and we {error}.{passed_over} Put that file in a folder and set "
             "TOKMILL_VOCAB_DIR to it, set TIKTOKEN_CACHE_DIR to a tiktoken cache that has it, or set HTTPS_PROXY."
         ) from error
     if _native.sha256(data) != expected:
         raise ValueError(f"the download of {url} does not have the SHA-256 {expected}, and was not kept: try again")
-    _storage.keep_in_cache(_storage.own_cache(name), data)
+    keep_in_cache(own_cache(name), data)
     return data
 
 
@@ -62,28 +77,46 @@ def _is_at_hand(vocabulary: str) -> bool:
 
 
 class BuiltIn:
-    def __init__(self, name: str, vocabulary: str, pattern: str, special_tokens: Callable[[], dict[str, int]]) -> None:
-        self.name, self.vocabulary, self.pattern, self.special_tokens = name, vocabulary, pattern, special_tokens
+    def __init__(
+        self,
+        name: str,
+        vocabulary: str,
+        pattern: str,
+        special_tokens: Callable[[], dict[str, int]],
+        explicit_n_vocab: int | None = None,
+    ) -> None:
+        self.name = name
+        self.vocabulary = vocabulary
+        self.pattern = pattern
+        self.special_tokens = special_tokens
+        self.explicit_n_vocab = explicit_n_vocab
 
-    def load(self) -> Encoding:
+    def fill(self, blank: _native.Encoding) -> None:
         """Compiling takes most of the time, so the compiled tables are kept in the cache."""
-        encoding, source, special = Encoding._blank(self.name), SHA256[self.vocabulary], self.special_tokens()
-        image = _storage.own_cache(f"{self.vocabulary}-{_native.VERSION}.tables") or ""
-        # The tables never outlive their source, so that nothing comes to depend on them.
+        source = SHA256[self.vocabulary]
+        special = self.special_tokens()
+        image = own_cache(f"{self.vocabulary}-{_native.VERSION}.tables") or ""
+        # The tables are used only while their source is there too, so that no installation comes to depend on them.
         spec = None if os.path.exists(image) and _is_at_hand(self.vocabulary) else _ranks(self.vocabulary)
-        if encoding._load_image(image, source, self.pattern, special):
-            return encoding
+        if blank._load_image(image, source, self.pattern, special):
+            return
         spec = spec or _ranks(self.vocabulary)
         spec.set_pattern(self.pattern, special)
-        encoding._compile(spec)
+        blank._compile(spec)
         if image:
-            _storage.keep_in_cache(image, encoding._image(source))
-        return encoding
+            keep_in_cache(image, blank._image(source))
 
     def __call__(self) -> dict[str, Any]:
         """The arguments of `Encoding`, as an entry of tiktoken's ENCODING_CONSTRUCTORS gives them."""
-        ranks, special = _ranks(self.vocabulary).rank_dict(), self.special_tokens()
-        return {"name": self.name, "pat_str": self.pattern, "mergeable_ranks": ranks, "special_tokens": special}
+        arguments: dict[str, Any] = {
+            "name": self.name,
+            "pat_str": self.pattern,
+            "mergeable_ranks": _ranks(self.vocabulary).rank_dict(),
+            "special_tokens": self.special_tokens(),
+        }
+        if self.explicit_n_vocab is not None:
+            arguments["explicit_n_vocab"] = self.explicit_n_vocab
+        return arguments
 
 
 def _named(**ids: int) -> Callable[[], dict[str, int]]:
@@ -106,9 +139,9 @@ _cl100k = _named(endoftext=100257, fim_prefix=100258, fim_middle=100259, fim_suf
 BUILT_IN = {
     encoding.name: encoding
     for encoding in (
-        BuiltIn("gpt2", "r50k_base", _native.R50K_PATTERN, _named(endoftext=50256)),
-        BuiltIn("r50k_base", "r50k_base", _native.R50K_PATTERN, _named(endoftext=50256)),
-        BuiltIn("p50k_base", "p50k_base", _native.R50K_PATTERN, _named(endoftext=50256)),
+        BuiltIn("gpt2", "r50k_base", _native.R50K_PATTERN, _named(endoftext=50256), explicit_n_vocab=50257),
+        BuiltIn("r50k_base", "r50k_base", _native.R50K_PATTERN, _named(endoftext=50256), explicit_n_vocab=50257),
+        BuiltIn("p50k_base", "p50k_base", _native.R50K_PATTERN, _named(endoftext=50256), explicit_n_vocab=50281),
         BuiltIn("p50k_edit", "p50k_base", _native.R50K_PATTERN, _p50k_edit),
         BuiltIn("cl100k_base", "cl100k_base", _native.CL100K_PATTERN, _cl100k),
         BuiltIn("o200k_base", "o200k_base", _native.O200K_PATTERN, _o200k),

@@ -1,14 +1,11 @@
 """A text's tokens, drawn for a terminal, a notebook or a page."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from unicodedata import category
 
-from ._printable import printable
-from .core import Encoding
+from .._terminal import paint, printable, wants_colour
 
 _MARKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍"}
 _SUPERSCRIPT = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -56,15 +53,17 @@ def visible(text: str | bytes) -> str:
     return base + printable("".join(_MARKS.get(c, c) for c in text))
 
 
-def wants_colour() -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    is_terminal = sys.stdout is not None and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    return is_terminal or bool(os.environ.get("FORCE_COLOR"))
+class Tokenizer(Protocol):
+    """What drawing needs of an `Encoding`."""
 
+    name: str
 
-def paint(text: str, style: str) -> str:
-    return f"\x1b[{style}m{text}\x1b[0m"
+    @property
+    def unk_id(self) -> int | None: ...
+
+    def decode_single_token_bytes(self, token: int) -> bytes: ...
+
+    def _cells(self, text: str, allow_special: bool, add_special_tokens: bool) -> list[tuple[str, list[int]]]: ...
 
 
 class _Cell(NamedTuple):
@@ -81,7 +80,9 @@ class _Cell(NamedTuple):
 class Shown:
     """Draws itself as HTML in a notebook, and as text at a prompt or when printed."""
 
-    def __init__(self, enc: Encoding, text: str, allow_special: bool = False, add_special_tokens: bool = False) -> None:
+    def __init__(
+        self, enc: Tokenizer, text: str, allow_special: bool = False, add_special_tokens: bool = False
+    ) -> None:
         self._enc = enc
         self._parts = enc._cells(text, allow_special, add_special_tokens)
         count = sum(len(ids) for _, ids in self._parts)
@@ -164,8 +165,3 @@ def _side_by_side(views: Sequence[Shown], with_ids: bool) -> str:
 
 def page(views: Sequence[Shown], with_ids: bool) -> str:
     return _PAGE.format(_side_by_side(views, with_ids))
-
-
-def show(enc: Encoding, text: str) -> Shown:
-    """The tokens of a text, each in its own colour, for a notebook or a terminal to display."""
-    return Shown(enc, text)

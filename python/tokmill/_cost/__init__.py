@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Context, Decimal, InvalidOperation, localcontext
 
-from .model import encoding_name_for_model
+from ..model import encoding_name_for_model
 
 Price = Decimal | int | float | str
 

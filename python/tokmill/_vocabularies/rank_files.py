@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from . import _native, _openai
+from .. import _native
+from . import openai
 
 
 def _numbered(first_id: int, *groups: Iterable[str]) -> dict[str, int]:
@@ -48,9 +49,9 @@ _OTHERS = {
 
 def recognise(sha256: str) -> tuple[str, dict[str, int]] | None:
     """The pattern and special tokens of the clean rank file with this hash."""
-    for name, known in _openai.SHA256.items():
+    for name, known in openai.SHA256.items():
         if sha256 == known:
-            return _openai.BUILT_IN[name].pattern, _openai.BUILT_IN[name].special_tokens()
+            return openai.BUILT_IN[name].pattern, openai.BUILT_IN[name].special_tokens()
     if sha256 in _OTHERS:
         pattern, special_tokens = _OTHERS[sha256]
         return pattern, special_tokens()

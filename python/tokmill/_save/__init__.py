@@ -1,10 +1,11 @@
 """Which format a name asks for, and the writing of its files."""
 
-import errno
 import os
 from typing import Literal
 
-from . import _native, _storage
+from .. import _native
+from .._storage import Path
+from .._storage.write import write_files
 
 Format = Literal["json", "merges", "ranks", "sentencepiece", "wordpiece"]
 
@@ -23,8 +24,9 @@ def _is_folder(path: str) -> bool:
     return os.path.isdir(path) or path.endswith(("/", os.sep))
 
 
-def format_of(path: str | os.PathLike[str]) -> Format:
-    if _is_folder(path := os.fspath(path)):
+def format_of(path: Path) -> Format:
+    path = os.fspath(path)
+    if _is_folder(path):
         return "json"
     for ending, kind in ENDINGS.items():
         if path.lower().endswith(ending):
@@ -32,21 +34,18 @@ def format_of(path: str | os.PathLike[str]) -> Format:
     raise ValueError(f"{path} names no format: give a folder, or a name that ends in one of {', '.join(ENDINGS)}")
 
 
-def _paths(path: str, kind: Format) -> list[str]:
-    """The name that was given is kept as it is spelled."""
-    if kind != "merges":
+def paths_of(path: str) -> list[str]:
+    """The files that a save writes. The name that was given is kept as it is spelled."""
+    if format_of(path) != "merges":
         return [os.path.join(path, "tokenizer.json") if _is_folder(path) else path]
+    # The two names are equally long.
     start = path[: -len("merges.txt")]
     return [path if path.lower().endswith(name) else start + name for name in ("merges.txt", "vocab.json")]
 
 
-def save(encoding: _native.Encoding, path: str | os.PathLike[str]) -> None:
-    kind = format_of(path)
-    paths = _paths(os.fspath(path), kind)
-    # Nothing is touched until all is known to be writable.
-    files = encoding._files(kind, os.fspath(path))
-    for taken in filter(os.path.isdir, paths):
-        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), taken)
+def save(encoding: _native.Encoding, path: Path) -> None:
+    path = os.fspath(path)
+    paths = paths_of(path)
+    contents = encoding._files(format_of(path), path)
     os.makedirs(os.path.dirname(paths[0]) or ".", exist_ok=True)
-    for name, content in zip(paths, files, strict=True):
-        _storage.write_whole(name, content)
+    write_files(dict(zip(paths, contents, strict=True)))

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ._loaders import resolve
-from ._native import Chunk
-from .core import Encoding
+from .._loaders import resolve
+from .._native import Chunk
+from ..core import Encoding
 
 _Passage = TypeVar("_Passage", bound=str | Chunk)
 
