@@ -78,6 +78,9 @@ def test_every_family_reaches_a_spawned_worker():
         ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", 1),
         ("os.environ['TOKMILL_NUM_THREADS'] = '1'", 1),
         ("os.environ['TOKMILL_NUM_THREADS'] = '3'", 3),
+        # C's `getenv` is not safe beside other threads, so what only it would find must have no effect.
+        ("os.environ['TOKMILL_NUM_THREADS'] = '3'; os.putenv('TOKMILL_NUM_THREADS', '5')", 3),
+        ("os.environ['TOKMILL_NUM_THREADS'] = '3'; os.putenv('RUST_MIN_STACK', str(2**60))", 3),
     ],
 )
 def test_a_batch_keeps_to_the_cores_that_it_may_use(limit, threads):
@@ -92,6 +95,14 @@ signal.signal(signal.SIGVTALRM, count_threads)
 signal.setitimer(signal.ITIMER_VIRTUAL, 0.5)
 enc.count_batch(texts, num_threads=64)"""
     assert run(program) == str(threads)
+
+
+def test_the_vector_level_is_settled_at_import():
+    program = """
+import os, tokmill
+os.environ["TOKMILL_SIMD"] = "portable"
+print(tokmill._native.simd_level())"""
+    assert run(program) == tokmill._native.simd_level()
 
 
 def test_ten_thousand_short_lived_threads_leave_no_memory_behind():

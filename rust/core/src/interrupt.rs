@@ -17,6 +17,8 @@ thread_local! {
 struct Stop;
 
 /// Runs `work` with `should_stop` as this thread's watcher. Work that is stopped gives `Error::Stopped`.
+///
+/// A watcher that has once said to stop must say so from then on.
 pub fn watched<T>(should_stop: impl FnMut() -> bool + 'static, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = WATCHER.replace(Some(Box::new(should_stop)));
     let outcome = catch_unwind(AssertUnwindSafe(|| stoppable(work)));

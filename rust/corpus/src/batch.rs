@@ -5,13 +5,12 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use memchr::memchr_iter;
 use tokmill_core::Error::{Stopped, Unencodable};
 use tokmill_core::guarded::Guard;
-use tokmill_core::parallel::Poll;
-use tokmill_core::{Carry, Session, Sink, Tokenizer};
+use tokmill_core::parallel::{NAP, in_order};
+use tokmill_core::{Carry, Session, Sink, Tokenizer, interrupt};
 
 use crate::error::{Result, invalid};
 use crate::json::FieldReader;
 use crate::open::CHUNK;
-use crate::pipeline;
 use crate::sections::Section;
 use crate::source::{Chunk, Chunks, Content, Source};
 
@@ -54,17 +53,17 @@ pub fn encode(
     settings: &Settings,
     sources: impl Iterator<Item = Result<(usize, Source)>> + Send,
     commit: impl FnMut(Batch) -> Result<()> + Send,
-    poll: Poll,
 ) -> Result<()> {
     if settings.width != 4 && (settings.width != 2 || tokenizer.max_id() > u16::MAX.into()) {
         return Err(invalid(format!("the IDs do not fit in {} bytes", settings.width)));
     }
-    let (guard, mut chunks) = (
+    let (guard, chunks) = (
         tokenizer.guard(&settings.markers),
         Chunks::new(sources, tokenizer, settings.skip_bad),
     );
     let memory = || (tokenizer.session(), FieldReader::new(&settings.field));
-    let work = |(session, json): &mut (Session, FieldReader), (input, chunk): (usize, Chunk), poll: Poll| {
+    let work = |(session, json): &mut (Session, FieldReader), item: Result<(usize, Chunk)>| {
+        let (input, chunk) = item?;
         let Chunk {
             offset,
             progress,
@@ -77,17 +76,16 @@ pub fn encode(
             ids: Vec::with_capacity(CHUNK),
             ..Batch::default()
         };
-        let mut builder = Builder { batch, settings, poll };
+        let mut builder = Builder { batch, settings };
         builder.content(content, &guard, session, json)?;
         Ok(builder.batch)
     };
-    pipeline::run(settings.threads, |poll| chunks.next(poll), memory, work, commit, poll)
+    in_order(chunks, settings.threads, memory, work, commit)
 }
 
 struct Builder<'a> {
     batch: Batch,
     settings: &'a Settings,
-    poll: Poll<'a>,
 }
 
 impl Builder<'_> {
@@ -172,8 +170,8 @@ impl Builder<'_> {
 
     fn wait_for(&mut self, previous: &Receiver<Carry>) -> tokmill_core::Result<Carry> {
         loop {
-            match previous.recv_timeout(pipeline::NAP) {
-                Err(RecvTimeoutError::Timeout) => (self.poll)()?,
+            match previous.recv_timeout(NAP) {
+                Err(RecvTimeoutError::Timeout) => interrupt::check()?,
                 received => return received.map_err(|_| Stopped),
             }
         }
@@ -188,9 +186,9 @@ impl Builder<'_> {
                 .extend(ids.iter().flat_map(|&id| (id as u16).to_le_bytes())),
             _ => self.batch.ids.extend(ids.iter().flat_map(|id| id.to_le_bytes())),
         }
-        // The pipeline polls between chunks, so only an outsize one needs more.
+        // `in_order` checks between chunks, so only an outsize one needs more.
         if self.batch.ids.len() > 4 * CHUNK {
-            (self.poll)()
+            interrupt::check()
         } else {
             Ok(())
         }

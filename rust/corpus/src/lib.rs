@@ -11,7 +11,6 @@ mod json;
 mod lines;
 pub mod megatron;
 mod open;
-mod pipeline;
 mod sections;
 mod source;
 

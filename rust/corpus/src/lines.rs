@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::path::Path;
 
 use memchr::{memchr, memrchr};
-use tokmill_core::parallel::Poll;
 
 use crate::error::{Result, invalid};
 use crate::open::{CHUNK, MAX_ROW, Stream};
@@ -19,22 +18,22 @@ pub struct Lines {
 
 impl Lines {
     /// Reads the lines that begin within `range`, so that adjoining ranges share out a file with no line cut.
-    pub fn open(path: &Path, range: Range<u64>, poll: Poll) -> Result<Self> {
+    pub fn open(path: &Path, range: Range<u64>) -> Result<Self> {
         let before = range.start.saturating_sub(1);
-        let stream = Stream::open(path, before, poll)?;
+        let stream = Stream::open(path, before)?;
         let mut lines = Self {
             stream,
             buffer: Vec::new(),
             range: before..range.end,
         };
         if range.start > 0 {
-            let len = lines.line_end(0, poll)?;
+            let len = lines.line_end(0)?;
             lines.take(len);
         }
         Ok(lines)
     }
 
-    pub fn next(&mut self, poll: Poll) -> Result<Option<Chunk>> {
+    pub fn next(&mut self) -> Result<Option<Chunk>> {
         if self.range.is_empty() {
             return Ok(None);
         }
@@ -42,11 +41,11 @@ impl Lines {
             self.range.start,
             (self.range.end - self.range.start).min(CHUNK as u64) as usize,
         );
-        self.stream.fill(&mut self.buffer, wanted, poll)?;
+        self.stream.fill(&mut self.buffer, wanted)?;
         let seen = wanted.min(self.buffer.len());
         let len = match memrchr(b'\n', &self.buffer[..seen]) {
             Some(at) => at + 1,
-            None => self.line_end(seen, poll)?,
+            None => self.line_end(seen)?,
         };
         let content = Content::Lines(self.take(len));
         Ok((len > 0).then(|| Chunk {
@@ -57,9 +56,9 @@ impl Lines {
     }
 
     /// Reads on to the first line end from `from`, or to the end of the file.
-    fn line_end(&mut self, mut from: usize, poll: Poll) -> Result<usize> {
+    fn line_end(&mut self, mut from: usize) -> Result<usize> {
         loop {
-            let has_more = self.stream.fill(&mut self.buffer, from + CHUNK / 4, poll)?;
+            let has_more = self.stream.fill(&mut self.buffer, from + CHUNK / 4)?;
             match memchr(b'\n', &self.buffer[from..]) {
                 Some(at) => return Ok(from + at + 1),
                 None if !has_more => return Ok(self.buffer.len()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
-use tokmill_core::parallel::Poll;
+use tokmill_core::interrupt;
 
 use crate::error::{Error, Result};
 
@@ -54,7 +54,7 @@ pub struct Stream {
 
 impl Stream {
     /// Starts `offset` bytes into the UTF-8, of which a UTF-8 byte-order mark is part.
-    pub fn open(path: &Path, offset: u64, poll: Poll) -> Result<Self> {
+    pub fn open(path: &Path, offset: u64) -> Result<Self> {
         let open = || {
             let mut file = File::open(path)?;
             let (packing, shared) = (packing(&file)?, file.try_clone()?);
@@ -91,16 +91,16 @@ impl Stream {
         };
         let (mut stream, skipped) = open().map_err(|error| Error::File(path.into(), error))?;
         for done in (0..skipped).step_by(CHUNK) {
-            stream.fill(&mut Vec::new(), (skipped - done).min(CHUNK as u64) as usize, poll)?;
+            stream.fill(&mut Vec::new(), (skipped - done).min(CHUNK as u64) as usize)?;
         }
         Ok(stream)
     }
 
     /// Reads until `buffer` has `len` bytes. False if the file ended first.
-    pub fn fill(&mut self, buffer: &mut Vec<u8>, len: usize, poll: Poll) -> Result<bool> {
+    pub fn fill(&mut self, buffer: &mut Vec<u8>, len: usize) -> Result<bool> {
         buffer.reserve(len.saturating_sub(buffer.len()));
         while buffer.len() < len {
-            poll()?;
+            interrupt::check()?;
             let wanted = (len - buffer.len()).min(4 * CHUNK);
             let read = self.reader.by_ref().take(wanted as u64).read_to_end(buffer);
             if read.map_err(|error| Error::File(self.path.clone(), error))? < wanted {

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use memchr::memchr_iter;
-use tokmill_core::parallel::Poll;
 use tokmill_core::{Carry, Tokenizer};
 
 use crate::error::{Result, invalid};
@@ -35,9 +34,9 @@ pub struct Sections<'t> {
 }
 
 impl<'t> Sections<'t> {
-    pub fn open(path: &Path, tokenizer: &'t Tokenizer, checks_ahead: bool, poll: Poll) -> Result<Self> {
-        let (mut stream, mut buffer) = (Stream::open(path, 0, poll)?, Vec::new());
-        stream.fill(&mut buffer, BOM.len(), poll)?;
+    pub fn open(path: &Path, tokenizer: &'t Tokenizer, checks_ahead: bool) -> Result<Self> {
+        let (mut stream, mut buffer) = (Stream::open(path, 0)?, Vec::new());
+        stream.fill(&mut buffer, BOM.len())?;
         if buffer == BOM {
             buffer.clear();
         }
@@ -52,12 +51,12 @@ impl<'t> Sections<'t> {
         })
     }
 
-    pub fn next(&mut self, poll: Poll) -> Result<Option<Chunk>> {
+    pub fn next(&mut self) -> Result<Option<Chunk>> {
         let Some(mut stream) = self.stream.take() else {
             return Ok(None);
         };
         let offset = self.is_first.then_some(0);
-        let content = match self.next_section(&mut stream, poll)? {
+        let content = match self.next_section(&mut stream)? {
             Ok(section) => Content::Section(section),
             Err(row) => Content::Bad(row, "the text is not UTF-8"),
         };
@@ -73,10 +72,10 @@ impl<'t> Sections<'t> {
     }
 
     /// The next section, or the line that is not UTF-8.
-    fn next_section(&mut self, stream: &mut Stream, poll: Poll) -> Result<Result<Section, u64>> {
+    fn next_section(&mut self, stream: &mut Stream) -> Result<Result<Section, u64>> {
         let mut wanted = CHUNK;
         let (text, gap) = loop {
-            let has_more = stream.fill(&mut self.buffer, wanted, poll)?;
+            let has_more = stream.fill(&mut self.buffer, wanted)?;
             let text = match whole_characters(&self.buffer, has_more) {
                 Ok(text) => text,
                 Err(line) => return Ok(Err(self.lines + line)),
@@ -99,7 +98,7 @@ impl<'t> Sections<'t> {
         if is_first
             && !is_last
             && self.checks_ahead
-            && let Some(line) = first_bad_line(&stream.path, poll)?
+            && let Some(line) = first_bad_line(&stream.path)?
         {
             return Ok(Err(line));
         }
@@ -133,10 +132,10 @@ fn whole_characters(bytes: &[u8], has_more: bool) -> Result<&str, u64> {
     })
 }
 
-fn first_bad_line(path: &Path, poll: Poll) -> Result<Option<u64>> {
-    let (mut stream, mut buffer, mut lines, mut has_more) = (Stream::open(path, 0, poll)?, Vec::new(), 0, true);
+fn first_bad_line(path: &Path) -> Result<Option<u64>> {
+    let (mut stream, mut buffer, mut lines, mut has_more) = (Stream::open(path, 0)?, Vec::new(), 0, true);
     while has_more {
-        has_more = stream.fill(&mut buffer, CHUNK, poll)?;
+        has_more = stream.fill(&mut buffer, CHUNK)?;
         match whole_characters(&buffer, has_more).map(str::len) {
             Ok(len) => lines += count_lines(buffer.drain(..len).as_slice()),
             Err(line) => return Ok(Some(lines + line)),

@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use tokmill_core::Tokenizer;
-use tokmill_core::parallel::Poll;
 
 use crate::arrow::Column;
 use crate::error::Result;
@@ -41,6 +40,7 @@ pub struct Chunks<'t, I> {
     skip_bad: bool,
     input: usize,
     reader: Reader<'t>,
+    has_failed: bool,
 }
 
 enum Reader<'t> {
@@ -57,16 +57,17 @@ impl<'t, I: Iterator<Item = Result<(usize, Source)>>> Chunks<'t, I> {
             skip_bad,
             input: 0,
             reader: Reader::Ready(None),
+            has_failed: false,
         }
     }
 
     /// The next chunk, and the number of its input.
-    pub fn next(&mut self, poll: Poll) -> Result<Option<(usize, Chunk)>> {
+    fn read(&mut self) -> Result<Option<(usize, Chunk)>> {
         loop {
             let chunk = match &mut self.reader {
                 Reader::Ready(chunk) => chunk.take(),
-                Reader::Lines(lines) => lines.next(poll)?,
-                Reader::Sections(sections) => sections.next(poll)?,
+                Reader::Lines(lines) => lines.next()?,
+                Reader::Sections(sections) => sections.next()?,
             };
             if let Some(chunk) = chunk {
                 return Ok(Some((self.input, chunk)));
@@ -76,8 +77,8 @@ impl<'t, I: Iterator<Item = Result<(usize, Source)>>> Chunks<'t, I> {
             };
             self.input = input;
             self.reader = match source {
-                Source::Text(path) => Reader::Sections(Sections::open(&path, self.tokenizer, self.skip_bad, poll)?),
-                Source::Jsonl(path, range) => Reader::Lines(Lines::open(&path, range, poll)?),
+                Source::Text(path) => Reader::Sections(Sections::open(&path, self.tokenizer, self.skip_bad)?),
+                Source::Jsonl(path, range) => Reader::Lines(Lines::open(&path, range)?),
                 Source::Column {
                     column,
                     offset,
@@ -89,5 +90,18 @@ impl<'t, I: Iterator<Item = Result<(usize, Source)>>> Chunks<'t, I> {
                 })),
             };
         }
+    }
+}
+
+impl<I: Iterator<Item = Result<(usize, Source)>>> Iterator for Chunks<'_, I> {
+    type Item = Result<(usize, Chunk)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.has_failed {
+            return None;
+        }
+        let chunk = self.read();
+        self.has_failed = chunk.is_err();
+        chunk.transpose()
     }
 }

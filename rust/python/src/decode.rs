@@ -20,7 +20,7 @@ impl Encoding {
         if ids.len() < DETACH_FROM {
             decode().or_raise()
         } else {
-            detached(tokens.py(), |_| decode())
+            detached(tokens.py(), || decode())
         }?;
         Ok(bytes)
     }

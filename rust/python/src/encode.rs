@@ -13,8 +13,9 @@ use crate::encoding::{Encoding, utf8_or_bytes};
 use crate::errors::{OrRaise, detached};
 use crate::immortal::Immortals;
 use crate::ints::{list_of, to_list};
-use crate::options::{Choice, ordinary, threads};
+use crate::options::{Choice, ordinary};
 use crate::text::{batch, strings, text_of, texts_of};
+use crate::threads::{threads, threads_for};
 
 /// Shorter text is done sooner than another thread could take the GIL and give it back.
 pub const DETACH_FROM: usize = 4096;
@@ -41,12 +42,15 @@ impl Encoding {
                     .or_raise()?
                     .into(),
             ),
-            PARALLEL_FROM.. => finish(
-                detached(py, |poll| tokenizer.encode_batch(&[text], options, usize::MAX, poll))?
-                    .ids
-                    .into(),
-            ),
-            _ => finish(detached(py, |_| tokenizer.encode(text, options))?[..].into()),
+            PARALLEL_FROM.. => {
+                let threads = threads(py, None)?;
+                finish(
+                    detached(py, || tokenizer.encode_batch(&[text], options, threads))?
+                        .ids
+                        .into(),
+                )
+            }
+            _ => finish(detached(py, || tokenizer.encode(text, options))?[..].into()),
         }
     }
 
@@ -64,8 +68,10 @@ impl Encoding {
         options: &Options,
         num_threads: Option<isize>,
     ) -> PyResult<Flat> {
-        let (tokenizer, texts, threads) = (self.tokenizer()?, texts_of(strings)?, threads(num_threads)?);
-        detached(py, |poll| tokenizer.encode_batch(&texts, options, threads, poll))
+        let tokenizer = self.tokenizer()?;
+        let texts = texts_of(strings)?;
+        let threads = threads_for(py, num_threads, &texts)?;
+        detached(py, || tokenizer.encode_batch(&texts, options, threads))
     }
 }
 
@@ -202,16 +208,15 @@ impl Encoding {
             &ordinary(add_special_tokens),
         );
         if text.len() >= PARALLEL_FROM && limit.is_none() {
-            return Ok(detached(py, |poll| tokenizer.count_batch(&[text], options, usize::MAX, poll))?[0]);
+            let threads = threads(py, None)?;
+            return Ok(detached(py, || tokenizer.count_batch(&[text], options, threads))?[0]);
         }
         let limit = limit.unwrap_or(usize::MAX);
         match text.len() {
             ..DETACH_FROM => tokenizer
-                .count(&mut tokenizer.brief_session(), text, options, limit, &mut || Ok(()))
+                .count(&mut tokenizer.brief_session(), text, options, limit)
                 .or_raise(),
-            _ => detached(py, |poll| {
-                tokenizer.count(&mut tokenizer.session(), text, options, limit, poll)
-            }),
+            _ => detached(py, || tokenizer.count(&mut tokenizer.session(), text, options, limit)),
         }
     }
 
@@ -223,10 +228,13 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<usize>> {
-        let (tokenizer, strings, threads) = (self.tokenizer()?, batch(texts)?, threads(num_threads)?);
-        let (py, texts) = (texts.py(), texts_of(&strings)?);
-        detached(py, |poll| {
-            tokenizer.count_batch(&texts, &ordinary(add_special_tokens), threads, poll)
+        let py = texts.py();
+        let tokenizer = self.tokenizer()?;
+        let strings = batch(texts)?;
+        let texts = texts_of(&strings)?;
+        let threads = threads_for(py, num_threads, &texts)?;
+        detached(py, || {
+            tokenizer.count_batch(&texts, &ordinary(add_special_tokens), threads)
         })
     }
 
@@ -277,7 +285,7 @@ impl Encoding {
                 .options(&[], allowed_special, Choice::NONE, add_special_tokens)?,
         );
         let (py, text) = (text.py(), text_of(text)?);
-        let tokens = detached(py, |_| tokenizer.encode_with_offsets(text, &options))?;
+        let tokens = detached(py, || tokenizer.encode_with_offsets(text, &options))?;
         let ids = Vec::from_iter(tokens.iter().map(|token| token.id));
         Ok((to_list(py, &ids)?, list_of(py, tokens.iter().map(|token| token.span))?))
     }
@@ -295,7 +303,7 @@ impl Encoding {
         let (seed, options) = (seed.map(|seed| seed as u64), ordinary(add_special_tokens));
         to_list(
             py,
-            &detached(py, |_| {
+            &detached(py, || {
                 tokenizer.sample(text.to_str(&mut Vec::new()), alpha, seed, &options)
             })?,
         )
@@ -318,19 +326,17 @@ impl Encoding {
                 .options(from_ref(text), allowed_special, disallowed_special, false)?,
         );
         let (py, text) = (text.py(), text_of(text)?);
-        let (stable, completions) = detached(py, |_| {
-            tokenizer.encode_with_unstable(&text.to_string_lossy(), &options)
-        })?;
+        let (stable, completions) = detached(py, || tokenizer.encode_with_unstable(&text.to_string_lossy(), &options))?;
         Ok((stable, Vec::from_iter(completions)))
     }
 
     fn _encode_single_piece(&self, text_or_bytes: &Bound<PyAny>) -> PyResult<Vec<u32>> {
         let (tokenizer, piece) = (self.tokenizer()?, utf8_or_bytes(text_or_bytes)?);
-        detached(text_or_bytes.py(), |_| tokenizer.encode_piece(piece, true))
+        detached(text_or_bytes.py(), || tokenizer.encode_piece(piece, true))
     }
 
     fn _encode_bytes(&self, py: Python, text: &[u8]) -> PyResult<Vec<u32>> {
         let tokenizer = self.tokenizer()?;
-        detached(py, |_| tokenizer.encode_bytes(text))
+        detached(py, || tokenizer.encode_bytes(text))
     }
 }

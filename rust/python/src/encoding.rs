@@ -44,6 +44,8 @@ impl Encoding {
     }
 
     pub fn adopt(&self, tokenizer: Tokenizer) -> PyResult<()> {
+        // The pool of workers is sized by the number of threads.
+        Python::attach(crate::threads::read_setting)?;
         let special = tokenizer
             .spec()
             .added

@@ -8,7 +8,6 @@ use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyValueError};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tokmill_core::parallel::Poll;
 use tokmill_core::{Error, interrupt};
 
 pub fn to_python(error: Error) -> PyErr {
@@ -51,7 +50,7 @@ pub fn make_panics_ordinary(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// Runs `work` without the GIL. Signal handlers still run now and then, and their exception ends the work.
-pub fn detached<T: Send>(py: Python, work: impl FnOnce(Poll) -> tokmill_core::Result<T> + Send) -> PyResult<T> {
+pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> tokmill_core::Result<T> + Send) -> PyResult<T> {
     const INTERVAL: Duration = Duration::from_millis(100);
     let (result, raised) = py.detach(|| {
         let (raised, mut checked) = (Rc::new(OnceCell::new()), Instant::now());
@@ -66,7 +65,7 @@ pub fn detached<T: Send>(py: Python, work: impl FnOnce(Poll) -> tokmill_core::Re
             }
             shared.get().is_some()
         };
-        let result = interrupt::watched(should_stop, || work(&mut interrupt::check));
+        let result = interrupt::watched(should_stop, work);
         (result, Rc::into_inner(raised).and_then(OnceCell::into_inner))
     });
     raised.map_or_else(|| result.or_raise(), Err)

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
+use tokmill_core::interrupt;
 use tokmill_core::spec::{Model, PieceKind};
 
 use crate::encoding::Encoding;
@@ -23,15 +24,18 @@ impl Encoding {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?);
         let content: Option<Vec<Range<usize>>> =
             content.map(|ranges| ranges.into_iter().map(|(start, end)| start..end).collect());
-        let ids = detached(py, |poll| {
+        let ids = detached(py, || {
             let (guard, mut ids) = (tokenizer.guard(&markers), Vec::new());
             let Some(content) = content else {
-                let sink = &mut |more: &[u32]| poll().map(|()| ids.extend_from_slice(more));
+                let sink = &mut |more: &[u32]| {
+                    ids.extend_from_slice(more);
+                    interrupt::check()
+                };
                 return guard
                     .encode_document(&mut tokenizer.session(), text, sink)
                     .map(|()| ids);
             };
-            guard.encode_prompt(text, &content, poll)
+            guard.encode_prompt(text, &content)
         })?;
         to_list(py, &ids)
     }

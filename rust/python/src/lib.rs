@@ -15,6 +15,7 @@ mod options;
 mod save;
 mod spec;
 mod text;
+mod threads;
 mod train;
 
 #[pyo3::pymodule(gil_used = false)]
@@ -43,6 +44,9 @@ mod _native {
 
     #[pymodule_init]
     fn register(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        // The core reads `TOKMILL_SIMD` once, and must not do so while another thread sets a variable.
+        tokmill_core::simd_level();
+        super::threads::read_setting(module.py())?;
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;

@@ -1,6 +1,6 @@
-//! tiktoken's `allowed_special` and `disallowed_special`, and the thread count.
+//! tiktoken's `allowed_special` and `disallowed_special`.
 
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 use tokmill_core::{Options, Specials};
@@ -98,12 +98,5 @@ pub fn ordinary(add_special_tokens: bool) -> Options {
     Options {
         add_special_tokens,
         ..Options::default()
-    }
-}
-
-pub fn threads(num_threads: Option<isize>) -> PyResult<usize> {
-    match num_threads {
-        Some(..=0) => Err(PyValueError::new_err("num_threads must be greater than 0")),
-        threads => Ok(threads.map_or(usize::MAX, isize::unsigned_abs)),
     }
 }

@@ -30,7 +30,7 @@ impl Encoding {
     fn _files(&self, py: Python, format: &str, place: &str) -> PyResult<Vec<Vec<u8>>> {
         let tokenizer = self.tokenizer()?;
         let mut warnings = Warnings::new();
-        let files = detached(py, |_| {
+        let files = detached(py, || {
             files(tokenizer, format, &mut warnings)
                 .map_err(|error| error.within(format!("{place} cannot hold this encoding exactly")))
         })?;

@@ -10,12 +10,13 @@ use tokmill_core::formats::Warnings;
 use tokmill_core::parallel::available_threads;
 use tokmill_core::spec::Algorithm;
 use tokmill_core::train::{self, Family, Score, Settings};
-use tokmill_core::{Error, convert};
+use tokmill_core::{Error, convert, interrupt};
 
 use crate::encoding::Encoding;
 use crate::errors::detached;
 use crate::spec::Spec;
 use crate::text::{text_of, texts_of};
+use crate::threads::read_setting;
 
 /// Units of text that are taken from Python at a time for each thread, and what a text costs beyond its length.
 const BATCH: usize = 1 << 20;
@@ -93,6 +94,7 @@ impl Trainer {
             (.., "unigram") => pieces(Algorithm::Unigram),
             _ => pieces(Algorithm::Bpe),
         };
+        read_setting(py)?;
         let threads = options.num_threads.unwrap_or(usize::MAX).min(available_threads());
         let settings = Settings {
             vocab_size,
@@ -103,7 +105,7 @@ impl Trainer {
             threads,
         };
         Ok(Self {
-            trainer: Some(detached(py, |_| train::Trainer::new(family, settings))?.into()),
+            trainer: Some(detached(py, || train::Trainer::new(family, settings))?.into()),
             threads,
         })
     }
@@ -127,7 +129,7 @@ impl Trainer {
             // Borrowed only now, because the iterator may call `next_cut`.
             let (batch, mut this) = (texts_of(&batch)?, this.try_borrow_mut()?);
             let trainer = this.trainer.as_mut().ok_or_else(finished)?;
-            detached(py, |poll| trainer.feed(&batch, poll))?;
+            detached(py, || trainer.feed(&batch))?;
             py.check_signals()?;
             report.call1((batch.len(),))?;
         }
@@ -143,12 +145,16 @@ impl Trainer {
     fn learn(&mut self, py: Python, name: &str, report: Py<PyAny>) -> PyResult<Spec> {
         let trainer = self.trainer.take().ok_or_else(finished)?;
         let (mut warnings, mut raised, mut reported) = (Warnings::new(), None, Instant::now());
-        let learnt = detached(py, |poll| {
+        let learnt = detached(py, || {
             let mut progress = |done: f64| {
                 if raised.is_none() && reported.elapsed() > REPORT_INTERVAL {
                     (raised, reported) = (Python::attach(|py| report.call1(py, (done,)).err()), Instant::now());
                 }
-                if raised.is_some() { Err(Error::Stopped) } else { poll() }
+                if raised.is_some() {
+                    Err(Error::Stopped)
+                } else {
+                    interrupt::check()
+                }
             };
             trainer.learn(&mut progress, &mut warnings)
         });
@@ -163,7 +169,7 @@ impl Encoding {
         let base = self.tokenizer()?.spec();
         Ok(Spec::new(
             name,
-            detached(py, |_| convert::with_tokens(base, &tokens, special))?,
+            detached(py, || convert::with_tokens(base, &tokens, special))?,
         ))
     }
 }

@@ -8,7 +8,8 @@ use super::ruler::{Keep, Ruler};
 use super::survey::Survey;
 use super::units::Units;
 use crate::error::{Error, Result, invalid, quote};
-use crate::parallel::{Poll, available_threads, in_order};
+use crate::interrupt;
+use crate::parallel::{group_by_size, in_order};
 use crate::text::Text;
 use crate::tokenizer::{Session, Tokenizer, Worker};
 
@@ -213,8 +214,8 @@ impl Chunker<'_> {
 impl Tokenizer {
     /// Chunks that end at the largest boundary that fits. Neighbours share up to `overlap` tokens, and if that is not
     /// 0, at least a character; otherwise only white space is between them.
-    pub fn chunk(&self, text: Text, budget: Budget, overlap: usize, poll: Poll) -> Result<Vec<Chunk>> {
-        self.chunk_with(&mut self.session(), text, Sizes::new(self, budget, overlap)?, poll)
+    pub fn chunk(&self, text: Text, budget: Budget, overlap: usize) -> Result<Vec<Chunk>> {
+        self.chunk_with(&mut self.session(), text, Sizes::new(self, budget, overlap)?)
     }
 
     /// `chunk` for each text, on at most `threads` threads.
@@ -224,47 +225,32 @@ impl Tokenizer {
         budget: Budget,
         overlap: usize,
         threads: usize,
-        poll: Poll,
     ) -> Result<Vec<Vec<Chunk>>> {
         let sizes = Sizes::new(self, budget, overlap)?;
-        let (mut bounds, mut size) = (vec![0], 0);
-        for (nth, text) in texts.iter().enumerate() {
-            size += text.len();
-            if size >= TASK || nth + 1 == texts.len() {
-                bounds.push(nth + 1);
-                size = 0;
-            }
-        }
-        let work = |session: &mut Session, task: usize, poll: Poll| {
+        let tasks = Vec::from_iter(group_by_size(texts, TASK));
+        let work = |session: &mut Session, task: Range<usize>| {
             let chunk = |nth| {
-                // A blank text is never encoded, which is where the polls are.
-                poll()?;
-                self.chunk_with(session, texts[nth], sizes, poll)
+                // A blank text is never encoded, and so passes no other check.
+                interrupt::check()?;
+                self.chunk_with(session, texts[nth], sizes)
                     .map_err(|error| error.within(format!("text {nth}")))
             };
-            (bounds[task]..bounds[task + 1]).map(chunk).collect::<Result<Vec<_>>>()
+            task.map(chunk).collect::<Result<Vec<_>>>()
         };
         let mut all = Vec::with_capacity(texts.len());
         let commit = |some| {
             all.extend(some);
             Ok(())
         };
-        in_order(
-            bounds.len() - 1,
-            threads.min(available_threads()),
-            || self.session(),
-            work,
-            commit,
-            poll,
-        )?;
+        in_order(tasks.into_iter(), threads, || self.session(), work, commit)?;
         Ok(all)
     }
 
-    fn chunk_with(&self, worker: &mut Worker, source: Text, sizes: Sizes, poll: Poll) -> Result<Vec<Chunk>> {
+    fn chunk_with(&self, worker: &mut Worker, source: Text, sizes: Sizes) -> Result<Vec<Chunk>> {
         let mut scratch = Vec::new();
         let utf8 = source.to_str(&mut scratch);
         let (text, units) = (utf8.trim_end(), Units::new(source, utf8));
-        let (ruler, survey) = (Ruler::new(self, worker, poll), Survey::new(self, text));
+        let (ruler, survey) = (Ruler::new(self, worker), Survey::new(self, text));
         let (mut starts, mut ends) = (units, units);
         let convert = |Chunk { start, end, n_tokens }| Chunk {
             start: starts.at(start),

@@ -3,7 +3,7 @@
 use super::Budget;
 use crate::engine::Carry;
 use crate::error::{Result, invalid};
-use crate::parallel::Poll;
+use crate::interrupt;
 use crate::text::Text;
 use crate::tokenizer::{Options, Session, Tokenizer};
 
@@ -30,7 +30,6 @@ pub struct Packed {
 struct Tally<'a> {
     tokenizer: &'a Tokenizer,
     worker: Session<'a>,
-    poll: Poll<'a>,
     settled: usize,
     carry: Carry,
     /// Code points, so that surrogates pair up across parts as they will in the joined text.
@@ -55,7 +54,7 @@ impl Tally<'_> {
         self.tokenizer
             .encode_section(&mut self.worker, text, &Options::default(), &mut carry, &mut |ids| {
                 count += ids.len();
-                (self.poll)()
+                interrupt::check()
             })?;
         Ok((count, carry))
     }
@@ -96,7 +95,7 @@ impl Tally<'_> {
 
 impl Tokenizer {
     /// Takes passages in order, and stops at the first with which the whole prompt is over the budget.
-    pub fn pack(&self, passages: &[Text], template: Template, budget: Budget, poll: Poll) -> Result<Packed> {
+    pub fn pack(&self, passages: &[Text], template: Template, budget: Budget) -> Result<Packed> {
         let Template {
             before,
             separator,
@@ -110,14 +109,13 @@ impl Tokenizer {
             && let Some(gap) = self.next_cut(after, 0)
         {
             let rest = after.slice(gap.end..after.len());
-            fixed += self.count(&mut worker, rest, &Options::default(), usize::MAX, poll)?;
+            fixed += self.count(&mut worker, rest, &Options::default(), usize::MAX)?;
             after = after.slice(0..gap.start);
         }
         let (carry, open) = (Carry::default(), Vec::new());
         let mut tally = Tally {
             tokenizer: self,
             worker,
-            poll,
             settled: fixed,
             carry,
             open,

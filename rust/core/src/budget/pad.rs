@@ -1,7 +1,7 @@
 //! Texts, or pairs of them, as rows of one width. Framing and truncation are those of tokenizers.
 
 use crate::error::{Result, invalid, unsupported};
-use crate::parallel::Poll;
+use crate::interrupt;
 use crate::spec::{Frame, Part};
 use crate::text::Text;
 use crate::tokenizer::{Flat, Options, Tokenizer};
@@ -47,7 +47,6 @@ impl Tokenizer {
         options: &Options,
         padding: Padding,
         threads: usize,
-        poll: Poll,
     ) -> Result<Padded> {
         let frames = self.frames(pairs.is_some(), options.add_special_tokens)?;
         if let Some(pairs) = pairs.filter(|pairs| pairs.len() != texts.len()) {
@@ -70,9 +69,9 @@ impl Tokenizer {
             add_special_tokens: false,
             ..options.clone()
         };
-        let firsts = self.encode_batch(texts, &bare, threads, poll)?;
+        let firsts = self.encode_batch(texts, &bare, threads)?;
         let seconds = pairs
-            .map(|pairs| self.encode_batch(pairs, &bare, threads, poll))
+            .map(|pairs| self.encode_batch(pairs, &bare, threads))
             .transpose()?;
         let kept = |row: usize| {
             let both = [
@@ -114,7 +113,7 @@ impl Tokenizer {
                 out.extend(ids.iter().copied(), 1, frame.type_id);
             }
             out.extend(std::iter::repeat_n(padding.id, spare - left), 0, 0);
-            poll()?;
+            interrupt::check()?;
         }
         Ok(out)
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::parallel::Poll;
+use crate::interrupt;
 use crate::spec::Model;
 use crate::tokenizer::{Options, Tokenizer, Worker};
 
@@ -55,7 +55,6 @@ impl Keep {
 pub(super) struct Ruler<'a> {
     tokenizer: &'a Tokenizer,
     worker: &'a mut Worker,
-    poll: Poll<'a>,
     /// Of the text that was counted last.
     ids: Vec<u32>,
     /// Bytes for each token, in the text that was measured last.
@@ -65,12 +64,11 @@ pub(super) struct Ruler<'a> {
 }
 
 impl<'a> Ruler<'a> {
-    pub fn new(tokenizer: &'a Tokenizer, worker: &'a mut Worker, poll: Poll<'a>) -> Self {
+    pub fn new(tokenizer: &'a Tokenizer, worker: &'a mut Worker) -> Self {
         let spells_text = tokenizer.decodes_to_bytes() && tokenizer.normalizers.is_empty();
         Self {
             tokenizer,
             worker,
-            poll,
             ids: Vec::new(),
             density: 4.0,
             spells_text,
@@ -83,7 +81,7 @@ impl<'a> Ruler<'a> {
             self.tokenizer
                 .encode_into(self.worker, text.into(), &Options::default(), &mut |more| {
                     self.ids.extend_from_slice(more);
-                    (self.poll)()
+                    interrupt::check()
                 })?;
         }
         Ok(&self.ids)

@@ -2,7 +2,7 @@
 
 use crate::engine::Carry;
 use crate::error::Result;
-use crate::parallel::Poll;
+use crate::interrupt;
 use crate::text::Text;
 use crate::tokenizer::{Options, Tokenizer};
 
@@ -10,7 +10,7 @@ use crate::tokenizer::{Options, Tokenizer};
 const SECTION: usize = 32 << 10;
 
 impl Tokenizer {
-    pub fn count_shared_prefix(&self, texts: [Text; 2], add_special_tokens: bool, poll: Poll) -> Result<usize> {
+    pub fn count_shared_prefix(&self, texts: [Text; 2], add_special_tokens: bool) -> Result<usize> {
         let [before, after] = if add_special_tokens {
             self.framing()
         } else {
@@ -32,7 +32,7 @@ impl Tokenizer {
                         carry,
                         &mut |more| {
                             ids.extend_from_slice(more);
-                            poll()
+                            interrupt::check()
                         },
                     )?;
                     ids.extend(if is_last { after } else { &[] });

@@ -6,15 +6,14 @@ use super::Budget;
 use super::ruler::{Keep, LOOKAHEAD, Ruler};
 use super::units::Units;
 use crate::error::Result;
-use crate::parallel::Poll;
 use crate::text::Text;
 use crate::tokenizer::Tokenizer;
 
 impl Tokenizer {
     /// A prefix or suffix that fits when encoded alone, and would not with one character more.
-    pub fn truncate(&self, text: Text, budget: Budget, keep: Keep, poll: Poll) -> Result<Range<usize>> {
+    pub fn truncate(&self, text: Text, budget: Budget, keep: Keep) -> Result<Range<usize>> {
         let (room, len, mut worker) = (budget.room(self)?, text.len(), self.session());
-        let (mut ruler, mut scratch) = (Ruler::new(self, &mut worker, poll), Vec::new());
+        let (mut ruler, mut scratch) = (Ruler::new(self, &mut worker), Vec::new());
         // Only so many units are turned into UTF-8, which for most text is enough.
         let mut reach = room.saturating_add(LOOKAHEAD).saturating_mul(6);
         loop {

@@ -5,14 +5,12 @@ use std::ops::Range;
 use super::{Options, Section, Tokenizer, Worker};
 use crate::engine::{Carry, Sink};
 use crate::error::Result;
-use crate::parallel::{Poll, available_threads, in_order};
+use crate::parallel::{group_by_size, in_order};
 use crate::table::large_vec;
 use crate::text::Text;
 
 /// Units of text that make a task, and that are worth a thread.
 const TASK: usize = 64 << 10;
-/// What a text costs beyond its length, in the same units.
-const OVERHEAD: usize = 24;
 
 /// The IDs of text `i` are `ids[offsets[i]..offsets[i + 1]]`.
 #[derive(Default)]
@@ -45,60 +43,47 @@ impl Part {
 
 impl Tokenizer {
     /// Uses at most `threads` threads, and never more than there are cores.
-    pub fn encode_batch(&self, texts: &[Text], options: &Options, threads: usize, poll: Poll) -> Result<Flat> {
+    pub fn encode_batch(&self, texts: &[Text], options: &Options, threads: usize) -> Result<Flat> {
         let room = texts.iter().map(|text| text.len() + 2).sum();
-        let mut flat = self.run_batch(texts, options, threads, Some(large_vec(room)), poll)?;
+        let mut flat = self.run_batch(texts, options, threads, Some(large_vec(room)))?;
         flat.ids.shrink_to_fit();
         Ok(flat)
     }
 
-    pub fn count_batch(&self, texts: &[Text], options: &Options, threads: usize, poll: Poll) -> Result<Vec<usize>> {
-        let offsets = self.run_batch(texts, options, threads, None, poll)?.offsets;
+    pub fn count_batch(&self, texts: &[Text], options: &Options, threads: usize) -> Result<Vec<usize>> {
+        let offsets = self.run_batch(texts, options, threads, None)?.offsets;
         Ok(offsets.windows(2).map(|two| two[1] - two[0]).collect())
     }
 
     fn plan(&self, texts: &[Text]) -> Vec<Task> {
-        let (mut tasks, mut first, mut size) = (Vec::new(), 0, 0);
-        for (nth, &text) in texts.iter().enumerate() {
-            size += text.len() + OVERHEAD;
-            if text.len() > 2 * Self::SECTION && self.sections_are_independent() {
-                tasks.extend((first < nth).then_some(Task::Texts(first..nth)));
-                tasks.extend(
-                    self.sections(text, Self::SECTION)
-                        .map(|section| Task::Section(nth, section)),
-                );
-            } else if size >= TASK || nth + 1 == texts.len() {
-                tasks.push(Task::Texts(first..nth + 1));
-            } else {
+        let mut tasks = Vec::new();
+        for group in group_by_size(texts, TASK) {
+            // A long text is always the last of its group.
+            let last = group.end - 1;
+            if texts[last].len() <= 2 * Self::SECTION || !self.sections_are_independent() {
+                tasks.push(Task::Texts(group));
                 continue;
             }
-            (first, size) = (nth + 1, 0);
+            if group.start < last {
+                tasks.push(Task::Texts(group.start..last));
+            }
+            for section in self.sections(texts[last], Self::SECTION) {
+                tasks.push(Task::Section(last, section));
+            }
         }
         tasks
     }
 
-    fn run_batch(
-        &self,
-        texts: &[Text],
-        options: &Options,
-        threads: usize,
-        ids: Option<Vec<u32>>,
-        poll: Poll,
-    ) -> Result<Flat> {
+    fn run_batch(&self, texts: &[Text], options: &Options, threads: usize, ids: Option<Vec<u32>>) -> Result<Flat> {
         let tasks = self.plan(texts);
-        let threads = if tasks.len() > 2 {
-            threads.min(available_threads())
-        } else {
-            1
-        };
+        let threads = if tasks.len() > 2 { threads } else { 1 };
         let keeps_ids = ids.is_some();
-        let work = |session: &mut super::Session, nth: usize, _: Poll| {
+        let work = |session: &mut super::Session, task: &Task| {
             let mut part = Part {
                 ids: keeps_ids.then(|| Vec::with_capacity(TASK / 2)),
                 ..Part::default()
             };
-            self.run_task(session, texts, &tasks[nth], options, &mut part)
-                .map(|()| part)
+            self.run_task(session, texts, task, options, &mut part).map(|()| part)
         };
         let mut flat = Flat {
             ids: ids.unwrap_or_default(),
@@ -112,7 +97,7 @@ impl Tokenizer {
             total += part.count;
             Ok(())
         };
-        in_order(tasks.len(), threads, || self.session(), work, commit, poll)?;
+        in_order(tasks.iter(), threads, || self.session(), work, commit)?;
         Ok(flat)
     }
 

@@ -5,8 +5,8 @@ use crate::added::Specials;
 use crate::aligned::View;
 use crate::engine::{Carry, Run, Sink};
 use crate::error::{Error, Result};
+use crate::interrupt;
 use crate::normalize::Normalize;
-use crate::parallel::Poll;
 use crate::pretokenize::{Stage, walk};
 use crate::text::Text;
 
@@ -131,12 +131,16 @@ impl Tokenizer {
 
     /// The number of tokens, or `limit + 1` if that is less. Little more of the text is read than that takes.
     #[inline]
-    pub fn count(&self, worker: &mut Worker, text: Text, options: &Options, limit: usize, poll: Poll) -> Result<usize> {
+    pub fn count(&self, worker: &mut Worker, text: Text, options: &Options, limit: usize) -> Result<usize> {
         let mut count = 0;
         let size = limit.saturating_mul(4).clamp(4096, Self::SECTION);
         let result = self.encode_by_sections(worker, text, size, options, &mut |ids| {
             count += ids.len();
-            if count > limit { Err(Error::Stopped) } else { poll() }
+            if count > limit {
+                Err(Error::Stopped)
+            } else {
+                interrupt::check()
+            }
         });
         if count > limit {
             Ok(limit + 1)

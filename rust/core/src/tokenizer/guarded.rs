@@ -12,8 +12,8 @@ use crate::added::{Finder, Specials};
 use crate::aligned::{Buffer, Span, View};
 use crate::engine::{Carry, Engine, Run, Sink};
 use crate::error::{Error, Result, invalid, quote};
+use crate::interrupt;
 use crate::normalize::normalize;
-use crate::parallel::Poll;
 use crate::pretokenize::walk;
 use crate::spec::{AddedToken, Model};
 use crate::text::Text;
@@ -146,7 +146,7 @@ impl Guard<'_> {
 
     /// The IDs of a prompt with all special tokens allowed, but for those that overlap `content`: ranges of the
     /// text's units, in order.
-    pub fn encode_prompt(&self, text: Text, content: &[Range<usize>], poll: Poll) -> Result<Vec<u32>> {
+    pub fn encode_prompt(&self, text: Text, content: &[Range<usize>]) -> Result<Vec<u32>> {
         let (utf8, content) = to_utf8(text, content)?;
         // Only a token that is found after normalizing needs the way back to the source.
         let is_tracked = !content.is_empty() && self.normalized_tokens().tokens().any(|token| self.forbids(token.id));
@@ -170,7 +170,7 @@ impl Guard<'_> {
             &mut Carry::default(),
             &mut |more| {
                 ids.extend_from_slice(more);
-                poll()
+                interrupt::check()
             },
         )?;
         Ok(ids)

@@ -7,12 +7,11 @@ use foldhash::HashMap;
 use super::words::{Words, as_text};
 use crate::error::Result;
 use crate::interrupt::paced;
-use crate::parallel::Poll;
 
 /// The fewest characters that make up `coverage` of the corpus: the most frequent first, then by code point.
-pub fn covering(words: &Words, coverage: f64, poll: Poll) -> Result<Vec<char>> {
+pub fn covering(words: &Words, coverage: f64) -> Result<Vec<char>> {
     let mut counts = HashMap::<char, u64>::default();
-    words.for_each(poll, |word, count| {
+    words.for_each(|word, count| {
         paced(as_text(word).chars()).for_each(|c| *counts.entry(c).or_default() += count);
         Ok(())
     })?;

@@ -29,7 +29,7 @@ pub fn learn(
     let mut pace = Pace::default();
     while merges.len() < wanted {
         let done = |merges: &[Pair]| merges.len() as f64 / wanted as f64;
-        pairs.index(floor, &mut || progress(done(&merges)))?;
+        pairs.index(floor)?;
         // An entry's count may be out of date, but is never too low.
         let mut queue: BinaryHeap<_> = pairs.iter().map(|(pair, count)| (count, Reverse(pair))).collect();
         while merges.len() < wanted

@@ -3,14 +3,15 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use super::share_out;
+use super::spares::{Loan, Spares};
 use super::words::{Words, as_text};
 use crate::added::Specials;
 use crate::aligned::{Buffer, View};
 use crate::error::Result;
 use crate::formats::Warnings;
+use crate::interrupt;
 use crate::model::Model;
-use crate::parallel::Poll;
+use crate::parallel::{group_by_size, in_order};
 use crate::pretokenize::{Stage, walk};
 use crate::spec::{Dialect, SPACE_MARK};
 use crate::split::classes::{LETTER, MARK, class_of};
@@ -27,7 +28,7 @@ pub struct Counter {
     /// Its vocabulary has no part in counting.
     pub pipeline: Tokenizer,
     last_step: LastStep,
-    workers: Vec<Worker>,
+    workers: Spares<Worker>,
     handed_over: Mutex<Words>,
 }
 
@@ -70,7 +71,7 @@ impl Default for Tally {
 }
 
 impl Tally {
-    fn cut(&mut self, mut text: &str, cutter: &impl Cutter, poll: Poll) -> Result<()> {
+    fn cut(&mut self, mut text: &str, cutter: &impl Cutter) -> Result<()> {
         while !text.is_empty() {
             self.batch.clear();
             let (Cut::Batched(len) | Cut::Long(len)) = cutter.cut(text, &mut self.batch);
@@ -82,18 +83,18 @@ impl Tally {
             }
             text = &text[len..];
             if !text.is_empty() {
-                poll()?;
+                interrupt::check()?;
             }
         }
         Ok(())
     }
 
-    fn cut_by_kind(&mut self, mut text: &str, last_mark_apart: bool, poll: Poll) -> Result<()> {
+    fn cut_by_kind(&mut self, mut text: &str, last_mark_apart: bool) -> Result<()> {
         while !text.is_empty() {
             let len = first_word(text, last_mark_apart);
             self.words.add_start(text.as_bytes(), len, 1);
             if text.len() / TASK != (text.len() - len) / TASK {
-                poll()?;
+                interrupt::check()?;
             }
             text = &text[len..];
         }
@@ -130,43 +131,34 @@ impl Counter {
         Self {
             pipeline,
             last_step,
-            workers: Vec::new(),
+            workers: Spares::default(),
             handed_over: Mutex::default(),
         }
     }
 
-    pub fn feed(&mut self, texts: &[Text], threads: usize, poll: Poll) -> Result<()> {
+    pub fn feed(&mut self, texts: &[Text], threads: usize) -> Result<()> {
         let sections = texts.iter().flat_map(|&text| {
             self.pipeline
                 .sections(text, TASK)
                 .map(move |section| text.slice(section))
         });
         let sections = Vec::from_iter(sections);
-        let (mut tasks, mut first, mut size) = (Vec::<Range<usize>>::new(), 0, 0);
-        for (nth, section) in sections.iter().enumerate() {
-            size += section.len();
-            if size >= TASK || nth + 1 == sections.len() {
-                tasks.push(first..nth + 1);
-                (first, size) = (nth + 1, 0);
+        let tasks = Vec::from_iter(group_by_size(&sections, TASK));
+        let work = |loan: &mut Loan<Worker>, task: Range<usize>| {
+            let worker = loan.get();
+            for &section in &sections[task] {
+                self.count(worker, section)?;
             }
-        }
-        let mut workers = std::mem::take(&mut self.workers);
-        let work = |worker: &mut Worker, task: usize, poll: Poll| {
-            sections[tasks[task].clone()]
-                .iter()
-                .try_for_each(|&section| self.count(worker, section, poll))?;
             if threads > 1 && worker.tally.words.len() > MOST_OWN_WORDS {
                 let mut all = self.handed_over.lock().unwrap_or_else(PoisonError::into_inner);
-                all.absorb(std::mem::take(&mut worker.tally.words), poll)?;
+                all.absorb(std::mem::take(&mut worker.tally.words))?;
             }
             Ok(())
         };
-        let result = share_out(tasks.len(), threads, &mut workers, work, poll);
-        self.workers = workers;
-        result
+        in_order(tasks.into_iter(), threads, || self.workers.lend(), work, Ok)
     }
 
-    fn count(&self, worker: &mut Worker, text: Text, poll: Poll) -> Result<()> {
+    fn count(&self, worker: &mut Worker, text: Text) -> Result<()> {
         let Worker {
             tally,
             utf8,
@@ -190,7 +182,7 @@ impl Counter {
                 tally.offered += view.text.len();
                 walk(stages, staged, view, &mut |View { text, .. }| {
                     if tally.kept / TASK != (tally.kept + text.len()) / TASK {
-                        poll()?;
+                        interrupt::check()?;
                     }
                     tally.kept += text.len();
                     match &self.last_step {
@@ -198,9 +190,9 @@ impl Counter {
                             tally.words.add(text.as_bytes(), 1);
                             Ok(())
                         }
-                        LastStep::Split(splitter) => tally.cut(text, splitter, poll),
-                        LastStep::Raw(seams) => tally.cut(text, seams, poll),
-                        &LastStep::ByKind { last_mark_apart } => tally.cut_by_kind(text, last_mark_apart, poll),
+                        LastStep::Split(splitter) => tally.cut(text, splitter),
+                        LastStep::Raw(seams) => tally.cut(text, seams),
+                        &LastStep::ByKind { last_mark_apart } => tally.cut_by_kind(text, last_mark_apart),
                     }
                 })
             },
@@ -208,14 +200,14 @@ impl Counter {
     }
 
     /// Takes all the words so far.
-    pub fn finish(&mut self, poll: Poll, warnings: &mut Warnings) -> Result<Words> {
+    pub fn finish(&mut self, warnings: &mut Warnings) -> Result<Words> {
         let mut words = std::mem::take(&mut self.handed_over)
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner);
         let mut dropped = 0;
-        for Worker { tally, .. } in self.workers.drain(..) {
+        for Worker { tally, .. } in self.workers.take_all() {
             dropped += tally.offered.saturating_sub(tally.kept);
-            words.absorb(tally.words, poll)?;
+            words.absorb(tally.words)?;
         }
         if dropped > 0 && self.pipeline.spec.dialect() == Dialect::Tiktoken {
             warnings.push(format!(
@@ -226,7 +218,7 @@ impl Counter {
             return Ok(words);
         };
         let (mut normalized, mut scratch) = (Words::default(), String::new());
-        words.for_each(poll, |raw, count| {
+        words.for_each(|raw, count| {
             splitter.split(as_text(raw), &mut scratch, |word| {
                 normalized.add(word.as_bytes(), count)
             });

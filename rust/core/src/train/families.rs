@@ -44,7 +44,7 @@ pub fn learn_byte_bpe(words: Words, pattern: &str, settings: &Settings, progress
         .into_iter()
         .zip(0..)
         .for_each(|(byte, id)| symbols[usize::from(byte)] = id);
-    let slots = lay_out(words, &mut || progress(0.0), |word, out| {
+    let slots = lay_out(words, |word, out| {
         out.extend(word.iter().map(|&byte| symbols[usize::from(byte)]));
         Ok(())
     })?;
@@ -111,10 +111,10 @@ pub fn learn_wordpiece(
     progress: Progress,
 ) -> Result<Spec> {
     let special = with_unknown("[UNK]", settings);
-    let mut chars = alphabet::covering(&words, settings.character_coverage, &mut || progress(0.0))?;
+    let mut chars = alphabet::covering(&words, settings.character_coverage)?;
     chars.sort_unstable();
     let mut continuing = HashSet::default();
-    words.for_each(&mut || progress(0.0), |word, _| {
+    words.for_each(|word, _| {
         continuing.extend(as_text(word).chars().skip(1));
         Ok(())
     })?;
@@ -130,7 +130,7 @@ pub fn learn_wordpiece(
     let wanted = settings.room(special.len() + forms.len(), ALPHABET_TAKES)?;
 
     let symbols: HashMap<(char, bool), u32> = forms.iter().copied().zip(0..).collect();
-    let slots = lay_out(words, &mut || progress(0.0), |word, out| {
+    let slots = lay_out(words, |word, out| {
         let symbol = |(at, c): (usize, char)| symbols.get(&(c, at > 0)).copied().unwrap_or(GAP);
         out.extend(as_text(word).char_indices().map(symbol));
         // Such a word is unknown as a whole, whatever is learnt.
@@ -230,13 +230,13 @@ pub fn learn_sentencepiece(
         .into_iter()
         .map(|piece| piece.0)
         .collect();
-    let mut chars = alphabet::covering(&words, settings.character_coverage, &mut || progress(0.0))?;
+    let mut chars = alphabet::covering(&words, settings.character_coverage)?;
     chars.extend(Some(SPACE_MARK).filter(|mark| !chars.contains(mark)));
     chars.retain(|c| !settings.special_tokens.contains(&c.to_string()));
     let wanted = settings.room(fixed.len() + chars.len(), ALPHABET_TAKES)?;
 
     let symbols: HashMap<char, u32> = chars.iter().copied().zip(0..).collect();
-    let slots = lay_out(words, &mut || progress(0.0), |word, out| {
+    let slots = lay_out(words, |word, out| {
         out.extend(as_text(word).chars().map(|c| symbols.get(&c).copied().unwrap_or(GAP)));
         if algorithm == Algorithm::Unigram && out.len() > unigram::LONGEST_WORD {
             *out = out.chunks(unigram::LONGEST_WORD).collect::<Vec<_>>().join(&GAP);

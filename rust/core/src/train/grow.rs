@@ -73,7 +73,7 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
     }
     let mut wanted = settings.vocab_size - next_id(&spec)? as usize;
     if has_alphabet {
-        let chars = alphabet::covering(&words, settings.character_coverage, &mut || progress(0.0))?;
+        let chars = alphabet::covering(&words, settings.character_coverage)?;
         let lacking = chars
             .iter()
             .map(|c| c.to_string().into_bytes())
@@ -89,7 +89,7 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
     };
 
     let (mut scratch, mut resolved) = (Scratch::default(), Resolved::default());
-    let slots = lay_out(words, &mut || progress(0.0), |word, out| {
+    let slots = lay_out(words, |word, out| {
         base.model
             .encode_pieces([word].into_iter(), &spec.vocab, &mut scratch, &mut resolved)?;
         out.extend(

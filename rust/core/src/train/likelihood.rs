@@ -153,7 +153,7 @@ pub fn learn(
         symbols[slot.symbol as usize].count += u64::from(slot.weight);
     }
     let mut pairs = Pairs::new(slots, symbols.len());
-    pairs.index(min_frequency, &mut || progress(0.0))?;
+    pairs.index(min_frequency)?;
     let first = Vec::from_iter(pairs.iter());
     let mut ranking = Ranking {
         pairs,

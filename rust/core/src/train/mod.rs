@@ -13,24 +13,23 @@ mod likelihood;
 mod pairs;
 mod seeds;
 mod slots;
+mod spares;
 mod unigram;
 mod words;
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
 
 use count::Counter;
 
 use crate::convert::{check_new_tokens, with_tokens};
 use crate::error::{Result, invalid};
 use crate::formats::Warnings;
-use crate::parallel::{Poll, in_order};
 use crate::spec::{Algorithm, Spec};
 use crate::text::Text;
 use crate::tokenizer::Tokenizer;
 use crate::vocab::MAX_TOKENS;
 
-/// Told often what share of the learning is done, on the caller's thread. An error ends the work.
+/// Told now and then what share of the learning is done, on the caller's thread. An error ends the work.
 pub type Progress<'a> = &'a mut dyn FnMut(f64) -> Result<()>;
 
 pub enum Family {
@@ -125,8 +124,8 @@ impl Trainer {
     }
 
     /// Counts the words of some more texts.
-    pub fn feed(&mut self, texts: &[Text], poll: Poll) -> Result<()> {
-        self.counter.feed(texts, self.settings.threads, poll)
+    pub fn feed(&mut self, texts: &[Text]) -> Result<()> {
+        self.counter.feed(texts, self.settings.threads)
     }
 
     /// A gap at or after `from` where a text can be fed as two, with the same result.
@@ -140,7 +139,7 @@ impl Trainer {
             settings,
             mut counter,
         } = self;
-        let words = counter.finish(&mut || progress(0.0), warnings)?;
+        let words = counter.finish(warnings)?;
         if words.is_empty() {
             return Err(invalid!("the corpus is empty: it has no words to learn from"));
         }
@@ -164,23 +163,4 @@ impl Trainer {
         }
         Ok(spec)
     }
-}
-
-/// Runs tasks `0..count` in any order. Each borrows one of `states`, which grows to one for each thread.
-fn share_out<S: Send + Default>(
-    count: usize,
-    threads: usize,
-    states: &mut Vec<S>,
-    work: impl Fn(&mut S, usize, Poll) -> Result<()> + Sync,
-    poll: Poll,
-) -> Result<()> {
-    let states = Mutex::new(states);
-    let idle = || states.lock().unwrap_or_else(PoisonError::into_inner);
-    let borrowing = |(): &mut (), task: usize, poll: Poll| {
-        let mut state = idle().pop().unwrap_or_default();
-        let result = work(&mut state, task, poll);
-        idle().push(state);
-        result
-    };
-    in_order(count, threads, || (), borrowing, Ok, poll)
 }

@@ -8,13 +8,12 @@ use smallvec::SmallVec;
 
 use super::slots::{GAP, Slot};
 use crate::error::Result;
-use crate::interrupt::paced;
-use crate::parallel::Poll;
+use crate::interrupt::{self, paced};
 use crate::simd::prefetch;
 
 pub type Pair = [u32; 2];
 
-/// Slots between two polls.
+/// Slots between two checks for a stop.
 const STRIDE: usize = 1 << 16;
 const PREFETCH_AHEAD: usize = 12;
 
@@ -75,12 +74,10 @@ impl Pairs {
     }
 
     /// Finds the pairs that occur at least `floor` times.
-    pub fn index(&mut self, floor: u64, poll: Poll) -> Result<()> {
+    pub fn index(&mut self, floor: u64) -> Result<()> {
         (self.known, self.floor) = (HashMap::default(), floor);
         let mut counts = HashMap::<u64, u64>::default();
-        self.walk(poll, |pair, _, weight| {
-            *counts.entry(key(pair)).or_default() += u64::from(weight)
-        })?;
+        self.walk(|pair, _, weight| *counts.entry(key(pair)).or_default() += u64::from(weight))?;
         let frequent = counts.into_iter().filter(|&(_, count)| count >= floor);
         let mut known: HashMap<u64, Occurrences> = frequent
             .map(|(key, count)| {
@@ -93,7 +90,7 @@ impl Pairs {
                 )
             })
             .collect();
-        self.walk(poll, |pair, place, _| {
+        self.walk(|pair, place, _| {
             if let Some(occurrences) = known.get_mut(&key(pair)) {
                 occurrences.places.push(place as u32);
             }
@@ -103,10 +100,10 @@ impl Pairs {
     }
 
     #[inline(always)]
-    fn walk(&self, poll: Poll, mut visit: impl FnMut(Pair, usize, u32)) -> Result<()> {
+    fn walk(&self, mut visit: impl FnMut(Pair, usize, u32)) -> Result<()> {
         let (mut at, last) = (0, self.slots.len() - 1);
         while at < last {
-            poll()?;
+            interrupt::check()?;
             let end = last.min(at + STRIDE);
             while at < end {
                 let Slot { symbol, weight } = self.slots[at];

@@ -5,8 +5,8 @@
 
 use super::slots::{GAP, Slot};
 use crate::error::Result;
-use crate::interrupt::paced;
-use crate::parallel::{Poll, in_order};
+use crate::interrupt::{self, paced};
+use crate::parallel::in_order;
 
 /// In place of a piece.
 pub const NONE: u32 = u32::MAX;
@@ -84,9 +84,9 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// `group` is all the suffixes that start with some `len` symbols.
-    fn explore(&mut self, group: &mut [Suffix], len: usize, mut prefix: u32, poll: Poll) -> Result<()> {
+    fn explore(&mut self, group: &mut [Suffix], len: usize, mut prefix: u32) -> Result<()> {
         if group.len() > 1024 {
-            poll()?;
+            interrupt::check()?;
         }
         let (slots, first) = (self.slots, group[0].start as usize);
         let (mut count, mut varies_before, mut varies_after) = (0, len == self.max_len, false);
@@ -119,7 +119,7 @@ impl Search<'_> {
             if next[0].key == GAP || count < self.min_count {
                 next.iter_mut().for_each(|suffix| suffix.key = prefix);
             } else {
-                self.explore(next, len + 1, prefix, poll)?;
+                self.explore(next, len + 1, prefix)?;
             }
         }
         Ok(())
@@ -127,14 +127,14 @@ impl Search<'_> {
 }
 
 /// Every symbol that occurs, and the substrings of up to `max_len` that occur at least `min_count` times.
-pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll: Poll) -> Result<Lattice> {
+pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize) -> Result<Lattice> {
     let mut starts: Vec<Vec<u32>> = Vec::new();
     for (slot, start) in paced(slots).zip(0..).filter(|(slot, _)| slot.symbol != GAP) {
         starts.resize_with(starts.len().max(slot.symbol as usize + 1), Vec::new);
         starts[slot.symbol as usize].push(start);
     }
     starts.retain(|starts| !starts.is_empty());
-    let work = |(): &mut (), task: usize, poll: Poll| {
+    let work = |(): &mut (), task: usize| {
         let mut group: Vec<Suffix> = starts[task].iter().map(|&start| Suffix { start, key: 0 }).collect();
         let mut search = Search {
             slots,
@@ -142,7 +142,7 @@ pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll
             max_len,
             found: Vec::new(),
         };
-        search.explore(&mut group, 1, NONE, poll)?;
+        search.explore(&mut group, 1, NONE)?;
         Ok((group, search.found))
     };
     let mut lattice = Lattice {
@@ -164,6 +164,6 @@ pub fn find(slots: &[Slot], min_count: u64, max_len: usize, threads: usize, poll
         }
         Ok(())
     };
-    in_order(starts.len(), threads, || (), work, commit, poll)?;
+    in_order(0..starts.len(), threads, || (), work, commit)?;
     Ok(lattice)
 }

@@ -3,7 +3,6 @@
 use super::words::Words;
 use crate::error::{Result, invalid};
 use crate::interrupt::paced;
-use crate::parallel::Poll;
 use crate::table::large_vec;
 
 /// Stands before and after each word, and in place of a character that has no symbol. No token spans it.
@@ -17,16 +16,12 @@ pub struct Slot {
 }
 
 /// `spell` appends a word's symbols, which are at most as many as its bytes.
-pub fn lay_out(
-    words: Words,
-    poll: Poll,
-    mut spell: impl FnMut(&[u8], &mut Vec<u32>) -> Result<()>,
-) -> Result<Vec<Slot>> {
+pub fn lay_out(words: Words, mut spell: impl FnMut(&[u8], &mut Vec<u32>) -> Result<()>) -> Result<Vec<Slot>> {
     let gap = Slot { symbol: GAP, weight: 0 };
     let mut slots = large_vec(1 + words.iter().map(|(word, _)| word.len() + 1).sum::<usize>());
     let mut symbols = Vec::new();
     slots.push(gap);
-    words.for_each(poll, |word, mut count| {
+    words.for_each(|word, mut count| {
         symbols.clear();
         spell(word, &mut symbols)?;
         // A count too large for a weight is shared among copies of the word.

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::seeds::{self, Lattice, NONE};
 use super::slots::{GAP, Slot};
-use super::{Progress, Settings, share_out};
+use super::spares::{Loan, Spares};
+use super::{Progress, Settings};
 use crate::error::Result;
-use crate::parallel::Poll;
+use crate::interrupt;
+use crate::parallel::in_order;
 
 /// With `LEAST_PROBABILITY` and `RESCALE_BELOW`, this keeps the sums of one piece's span within an `f64`.
 pub const LONGEST_PIECE: usize = 32;
@@ -38,7 +40,7 @@ pub fn learn(
     progress: Progress,
 ) -> Result<Vec<(Vec<u32>, f64)>> {
     let (threads, min_count) = (settings.threads, settings.min_frequency.max(2));
-    let mut lattice = seeds::find(slots, min_count, max_len, threads, &mut || progress(0.0))?;
+    let mut lattice = seeds::find(slots, min_count, max_len, threads)?;
     let text =
         |lattice: &Lattice, nth: usize| &slots[lattice.examples[nth] as usize..][..lattice.pieces[nth].len as usize];
     let covered: Vec<f64> = lattice
@@ -62,13 +64,13 @@ pub fn learn(
     }
     let (tasks, mut counts) = (tasks(slots), counts);
     for (round, &size) in sizes.iter().enumerate() {
-        let poll = &mut || progress((round + 1) as f64 / (sizes.len() + 1) as f64);
+        progress((round + 1) as f64 / (sizes.len() + 1) as f64)?;
         if round > 0 {
-            let losses = losses(&lattice, &counts, poll)?;
+            let losses = losses(&lattice, &counts)?;
             keep_best(&mut lattice, &losses, size);
         }
         for _ in 0..EM_STEPS {
-            counts = expected_counts(&lattice, slots, &tasks, threads, poll)?;
+            counts = expected_counts(&lattice, slots, &tasks, threads)?;
             for (count, piece) in counts
                 .iter_mut()
                 .zip(&lattice.pieces)
@@ -179,17 +181,12 @@ impl Expectation {
 }
 
 /// How often each piece is used, on average over all the ways to split the corpus.
-fn expected_counts(
-    lattice: &Lattice,
-    slots: &[Slot],
-    tasks: &[Range<usize>],
-    threads: usize,
-    poll: Poll,
-) -> Result<Vec<f64>> {
-    let work = |expectation: &mut Expectation, task: usize, _: Poll| {
+fn expected_counts(lattice: &Lattice, slots: &[Slot], tasks: &[Range<usize>], threads: usize) -> Result<Vec<f64>> {
+    let work = |loan: &mut Loan<Expectation>, task: &Range<usize>| -> Result<()> {
+        let expectation = loan.get();
         expectation.counts.resize(lattice.pieces.len(), 0);
-        let mut start = tasks[task].start;
-        for word in lattice.longest[tasks[task].clone()].split(|&piece| piece == NONE) {
+        let mut start = task.start;
+        for word in lattice.longest[task.clone()].split(|&piece| piece == NONE) {
             if !word.is_empty() {
                 expectation.add_word(lattice, start..start + word.len(), slots[start].weight);
             }
@@ -197,18 +194,21 @@ fn expected_counts(
         }
         Ok(())
     };
-    let mut parts = Vec::new();
-    share_out(tasks.len(), threads, &mut parts, work, poll)?;
+    let mut spares = Spares::default();
+    in_order(tasks.iter(), threads, || spares.lend(), work, Ok)?;
+    let mut parts = spares.take_all();
+    // A thread may have found no task left.
+    parts.retain(|part| !part.counts.is_empty());
     let total = |nth: usize| parts.iter().map(|part| part.counts[nth]).sum::<u64>() as f64 * COUNT_UNIT;
     Ok((0..lattice.pieces.len()).map(total).collect())
 }
 
 /// How many tokens longer the corpus would be if each piece gave way to the likeliest split of its own text. Held-out
 /// text comes out shorter with this loss than with the loss in likelihood.
-fn losses(lattice: &Lattice, counts: &[f64], poll: Poll) -> Result<Vec<f64>> {
+fn losses(lattice: &Lattice, counts: &[f64]) -> Result<Vec<f64>> {
     let loss = |nth: usize| {
         if nth.is_multiple_of(TASK) {
-            poll()?;
+            interrupt::check()?;
         }
         let (start, len) = (lattice.examples[nth] as usize, lattice.pieces[nth].len as usize);
         // The probability and the number of pieces of the best split from each place to the end.

@@ -6,11 +6,11 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::error::Result;
-use crate::parallel::Poll;
+use crate::interrupt;
 
 /// The most bytes that a key holds itself.
 const SHORT: usize = 15;
-/// Bytes of words between two polls.
+/// Bytes of words between two checks for a stop.
 const STRIDE: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
@@ -104,11 +104,11 @@ impl Words {
             .insert_unique(hash, entry, |entry| entry.hash(&self.hasher, &self.arena));
     }
 
-    pub fn absorb(&mut self, mut other: Self, poll: Poll) -> Result<()> {
+    pub fn absorb(&mut self, mut other: Self) -> Result<()> {
         if other.len() > self.len() {
             std::mem::swap(self, &mut other);
         }
-        other.for_each(poll, |word, count| {
+        other.for_each(|word, count| {
             self.add(word, count);
             Ok(())
         })
@@ -118,14 +118,14 @@ impl Words {
         self.entries.iter().map(|entry| (entry.word(&self.arena), entry.count))
     }
 
-    pub fn for_each(&self, poll: Poll, mut visit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
-        let mut unpolled = STRIDE;
+    pub fn for_each(&self, mut visit: impl FnMut(&[u8], u64) -> Result<()>) -> Result<()> {
+        let mut unchecked = STRIDE;
         for (word, count) in self.iter() {
-            if unpolled >= STRIDE {
-                poll()?;
-                unpolled = 0;
+            if unchecked >= STRIDE {
+                interrupt::check()?;
+                unchecked = 0;
             }
-            unpolled += word.len();
+            unchecked += word.len();
             visit(word, count)?;
         }
         Ok(())
@@ -139,12 +139,20 @@ pub fn as_text(word: &[u8]) -> &str {
 
 #[test]
 fn each_long_word_can_be_the_last_one_visited() {
-    let (mut words, mut polls) = (Words::default(), 0);
-    (0..5).for_each(|byte| words.add(&[byte; STRIDE], 1));
-    let mut poll = || {
-        polls += 1;
+    let mut words = Words::default();
+    for byte in 0..5 {
+        words.add(&[byte; STRIDE], 1);
+    }
+    let mut checks = 0;
+    let should_stop = move || {
+        checks += 1;
+        checks > 3
+    };
+    let mut visited = 0;
+    let visit = |_: &[u8], _| {
+        visited += 1;
         Ok(())
     };
-    words.for_each(&mut poll, |_, _| Ok(())).unwrap();
-    assert_eq!(polls, 5);
+    assert!(interrupt::watched(should_stop, || words.for_each(visit)).is_err());
+    assert_eq!(visited, 3);
 }

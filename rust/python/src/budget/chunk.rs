@@ -7,8 +7,8 @@ use tokmill_core::budget;
 use super::{budget, natural, run, substring};
 use crate::encoding::Encoding;
 use crate::errors::{detached, heeding_signals};
-use crate::options::threads;
 use crate::text::{batch, text_of, texts_of};
+use crate::threads::threads_for;
 
 /// A part of a text: `text` is `source[start:end]`, and has `n_tokens` tokens when encoded alone.
 #[pyclass(frozen, get_all, module = "tokmill._native")]
@@ -93,9 +93,7 @@ impl Encoding {
         let (tokenizer, units) = (self.tokenizer()?, text_of(text)?);
         with_text(
             text,
-            run(text.py(), units.len(), |poll| {
-                tokenizer.chunk(units, budget, overlap, poll)
-            })?,
+            run(text.py(), units.len(), || tokenizer.chunk(units, budget, overlap))?,
         )
     }
 
@@ -110,11 +108,11 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
         let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
-        let (tokenizer, strings, threads) = (self.tokenizer()?, batch(texts)?, threads(num_threads)?);
+        let tokenizer = self.tokenizer()?;
+        let strings = batch(texts)?;
         let units = texts_of(&strings)?;
-        let all = detached(texts.py(), |poll| {
-            tokenizer.chunk_batch(&units, budget, overlap, threads, poll)
-        })?;
+        let threads = threads_for(texts.py(), num_threads, &units)?;
+        let all = detached(texts.py(), || tokenizer.chunk_batch(&units, budget, overlap, threads))?;
         heeding_signals(texts.py(), strings.iter().zip(all))
             .map(|pair| pair.and_then(|(source, chunks)| with_text(source, chunks)))
             .collect()

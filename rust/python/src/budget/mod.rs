@@ -10,7 +10,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokmill_core::budget::{Budget, Keep, Packed, Template};
-use tokmill_core::parallel::Poll;
 
 use crate::encode::DETACH_FROM;
 use crate::encoding::Encoding;
@@ -44,9 +43,9 @@ fn choose<T: Copy>(name: &str, given: &str, choices: [(&str, T); 2]) -> PyResult
 }
 
 /// Does `work` on `len` units of text, without the GIL if that is worth while.
-fn run<T: Send>(py: Python, len: usize, work: impl FnOnce(Poll) -> tokmill_core::Result<T> + Send) -> PyResult<T> {
+fn run<T: Send>(py: Python, len: usize, work: impl FnOnce() -> tokmill_core::Result<T> + Send) -> PyResult<T> {
     if len < DETACH_FROM {
-        work(&mut || Ok(())).or_raise()
+        work().or_raise()
     } else {
         detached(py, work)
     }
@@ -83,9 +82,7 @@ impl Encoding {
         );
         substring(
             text,
-            run(text.py(), units.len(), |poll| {
-                tokenizer.truncate(units, budget, keep, poll)
-            })?,
+            run(text.py(), units.len(), || tokenizer.truncate(units, budget, keep))?,
         )
     }
 
@@ -101,8 +98,8 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<usize> {
         let (tokenizer, texts) = (self.tokenizer()?, [text_of(a)?, text_of(b)?]);
-        run(a.py(), texts[0].len() + texts[1].len(), |poll| {
-            tokenizer.count_shared_prefix(texts, add_special_tokens, poll)
+        run(a.py(), texts[0].len() + texts[1].len(), || {
+            tokenizer.count_shared_prefix(texts, add_special_tokens)
         })
     }
 
@@ -127,7 +124,7 @@ impl Encoding {
             budget(max_tokens, add_special_tokens)?,
         );
         let texts = texts_of(&strings)?;
-        let Packed { kept, n_tokens } = detached(passages.py(), |poll| tokenizer.pack(&texts, template, budget, poll))?;
+        let Packed { kept, n_tokens } = detached(passages.py(), || tokenizer.pack(&texts, template, budget))?;
         Ok((kept, n_tokens))
     }
 }

@@ -9,8 +9,9 @@ use tokmill_core::budget::{Padded, Padding};
 use super::{choose, natural};
 use crate::encoding::Encoding;
 use crate::errors::detached;
-use crate::options::{Choice, threads};
+use crate::options::Choice;
 use crate::text::{batch, texts_of};
+use crate::threads::threads_for;
 
 #[pymethods]
 impl Encoding {
@@ -39,7 +40,8 @@ impl Encoding {
         add_special_tokens: bool,
         num_threads: Option<isize>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, tokenizer, threads) = (texts.py(), self.tokenizer()?, threads(num_threads)?);
+        let py = texts.py();
+        let tokenizer = self.tokenizer()?;
         let max_length = max_length.map(|length| natural("max_length", length)).transpose()?;
         let min_width = choose("padding", padding, [("longest", Some(0)), ("max_length", max_length)])?
             .ok_or_else(|| PyValueError::new_err("padding=\"max_length\" needs a max_length"))?;
@@ -62,13 +64,17 @@ impl Encoding {
 
         let (firsts, seconds) = (batch(texts)?, pairs.map(batch).transpose()?);
         let (texts, pairs) = (texts_of(&firsts)?, seconds.as_deref().map(texts_of).transpose()?);
+        let mut threads = threads_for(py, num_threads, &texts)?;
+        if let Some(pairs) = &pairs {
+            threads = threads.max(threads_for(py, num_threads, pairs)?);
+        }
         let Padded {
             width,
             ids,
             mask,
             type_ids,
-        } = detached(py, |poll| {
-            tokenizer.encode_padded(&texts, pairs.as_deref(), &options, padding, threads, poll)
+        } = detached(py, || {
+            tokenizer.encode_padded(&texts, pairs.as_deref(), &options, padding, threads)
         })?;
         let arrays = PyDict::new(py);
         for (name, table) in [

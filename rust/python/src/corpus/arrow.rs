@@ -4,14 +4,14 @@ use numpy::PyArray1;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tokmill_core::parallel::Poll;
-use tokmill_core::{Error, Text};
+use tokmill_core::{Error, Text, interrupt};
 use tokmill_corpus::arrow::Column;
 
 use super::to_python;
 use crate::encoding::Encoding;
 use crate::errors::detached;
-use crate::options::{ordinary, threads};
+use crate::options::ordinary;
+use crate::threads::threads;
 
 /// The chunks of a column of strings.
 pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
@@ -47,10 +47,10 @@ pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
 /// Runs `work` on the texts that are not null, and tells which rows those are.
 fn with_texts<T: Send>(
     column: &Bound<PyAny>,
-    work: impl FnOnce(&[Text], Poll) -> tokmill_core::Result<T> + Send,
+    work: impl FnOnce(&[Text]) -> tokmill_core::Result<T> + Send,
 ) -> PyResult<(T, Vec<bool>)> {
     let chunks = &mut chunks_of(column)?;
-    detached(column.py(), |poll| {
+    detached(column.py(), || {
         let (chunks, mut texts, mut is_valid) = (&mut *chunks, Vec::new(), Vec::new());
         for text in chunks
             .iter()
@@ -58,12 +58,12 @@ fn with_texts<T: Send>(
         {
             let text = text.map_err(|reason| Error::Invalid(format!("row {}: {reason}", is_valid.len())))?;
             if is_valid.len() % 256 == 0 {
-                poll()?;
+                interrupt::check()?;
             }
             is_valid.push(text.is_some());
             texts.extend(text.map(Text::from));
         }
-        Ok((work(&texts, poll)?, is_valid))
+        Ok((work(&texts)?, is_valid))
     })
 }
 
@@ -79,11 +79,9 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(num_threads)?);
+        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(column.py(), num_threads)?);
         let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (flat, is_valid) = with_texts(column, |texts, poll| {
-            tokenizer.encode_batch(texts, options, threads, poll)
-        })?;
+        let (flat, is_valid) = with_texts(column, |texts| tokenizer.encode_batch(texts, options, threads))?;
         let offsets = PyArray1::from_iter(py, flat.offsets.into_iter().map(|at| at as i64));
         arrays.call_method1(
             "id_lists",
@@ -103,11 +101,9 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(num_threads)?);
+        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(column.py(), num_threads)?);
         let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (counts, is_valid) = with_texts(column, |texts, poll| {
-            tokenizer.count_batch(texts, options, threads, poll)
-        })?;
+        let (counts, is_valid) = with_texts(column, |texts| tokenizer.count_batch(texts, options, threads))?;
         let counts = PyArray1::from_iter(py, counts.into_iter().map(|count| count as i64));
         arrays.call_method1("counts", (counts, PyArray1::from_vec(py, is_valid)))
     }

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
-use tokmill_core::parallel::available_threads;
 use tokmill_corpus::{Batch, Settings, Source, canonical_form, megatron};
 
 use super::arrow::chunks_of;
 use super::{from_python, to_python};
 use crate::encoding::Encoding;
 use crate::errors::detached;
-use crate::options::threads;
+use crate::threads::threads;
 
 /// `_shard.batches.Reading`.
 #[derive(FromPyObject)]
@@ -50,7 +49,7 @@ impl Encoding {
         num_threads: Option<isize>,
         commit: Py<PyAny>,
     ) -> PyResult<()> {
-        let (tokenizer, threads) = (self.tokenizer()?, threads(num_threads)?.min(available_threads()));
+        let (tokenizer, threads) = (self.tokenizer()?, threads(py, num_threads)?);
         let Reading {
             field,
             markers,
@@ -87,10 +86,7 @@ impl Encoding {
             })
             .map_err(from_python)
         };
-        detached(py, |poll| {
-            Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit, poll))
-        })?
-        .map_err(to_python)
+        detached(py, || Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit)))?.map_err(to_python)
     }
 
     fn _canonical_form(&self) -> PyResult<Vec<u8>> {

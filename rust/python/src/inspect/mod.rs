@@ -35,7 +35,7 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
         let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?.to_string_lossy());
-        let cells = detached(py, |_| {
+        let cells = detached(py, || {
             tokenizer.cells(&text, &options(allow_special, add_special_tokens))
         })?;
         list_of(py, cells.into_iter().map(|cell| (cell.text, cell.ids)))

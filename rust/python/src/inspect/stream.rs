@@ -1,16 +1,15 @@
 //! Encodes a text of any length in bounded memory, by cutting it only where that changes no token.
 
-use std::sync::{Mutex, PoisonError};
-
 use pyo3::prelude::*;
-use tokmill_core::parallel::{Poll, available_threads, in_order};
-use tokmill_core::{Carry, Options, Session, Tokenizer};
+use tokmill_core::parallel::in_order;
+use tokmill_core::{Carry, Options, Session, Tokenizer, interrupt};
 
 use super::options;
 use super::reader::TextReader;
 use crate::encoding::Encoding;
 use crate::errors::{OrRaise, detached};
 use crate::ints::to_list;
+use crate::threads::read_setting;
 
 /// Bytes at the end of what has been read, in which a cut is looked for first.
 const TAIL: usize = 16 << 10;
@@ -95,30 +94,29 @@ fn tally(py: Python, mut sections: Sections, options: &Options) -> PyResult<(Tal
     let has_first = sections.next_into(&mut first, Tokenizer::SECTION);
     let is_shared = sections.rest.is_some() && tokenizer.sections_are_independent();
     let threads = if is_shared {
-        available_threads().min(MOST_THREADS)
+        read_setting(py)?;
+        MOST_THREADS
     } else {
         1
     };
-    let shared = Mutex::new((sections, has_first.then_some(first)));
-    let next_into = |text: &mut String| {
-        let (sections, first) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
-        first.take().map(|first| *text = first).is_some() || sections.next_into(text, TURN)
-    };
-    let work = |session: &mut Session, _, poll: Poll| {
-        let (mut part, mut text, mut carry) = (Tally::default(), String::new(), Carry::default());
-        while next_into(&mut text) {
-            if is_shared {
-                carry = Carry::default();
-            }
-            tokenizer.encode_section(session, text.as_str().into(), options, &mut carry, &mut |ids| {
-                part.tokens += ids.len();
-                if in_detail {
-                    part.unknown += ids.iter().filter(|&&id| Some(id) == tokenizer.spec().roles.unk).count();
-                    part.raw_bytes += ids.iter().filter(|&&id| tokenizer.is_raw_bytes(id)).count();
-                }
-                poll()
-            })?;
+    let later = std::iter::from_fn(|| {
+        let mut text = String::new();
+        sections.next_into(&mut text, TURN).then_some(text)
+    });
+    let texts = has_first.then_some(first).into_iter().chain(later);
+    let work = |(session, carry): &mut (Session, Carry), text: String| {
+        let mut part = Tally::default();
+        if is_shared {
+            *carry = Carry::default();
         }
+        tokenizer.encode_section(session, text.as_str().into(), options, carry, &mut |ids| {
+            part.tokens += ids.len();
+            if in_detail {
+                part.unknown += ids.iter().filter(|&&id| Some(id) == tokenizer.spec().roles.unk).count();
+                part.raw_bytes += ids.iter().filter(|&&id| tokenizer.is_raw_bytes(id)).count();
+            }
+            interrupt::check()
+        })?;
         Ok(part)
     };
     let commit = |part: Tally| {
@@ -127,10 +125,9 @@ fn tally(py: Python, mut sections: Sections, options: &Options) -> PyResult<(Tal
         total.raw_bytes += part.raw_bytes;
         Ok(())
     };
-    detached(py, |poll| {
-        in_order(threads, threads, || tokenizer.session(), work, commit, poll)
+    detached(py, || {
+        in_order(texts, threads, || (tokenizer.session(), Carry::default()), work, commit)
     })?;
-    let (sections, _) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
     sections
         .failure
         .map_or(Ok((total, sections.size.unwrap_or_default())), Err)
