@@ -48,7 +48,7 @@ pub fn check_file(spec: Result<Spec>, text: &[u8]) {
     ids.extend(added.iter().rev().take(10).map(|token| token.id));
     let tokens = ids
         .iter()
-        .filter_map(|&id| tokenizer.token_bytes(id))
+        .filter_map(|&id| tokenizer.tokens().bytes(id))
         .collect::<Vec<_>>()
         .concat();
     for text in [as_text(text), String::from_utf8_lossy(&tokens).into()] {
@@ -104,13 +104,13 @@ pub fn check_decoding(tokenizer: &Tokenizer, ids: &[u32]) {
         unknown: true,
     };
     let streamed = || -> Result<String> {
-        let (mut decoder, mut text) = (StreamDecoder::new(tokenizer, &[], skip)?, String::new());
-        ids.iter().try_for_each(|&id| decoder.push(tokenizer, id, &mut text))?;
-        decoder.flush(tokenizer, &mut text).map(|()| text)
+        let (mut decoder, mut text) = (StreamDecoder::new(tokenizer.decoding(), &[], skip)?, String::new());
+        ids.iter().try_for_each(|&id| decoder.push(id, &mut text))?;
+        decoder.flush(&mut text).map(|()| text)
     };
     assert_eq!(
         streamed().ok(),
-        tokenizer.decode(ids, skip).ok(),
+        tokenizer.decoding().decode(ids, skip).ok(),
         "stream against whole, on {ids:?}"
     );
 }

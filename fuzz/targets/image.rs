@@ -67,6 +67,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut ids = tokenizer.encode(GOOD.text.as_str(), &options).unwrap_or_default();
     ids.extend(plain.iter().map(|token| token.id));
     ids.extend(tokenizer.spec().vocab.iter().map(|(id, _)| id));
-    tokenizer.decode(&ids, Skip::default()).unwrap();
+    tokenizer.decoding().decode(&ids, Skip::default()).unwrap();
     tokenizer.merges();
 });

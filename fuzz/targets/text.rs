@@ -28,7 +28,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ),
         6 => {
             // Most vocabularies have their bytes and special tokens first.
-            let id = |&[low, high]: &[u8; 2]| u32::from_le_bytes([low, high, 0, 0]) % (tokenizer.max_id() + 2).min(512);
+            let id = |&[low, high]: &[u8; 2]| {
+                u32::from_le_bytes([low, high, 0, 0]) % (tokenizer.tokens().max_id() + 2).min(512)
+            };
             check_decoding(tokenizer, &Vec::from_iter(rest.as_chunks().0.iter().map(id)));
         }
         _ => check_transcoding(rest),

@@ -43,6 +43,13 @@ pub fn unspell(spelled: &str, out: &mut Vec<u8>) -> bool {
     true
 }
 
+/// A token with a character outside the alphabet stands for its own UTF-8.
+pub fn unspell_or_copy(token: &str, out: &mut Vec<u8>) {
+    if !unspell(token, out) {
+        out.extend_from_slice(token.as_bytes());
+    }
+}
+
 /// The bytes in the order in which GPT-2 numbers them.
 pub fn in_id_order() -> [u8; 256] {
     let mut bytes = std::array::from_fn(|byte| byte as u8);

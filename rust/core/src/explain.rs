@@ -73,11 +73,12 @@ impl Tokenizer {
     /// Whether a token is a fallback byte such as `<0x0A>`, or holds only a part of some character.
     pub fn is_raw_bytes(&self, id: u32) -> bool {
         let is_fallback = || {
-            self.id_to_token(id)
+            self.tokens()
+                .spelling(id)
                 .is_some_and(|token| fallback_byte(token.as_bytes()).is_some())
         };
-        let bytes = self.token_bytes(id).unwrap_or_default();
-        str::from_utf8(bytes).is_err() || bytes.len() == 1 && !self.decodes_to_bytes() && is_fallback()
+        let bytes = self.tokens().bytes(id).unwrap_or_default();
+        str::from_utf8(bytes).is_err() || bytes.len() == 1 && !self.tokens().decodes_to_bytes() && is_fallback()
     }
 
     /// What the model does with each word, framing aside. The time is quadratic in a word's length.
@@ -116,7 +117,7 @@ impl Tokenizer {
             let rest = piece
                 .get(next.range.start..)
                 .filter(|_| last.range.end <= next.range.start);
-            !self.decodes_to_bytes() && rest.is_some_and(|rest| rest.starts_with(SPACE_MARK))
+            !self.tokens().decodes_to_bytes() && rest.is_some_and(|rest| rest.starts_with(SPACE_MARK))
         };
         let (mut groups, mut start) = (tokens.chunk_by(|last, next| !starts_word(last, next)).peekable(), 0);
         while let Some(group) = groups.next() {
@@ -127,7 +128,7 @@ impl Tokenizer {
                 tokens: group.iter().map(scored).collect(),
                 ..Word::default()
             };
-            word.text = if self.decodes_to_bytes() {
+            word.text = if self.tokens().decodes_to_bytes() {
                 text.into()
             } else {
                 text.replace(SPACE_MARK, " ")
@@ -146,7 +147,7 @@ impl Tokenizer {
         // A character may take part in merges without being a token itself.
         word.symbols = symbols
             .iter()
-            .map(|&symbol| self.surfaces().get(symbol).unwrap_or("□".as_bytes()))
+            .map(|&symbol| self.tokens().surfaces().get(symbol).unwrap_or("□".as_bytes()))
             .collect();
         let first_merge = |symbols: &[u32]| {
             let rule = |at: usize| {

@@ -11,6 +11,11 @@ impl<T> Lazy<T> {
         Self(OnceBox::new())
     }
 
+    /// A value that is built already.
+    pub fn with(value: T) -> Self {
+        Self(OnceBox::with_value(Box::new(value)))
+    }
+
     #[inline]
     pub fn get(&self, build: impl FnOnce() -> T) -> &T {
         self.0.get_or_init(|| Box::new(build()))
@@ -20,11 +25,5 @@ impl<T> Lazy<T> {
 impl<T> Default for Lazy<T> {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl<T: Clone> Clone for Lazy<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
     }
 }

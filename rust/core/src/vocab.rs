@@ -1,6 +1,7 @@
 //! Tokens in one flat arena.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
@@ -15,17 +16,17 @@ pub(crate) const SLACK: usize = 16;
 const GAP: [u32; 2] = [0, u32::MAX];
 
 /// Byte strings by *index*. An index is the token's ID, unless the IDs are too sparse to size a table by: then it is
-/// the ID's place in order. Models work in indexes alone.
+/// the ID's place in order. Models work in indexes alone. A clone shares the tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Vocab {
-    pub(crate) arena: Vec<u8>,
+    pub(crate) arena: Arc<Vec<u8>>,
     /// Start and length, or `GAP`.
-    pub(crate) spans: Vec<[u32; 2]>,
-    sparse_ids: Option<Vec<u32>>,
-    lookup: Lazy<Lookup>,
+    pub(crate) spans: Arc<Vec<[u32; 2]>>,
+    sparse_ids: Option<Arc<[u32]>>,
+    lookup: Arc<Lazy<Lookup>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Lookup {
     hasher: foldhash::fast::RandomState,
     indexes: HashTable<u32>,
@@ -44,8 +45,8 @@ impl Vocab {
 
     pub(crate) fn from_parts(arena: Vec<u8>, spans: Vec<[u32; 2]>) -> Self {
         Self {
-            arena,
-            spans,
+            arena: arena.into(),
+            spans: spans.into(),
             ..Self::default()
         }
     }
@@ -67,10 +68,10 @@ impl Vocab {
         }
         arena.extend([0; SLACK]);
         Self {
-            arena,
-            spans,
+            arena: arena.into(),
+            spans: spans.into(),
             sparse_ids: self.sparse_ids.clone(),
-            lookup: Lazy::new(),
+            lookup: Arc::default(),
         }
     }
 
@@ -205,10 +206,10 @@ impl VocabBuilder {
         }
         self.arena.extend([0; SLACK]);
         Ok(Vocab {
-            arena: self.arena,
-            spans,
-            sparse_ids,
-            lookup: Lazy::new(),
+            arena: self.arena.into(),
+            spans: spans.into(),
+            sparse_ids: sparse_ids.map(Arc::from),
+            lookup: Arc::default(),
         })
     }
 }

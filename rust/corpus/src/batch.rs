@@ -54,7 +54,7 @@ pub fn encode(
     sources: impl Iterator<Item = Result<(usize, Source)>> + Send,
     commit: impl FnMut(Batch) -> Result<()> + Send,
 ) -> Result<()> {
-    if settings.width != 4 && (settings.width != 2 || tokenizer.max_id() > u16::MAX.into()) {
+    if settings.width != 4 && (settings.width != 2 || tokenizer.tokens().max_id() > u16::MAX.into()) {
         return Err(invalid(format!("the IDs do not fit in {} bytes", settings.width)));
     }
     let (guard, chunks) = (

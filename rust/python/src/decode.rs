@@ -16,7 +16,7 @@ const DETACH_FROM: usize = 1 << 15;
 impl Encoding {
     fn decoded(&self, tokens: &Bound<PyAny>, skip: Skip) -> PyResult<Vec<u8>> {
         let (tokenizer, ids, mut bytes) = (self.tokenizer()?, ints::from_python(tokens, skip.unknown)?, Vec::new());
-        let mut decode = || tokenizer.decode_into(&ids, skip, &mut bytes);
+        let mut decode = || tokenizer.decoding().decode_into(&ids, skip, &mut bytes);
         if ids.len() < DETACH_FROM {
             decode().or_raise()
         } else {
@@ -58,6 +58,7 @@ impl Encoding {
 
     fn _token_starts(&self, tokens: &Bound<PyAny>) -> PyResult<Vec<usize>> {
         self.tokenizer()?
+            .decoding()
             .token_starts(&ints::from_python(tokens, false)?)
             .or_raise()
     }

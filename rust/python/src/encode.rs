@@ -260,7 +260,8 @@ impl Encoding {
         self.with_ids(text, &options, |ids| {
             list_of(
                 text.py(),
-                ids.iter().map(|&id| tokenizer.id_to_token(id).unwrap_or_default()),
+                ids.iter()
+                    .map(|&id| tokenizer.tokens().spelling(id).unwrap_or_default()),
             )
         })
     }

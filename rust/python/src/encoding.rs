@@ -121,7 +121,7 @@ impl Encoding {
     }
 
     fn _rank_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        ranks_to_dict(py, self.tokenizer()?.surfaces())
+        ranks_to_dict(py, self.tokenizer()?.tokens().surfaces())
     }
 
     fn _special_pairs(&self) -> PyResult<Vec<(&str, u32)>> {
@@ -136,7 +136,7 @@ impl Encoding {
     }
 
     fn _max_id(&self) -> PyResult<u32> {
-        Ok(self.tokenizer()?.max_id())
+        Ok(self.tokenizer()?.tokens().max_id())
     }
 
     /// The IDs that begin, end and pad a text, and that of the unknown token.
@@ -146,25 +146,29 @@ impl Encoding {
     }
 
     fn _decodes_to_bytes(&self) -> PyResult<bool> {
-        Ok(self.tokenizer()?.decodes_to_bytes())
+        Ok(self.tokenizer()?.tokens().decodes_to_bytes())
     }
 
     /// The ID of a token as the vocabulary spells it, or None.
     fn token_to_id(&self, token: &Bound<PyString>) -> PyResult<Option<u32>> {
         let tokenizer = self.tokenizer()?;
-        Ok(token.to_str().ok().and_then(|token| tokenizer.token_to_id(token)))
+        Ok(token
+            .to_str()
+            .ok()
+            .and_then(|token| tokenizer.tokens().id_of_spelling(token)))
     }
 
     /// A token as the vocabulary spells it, or None. Bytes are spelled as GPT-2 does: a space is "Ġ".
     fn id_to_token(&self, id: i128) -> PyResult<Option<Cow<'_, str>>> {
         let tokenizer = self.tokenizer()?;
-        Ok(u32::try_from(id).ok().and_then(|id| tokenizer.id_to_token(id)))
+        Ok(u32::try_from(id).ok().and_then(|id| tokenizer.tokens().spelling(id)))
     }
 
     /// The ID of the one token, special or not, that has these bytes. Raises KeyError if there is none.
     fn encode_single_token(&self, text_or_bytes: &Bound<PyAny>) -> PyResult<u32> {
         let bytes = utf8_or_bytes(text_or_bytes)?;
         self.tokenizer()?
+            .tokens()
             .id_of_bytes(bytes)
             .ok_or_else(|| PyKeyError::new_err(bytes.to_vec()))
     }
@@ -172,7 +176,8 @@ impl Encoding {
     /// The bytes of one token, special or not. Raises KeyError if there is none.
     fn decode_single_token_bytes(&self, token: u32) -> PyResult<&[u8]> {
         self.tokenizer()?
-            .token_bytes(token)
+            .tokens()
+            .bytes(token)
             .ok_or_else(|| PyKeyError::new_err(token.to_string()))
     }
 
@@ -182,9 +187,10 @@ impl Encoding {
         PyList::new(
             py,
             tokenizer
-                .sorted_tokens()
+                .tokens()
+                .sorted()
                 .iter()
-                .map(|&index| tokenizer.surfaces().get(index)),
+                .map(|&index| tokenizer.tokens().surfaces().get(index)),
         )
     }
 }

@@ -65,7 +65,7 @@ pub(super) struct Ruler<'a> {
 
 impl<'a> Ruler<'a> {
     pub fn new(tokenizer: &'a Tokenizer, worker: &'a mut Worker) -> Self {
-        let spells_text = tokenizer.decodes_to_bytes() && tokenizer.normalizers.is_empty();
+        let spells_text = tokenizer.tokens().decodes_to_bytes() && tokenizer.normalizers.is_empty();
         Self {
             tokenizer,
             worker,
@@ -171,7 +171,10 @@ impl<'a> Ruler<'a> {
 
     /// Tokens are matched with text by bytes; or, as normalizers mostly keep their number, by visible characters.
     fn weigh(&self, id: u32) -> usize {
-        let (spec, bytes) = (&self.tokenizer.spec, self.tokenizer.token_bytes(id).unwrap_or_default());
+        let (spec, bytes) = (
+            &self.tokenizer.spec,
+            self.tokenizer.tokens().bytes(id).unwrap_or_default(),
+        );
         let bytes = match &spec.model {
             _ if self.spells_text => return bytes.len(),
             _ if Some(id) == spec.roles.unk => return 1,

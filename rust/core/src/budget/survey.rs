@@ -48,7 +48,7 @@ impl<'a> Survey<'a> {
             Model::Bpe(model) => {
                 let is_plain =
                     model.unk.is_none() && !model.byte_fallback && model.prefix.is_empty() && model.suffix.is_empty();
-                is_plain && tokenizer.spec.spells_bytes() && tokenizer.decodes_to_bytes()
+                is_plain && tokenizer.spec.spells_bytes() && tokenizer.tokens().decodes_to_bytes()
             }
             _ => false,
         };
@@ -75,7 +75,7 @@ impl<'a> Survey<'a> {
         };
         let least = self.text.ceil_char_boundary(start + SECTION);
         let end = first_joint(&self.text[least..]).map_or(self.text.len(), |joint| least + joint);
-        let (mut at, length) = (start, self.tokenizer.surface_lengths());
+        let (mut at, length) = (start, self.tokenizer.tokens().surface_lengths());
         self.places
             .extend(ruler.encode(&self.text[start..end])?.iter().map(move |&id| {
                 at += length(id);

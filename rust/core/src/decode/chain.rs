@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::byte_alphabet::{self, fallback_byte};
+use crate::byte_alphabet::{fallback_byte, unspell_or_copy};
 use crate::error::Result;
 use crate::interrupt::paced;
 use crate::pattern::Matcher;
@@ -107,13 +107,6 @@ impl Step {
             _ => {}
         }
         Ok(())
-    }
-}
-
-/// A token with a character outside the byte alphabet stands for its own UTF-8.
-pub fn unspell_or_copy(token: &str, out: &mut Vec<u8>) {
-    if !byte_alphabet::unspell(token, out) {
-        out.extend_from_slice(token.as_bytes());
     }
 }
 

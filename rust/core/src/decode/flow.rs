@@ -6,9 +6,9 @@
 use std::borrow::Cow;
 use std::mem::take;
 
-use super::chain::{Step, unspell_or_copy};
+use super::chain::Step;
 use super::utf8::{Invalid, is_unfinished, release};
-use crate::byte_alphabet::fallback_byte;
+use crate::byte_alphabet::{fallback_byte, unspell_or_copy};
 use crate::error::Result;
 use crate::spec::{Decoder, Pattern};
 

@@ -7,7 +7,7 @@ use super::{Shortcut, Tokenizer};
 use crate::added::Finder;
 use crate::aligned::View;
 use crate::byte_alphabet::fallback_byte;
-use crate::decode::{Decoding, raw_bytes};
+use crate::decode::Decoding;
 use crate::error::{Result, invalid, unsupported};
 use crate::model::bpe::{self, Bpe};
 use crate::model::unigram::Unigram;
@@ -17,6 +17,7 @@ use crate::normalize::{BertWords, Normalize, SentencePieceRules, normalize};
 use crate::pretokenize::{self, Stage};
 use crate::spec::{self, AddedToken, Algorithm, Dialect, Normalizer, PieceKind, PreTokenizer, Spec};
 use crate::split::Seams;
+use crate::tokens::{Tokens, raw_bytes};
 use crate::vocab::Vocab;
 
 /// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
@@ -76,7 +77,8 @@ impl Tokenizer {
                 .text
                 .into();
         }
-        let decoding = Decoding::new(&spec, raw, normalized.iter().map(|(_, token)| token))?;
+        let tokens = Tokens::new(&spec, raw, normalized.iter().map(|(_, token)| token));
+        let decoding = Decoding::new(&spec, tokens.clone())?;
 
         let mut fused = None;
         if let spec::Model::SentencePiece(model) = &spec.model {
@@ -120,6 +122,7 @@ impl Tokenizer {
             normalizers,
             stages,
             fused,
+            tokens,
             decoding,
             model,
             spec,

@@ -297,7 +297,7 @@ impl Guard<'_> {
     fn spell_out(&self, id: u32) -> Result<Vec<u32>> {
         let Tokenizer { model, spec, .. } = self.tokenizer;
         let vocab = if spec.spells_bytes() {
-            self.tokenizer.surfaces()
+            self.tokenizer.tokens().surfaces()
         } else {
             &spec.vocab
         };

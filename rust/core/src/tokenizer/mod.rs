@@ -23,6 +23,7 @@ use crate::normalize::{Normalize, normalize};
 use crate::pretokenize::Stage;
 use crate::spec::Spec;
 use crate::split::{Seams, Splitter};
+use crate::tokens::Tokens;
 
 /// Immutable, and shared by all threads.
 pub struct Tokenizer {
@@ -39,7 +40,8 @@ pub struct Tokenizer {
     pub(crate) fused: Option<u32>,
     /// The IDs that `add_special_tokens` puts before and after a text.
     pub(crate) framing: [Vec<u32>; 2],
-    pub(crate) decoding: Decoding,
+    tokens: Tokens,
+    decoding: Decoding,
     pool: pool::Pool,
 }
 
@@ -73,6 +75,16 @@ pub(crate) enum Segment<'a> {
 impl Tokenizer {
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    #[inline]
+    pub fn tokens(&self) -> &Tokens {
+        &self.tokens
+    }
+
+    #[inline]
+    pub fn decoding(&self) -> &Decoding {
+        &self.decoding
     }
 
     /// The IDs that `add_special_tokens` puts before and after a text.

@@ -166,8 +166,8 @@ impl Tokenizer {
             engine.seed(
                 self.pool
                     .seeds
-                    .get(|| model.common_tokens(&self.spec.vocab, self.surfaces())),
-                self.surfaces(),
+                    .get(|| model.common_tokens(&self.spec.vocab, self.tokens().surfaces())),
+                self.tokens().surfaces(),
             );
         }
         let staged = self.stages.iter().map(|_| Buffer::default()).collect();

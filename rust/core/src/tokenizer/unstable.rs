@@ -88,7 +88,7 @@ impl Tokenizer {
     /// The stable IDs, and the rows of tokens that could cover the rest of the text once it goes on.
     pub fn encode_with_unstable(&self, text: &str, options: &Options) -> Result<(Vec<u32>, BTreeSet<Vec<u32>>)> {
         let ((stable, open), vocab) = (self.stable_part(text, options)?, &self.spec.vocab);
-        let (sorted, mut completions) = (self.sorted_tokens(), BTreeSet::new());
+        let (sorted, mut completions) = (self.tokens().sorted(), BTreeSet::new());
         let bytes = |index: u32| vocab.get(index).unwrap_or_default();
         for cut in paced(0..open.len()) {
             let (head, tail) = open.split_at(cut);

@@ -110,7 +110,7 @@ impl Trainer {
         };
         let pipeline = Tokenizer::new(pipeline)?;
         // Some sizes are too small whatever the corpus, which is better known before it is read.
-        let fixed = pipeline.max_id() as usize + 1;
+        let fixed = pipeline.tokens().max_id() as usize + 1;
         match family {
             Family::ByteBpe { .. } => settings.room(fixed, "256 bytes and the special tokens")?,
             Family::Grown(_) => settings.room(fixed, "it counts the IDs of base too")?,

@@ -1,19 +1,16 @@
 //! `Encoding.stream_decoder`, and what it returns.
 
-use std::sync::Arc;
-
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use tokmill_core::{Skip, decode};
 
-use crate::encoding::{Compiled, Encoding};
+use crate::encoding::Encoding;
 use crate::errors::OrRaise;
 use crate::ints;
 
 /// Decodes one stream of IDs. The parts that `push` and then `flush` return, joined, are what `decode` gives.
 #[pyclass(module = "tokmill._native")]
 pub struct StreamDecoder {
-    compiled: Arc<Compiled>,
     decoder: decode::StreamDecoder,
     skip_unknown: bool,
 }
@@ -25,7 +22,7 @@ impl StreamDecoder {
         let mut text = String::new();
         match id.extract::<u32>() {
             Err(error) if self.skip_unknown && error.is_instance_of::<PyOverflowError>(id.py()) => {}
-            id => self.decoder.push(&self.compiled.tokenizer, id?, &mut text).or_raise()?,
+            id => self.decoder.push(id?, &mut text).or_raise()?,
         }
         Ok(text)
     }
@@ -33,7 +30,7 @@ impl StreamDecoder {
     /// The text that was held back. Call it when the stream has ended.
     fn flush(&mut self) -> PyResult<String> {
         let mut text = String::new();
-        self.decoder.flush(&self.compiled.tokenizer, &mut text).or_raise()?;
+        self.decoder.flush(&mut text).or_raise()?;
         Ok(text)
     }
 }
@@ -56,18 +53,14 @@ impl Encoding {
             .map(|ids| ints::from_python(ids, skip_unknown))
             .transpose()?
             .unwrap_or_default();
-        let (compiled, skip) = (
-            self.compiled()?.clone(),
+        let (decoding, skip) = (
+            self.tokenizer()?.decoding(),
             Skip {
                 special: skip_special_tokens,
                 unknown: skip_unknown,
             },
         );
-        let decoder = decode::StreamDecoder::new(&compiled.tokenizer, &prompt, skip).or_raise()?;
-        Ok(StreamDecoder {
-            compiled,
-            decoder,
-            skip_unknown,
-        })
+        let decoder = decode::StreamDecoder::new(decoding, &prompt, skip).or_raise()?;
+        Ok(StreamDecoder { decoder, skip_unknown })
     }
 }

@@ -149,6 +149,8 @@ fn is_in_range(ranks: &Vocab, rules: &Rules, bytes: &ByteStart) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
 
     fn is_read_after(forge: fn(&mut Bpe, &mut Vocab)) -> bool {
@@ -162,8 +164,8 @@ mod tests {
     #[test]
     fn an_index_out_of_range_is_refused_in_spite_of_a_right_checksum() {
         assert!(is_read_after(|_, _| {}));
-        assert!(!is_read_after(|_, ranks| ranks.arena.truncate(4)));
-        assert!(!is_read_after(|_, ranks| ranks.spans[0] = [1000, 1]));
+        assert!(!is_read_after(|_, ranks| Arc::make_mut(&mut ranks.arena).truncate(4)));
+        assert!(!is_read_after(|_, ranks| Arc::make_mut(&mut ranks.spans)[0] = [1000, 1]));
         assert!(!is_read_after(|bpe, _| bpe.rules.pilots.clear()));
         assert!(!is_read_after(|bpe, _| bpe.rules.slots[0] = 3));
         assert!(!is_read_after(|bpe, _| bpe.bytes.as_mut().unwrap().symbols[0] = 1000));
