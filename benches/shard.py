@@ -2,13 +2,14 @@
 
     python benches/shard.py CORPUS.jsonl... [--ranks o200k_base.tiktoken] [--each] [--memory]
 
-Every row needs a "text". All three write each document's IDs and an end-of-text token, and the bytes must be equal.
-gigatoken runs if it is given the encoding's rank file. Needs a Unix system.
+Every row needs a "text" that is not empty. All three write each document's IDs and an end-of-text token, and the
+bytes must be equal. gigatoken runs if it is given the encoding's rank file. Needs a Unix system.
 """
 
 import argparse
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -42,7 +43,9 @@ import gigatoken, numpy as np
 
 out, ranks, eot, dtype, *paths = sys.argv[1:]
 rows = gigatoken.Tokenizer.from_tiktoken(ranks).encode_files(gigatoken.JsonlFileSource(paths, field="text")).layout
-ids, ends, eot = rows.content.data, rows.offsets.data.tolist(), np.array([int(eot)], dtype)
+ids = rows.content.data
+ends = rows.offsets.data.tolist()
+eot = np.array([int(eot)], dtype)
 ids = ids.view(dtype) if dtype == "<i4" else ids.astype(dtype)
 with open(f"{out}/all.bin", "wb", buffering=1 << 20) as file:
     for start, end in zip(ends, ends[1:]):
@@ -75,14 +78,16 @@ def run(args: argparse.Namespace, name: str, paths: list[str]) -> tuple[float, s
         line = [sys.executable, *commands(args, paths, out)[name]]
         start = time.perf_counter()
         subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
-        seconds, digest = time.perf_counter() - start, hashlib.sha256()
+        seconds = time.perf_counter() - start
+        digest = hashlib.sha256()
         for path in sorted(Path(out).glob("*.bin")):
             digest.update(path.read_bytes())
     return seconds, digest.hexdigest()
 
 
 def race(args: argparse.Namespace, label: str, paths: list[str]) -> None:
-    names, megabytes = list(commands(args, paths, "")), sum(map(os.path.getsize, paths)) / 1e6
+    names = list(commands(args, paths, ""))
+    megabytes = sum(map(os.path.getsize, paths)) / 1e6
     rounds = [{name: run(args, name, paths) for name in names} for _ in range(args.repeat)]
     best = {name: min(results[name][0] for results in rounds) for name in names}
     print(f"{label}, {megabytes:.0f} MB")
@@ -94,12 +99,17 @@ def race(args: argparse.Namespace, label: str, paths: list[str]) -> None:
 
 def memory(args: argparse.Namespace) -> None:
     for copies in (1, 10):
-        with tempfile.TemporaryDirectory(dir=args.scratch) as out:
-            line = [sys.executable, "-S", "-c", WITH_PEAK, *commands(args, args.paths * copies, out)["tokmill"]]
-            summary, peak = subprocess.check_output(line, text=True).splitlines()
-        print(
-            f"{copies}x the input: peak {int(peak) * (1 if sys.platform == 'darwin' else 1024) / 1e6:.0f} MB; {summary}"
-        )
+        with tempfile.TemporaryDirectory(dir=args.scratch) as scratch:
+            # Real copies, because a file that is named twice is read once.
+            paths = []
+            for nth, path in enumerate(args.paths * copies):
+                paths.append(f"{scratch}/{nth}-{os.path.basename(path)}")
+                shutil.copy(path, paths[-1])
+            command = commands(args, paths, f"{scratch}/out")["tokmill"]
+            output = subprocess.check_output([sys.executable, "-S", "-c", WITH_PEAK, *command], text=True)
+        summary, peak = output.splitlines()
+        unit = 1 if sys.platform == "darwin" else 1024
+        print(f"{copies}x the input: peak {int(peak) * unit / 1e6:.0f} MB; {summary}")
 
 
 def main() -> None:

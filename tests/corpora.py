@@ -1,17 +1,22 @@
 """Corpora to shard, the reference's IDs for them, and readers of shards that owe nothing to tokmill."""
 
 import json
+import os
 import subprocess
 import sys
 import types
+from contextlib import chdir
 from functools import cache
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 import tiktoken
 
 import families
+import tokmill
+from fixtures import DATA
 
 FORMATS = ["nanogpt", "llmc", "megatron", "parquet"]
 EOT = 50256
@@ -30,6 +35,13 @@ def expected(name="r50k_base"):
     return list(map(tiktoken.get_encoding(name).encode_ordinary, documents()))
 
 
+@cache
+def llama3():
+    """By a relative path, because that is the name that a manifest records."""
+    with chdir(DATA / "llama3"):
+        return tokmill.from_file("tokenizer.model")
+
+
 def jsonl(texts, **options):
     return "".join(json.dumps({"id": nth, "text": text}, **options) + "\n" for nth, text in enumerate(texts)).encode()
 
@@ -44,6 +56,7 @@ def write_parquet(path, texts, type=None, **options):
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    path.parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table({"id": range(len(texts)), "text": pa.array(texts, type)}), path, **options)
     return path
 
@@ -65,6 +78,28 @@ def mixed_corpus(folder):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def inodes(folder):
+    """Tells a shard that was kept from one that was made again."""
+    return {path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.glob("shard-*")}
+
+
+class Stop(Exception):
+    pass
+
+
+def stop_before(name, inputs, **options):
+    """Runs a job up to the moment at which it would move the file `name` into place."""
+    replace = os.replace
+
+    def replace_or_stop(source, target):
+        if os.path.basename(target).startswith(name):
+            raise Stop
+        replace(source, target)
+
+    with mock.patch("os.replace", replace_or_stop), pytest.raises(Stop):
+        tokmill.shard(inputs, **options)
 
 
 def flat(lists):

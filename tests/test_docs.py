@@ -48,7 +48,7 @@ def test_no_example_hides_from_these_tests_under_another_name():
 @pytest.mark.parametrize("page", [page for page in pages_with(*PYTHON) if page != "docs/chat.md"])
 def test_the_python_examples_hold(page, folder):
     # It has no model to fetch, and `datasets` must not go looking.
-    offline = {"HF_HUB_OFFLINE": "1"} if page == "docs/corpora.md" else {}
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(folder / "hf")} if page == "docs/corpora.md" else {}
     subprocess.run([sys.executable, manual.__file__, page], cwd=folder, env=os.environ | offline, check=True)
 
 

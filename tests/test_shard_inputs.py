@@ -28,6 +28,11 @@ def run(tmp_path_factory):
     return run
 
 
+def nonempty():
+    """What the default format holds of `documents()`."""
+    return [ids for ids in expected() if ids]
+
+
 def texts(documents):
     return tiktoken.get_encoding("r50k_base").decode_batch(documents, num_threads=1)
 
@@ -50,7 +55,7 @@ def in_two(compress):
     ],
 )
 def test_jsonl_reads_the_same_however_it_was_saved(run, tmp_path, name, save):
-    assert run(write(tmp_path / name, save(jsonl(documents(), ensure_ascii=False)))) == expected()
+    assert run(write(tmp_path / name, save(jsonl(documents(), ensure_ascii=False)))) == nonempty()
 
 
 def test_a_row_is_read_as_python_reads_it(run, tmp_path):
@@ -80,7 +85,7 @@ def test_utf32_is_not_taken_for_utf16(run, tmp_path, charset):
     "type", [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.dictionary(pa.int32(), pa.string())]
 )
 def test_parquet_text_may_have_any_type_of_string(run, tmp_path, type):
-    assert run(write_parquet(tmp_path / "a.parquet", documents(), type, row_group_size=3000)) == expected()
+    assert run(write_parquet(tmp_path / "a.parquet", documents(), type, row_group_size=3000)) == nonempty()
 
 
 def test_inputs_are_read_as_given_and_folders_and_globs_by_name(run, tmp_path):
@@ -103,6 +108,49 @@ def test_the_output_is_no_input_of_the_next_run(tmp_path, pattern):
     write(tmp_path / "a.txt", "hello")
     runs = [tokmill.shard(tmp_path / pattern, out=tmp_path / "out", encoding="gpt2", format="parquet") for _ in "12"]
     assert runs[0] == runs[1] and len(runs[0]["inputs"]) == 1
+
+
+def test_a_file_that_is_reached_twice_is_read_once_with_a_warning(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    first = write(tmp_path / "in/a.txt", "a")
+    write(tmp_path / "in/b.txt", "b")
+    write(tmp_path / "copy.txt", "a")
+    (tmp_path / "soft.txt").symlink_to(first)
+    (tmp_path / "hard.txt").hardlink_to(first)
+    with pytest.warns(UserWarning, match=r"left out in/b\.txt and 6 more, for being reached a second time") as caught:
+        found = run(["in/b.txt", "in", "./in/a.txt", first, "in/*.txt", "soft.txt", "hard.txt", "copy.txt"])
+    assert texts(found) == ["b", "a", "a"]
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "**", "**/*"])
+def test_what_spark_keeps_beside_its_data_is_no_data(run, tmp_path, pattern):
+    beside = ["_SUCCESS", "_committed_12", "_started_12", ".a.crc", ".spark-staging-1/a", "_spark_metadata/0"]
+    unfinished = ["_temporary/0/task/a", "day=1/_temporary/a", "_delta_log/0.json"]
+    for name in [*beside, *unfinished, "_notes/_a", "day=1/a"]:
+        write(tmp_path / name, name)
+    with pytest.warns(UserWarning) as caught:
+        assert texts(run(tmp_path / pattern, input_format="text")) == ["_notes/_a", "day=1/a"]
+    delta, temporary = (str(warning.message) for warning in caught)
+    assert "a Delta table's log" in delta and "an unfinished job" in temporary
+
+
+def test_a_temporary_folder_is_read_only_if_it_is_named(run, tmp_path):
+    write(tmp_path / "_temporary/a.txt", "a")
+    with pytest.raises(ValueError, match=r"has no data.*_temporary"):
+        run(tmp_path)
+    for pattern in ["_temporary", "_temporary/*.txt"]:
+        with pytest.warns(UserWarning, match="is read because it was named"):
+            assert texts(run(tmp_path / pattern)) == ["a"]
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.*"])
+def test_the_output_of_another_job_is_no_data(run, tmp_path, pattern):
+    write(tmp_path / "a.txt", "hello")
+    tokmill.shard(tmp_path, out=tmp_path / "tokens", encoding="gpt2", format="parquet")
+    write_parquet(tmp_path / "z/shard-000000.parquet", ["world"])
+    with pytest.warns(UserWarning, match="the output of another shard job"):
+        assert texts(run(tmp_path / pattern)) == ["hello", "world"]
 
 
 def test_an_empty_corpus_has_no_shards(run, tmp_path):
@@ -153,7 +201,7 @@ def test_skipped_rows_are_counted_and_listed(run, tmp_path):
     write(tmp_path / "a.jsonl", jsonl(documents()) + b"\n".join(BAD_ROWS))
     write_parquet(tmp_path / "b.parquet", [b"a", None, b"\xff", b"b"], row_group_size=2)
     write(tmp_path / "c.txt", long.encode() + b"\xff")
-    assert run(tmp_path, skip_bad=True) == [*expected(), [64], [65]]
+    assert run(tmp_path, skip_bad=True) == [*nonempty(), [64], [65]]
     skipped = run.manifest["skipped"]
     assert [(Path(row["path"]).name, row.get("line"), row.get("row")) for row in skipped["rows"]] == [
         *(("a.jsonl", count + 1 + nth, None) for nth in range(len(BAD_ROWS))),
@@ -168,7 +216,7 @@ def test_skipped_rows_are_counted_and_listed(run, tmp_path):
 
 def test_the_list_of_skipped_rows_is_bounded_and_the_count_is_not(run, tmp_path, monkeypatch):
     monkeypatch.setattr(cutter, "MAX_LISTED", 3)
-    run([write(tmp_path / "a.jsonl", b"x\n" * 5 + jsonl("a"))] * 2, skip_bad=True)
+    run([write(tmp_path / name, b"x\n" * 5 + jsonl("a")) for name in ("a.jsonl", "b.jsonl")], skip_bad=True)
     assert run.manifest["skipped"]["count"] == 10 and len(run.manifest["skipped"]["rows"]) == 3
 
 

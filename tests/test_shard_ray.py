@@ -1,5 +1,6 @@
 """A real Ray cluster of two nodes, on loopback. The head has no cores, so all work is done on the other node."""
 
+import gzip
 import os
 import shutil
 import tempfile
@@ -135,6 +136,23 @@ def test_a_cluster_names_a_bad_row_and_resumes_a_local_run(connected, corpus, tm
             tokmill.shard(inputs, out=tmp_path / "ray", ray=ray, **settings | {"skip_bad": False})
     tokmill.shard(inputs, out=tmp_path / "ray", ray=connected.address, **settings)
     assert contents(tmp_path / "ray") == local(inputs, tmp_path / "local", format="parquet")
+
+
+def test_a_cluster_resumes_after_an_input_that_no_shard_holds_is_mended(connected, tmp_path):
+    settings = SETTINGS | {"shard_tokens": 500_000}
+    first = write(tmp_path / "a.jsonl", jsonl(documents()) * 6)
+    whole = gzip.compress(jsonl(["", "hello"]))
+    inputs = [first, write(tmp_path / "b.jsonl.gz", whole[:20])]
+    out = tmp_path / "ray"
+    with pytest.raises(ValueError, match=r"b\.jsonl\.gz is damaged"):
+        tokmill.shard(inputs, out=out, ray=connected.address, **settings)
+    kept = corpora.inodes(out)
+    write(inputs[1], whole)
+    with pytest.raises(ValueError, match=r"has replaced .*a\.jsonl"):
+        tokmill.shard(inputs[1], out=out, ray=connected.address, **settings)
+    tokmill.shard(inputs, out=out, ray=connected.address, verify=True, **settings)
+    assert contents(out) == local(inputs, tmp_path / "local", **settings)
+    assert kept and kept.items() <= corpora.inodes(out).items()
 
 
 def test_a_workers_error_is_that_of_a_local_run(connected, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 import corpora
 import tokmill
-from corpora import FORMATS, command, contents, documents, jsonl, write
+from corpora import FORMATS, Stop, command, contents, documents, inodes, jsonl, write
 from tokmill._shard.job import Job
 
 SETTINGS = {"encoding": "gpt2", "shard_tokens": 60_000, "skip_bad": True}
@@ -42,14 +42,6 @@ sys.addaudithook(hook)
 
 def shards_in(folder):
     return {path.name: path.read_bytes() for path in folder.glob("shard-*")}
-
-
-def inodes(folder):
-    return {path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder.glob("shard-*")}
-
-
-class Stop(Exception):
-    pass
 
 
 def stop_after(shards, corpus, out, format="nanogpt", skip_bad=True, then=None):
@@ -158,7 +150,7 @@ def test_other_settings_are_refused(corpus, tmp_path, is_finished):
     assert contents(tmp_path) == before
 
 
-def test_other_inputs_are_refused(tmp_path):
+def test_a_large_input_must_keep_its_ends_and_its_date_but_may_move(tmp_path):
     data, out, settings = jsonl(documents()), tmp_path / "out", {**SETTINGS, "format": "nanogpt"}
     big, small = write(tmp_path / "big.jsonl", data), write(tmp_path / "small.txt", "one")
     stop_after(1, [big, small], out)
@@ -168,8 +160,7 @@ def test_other_inputs_are_refused(tmp_path):
         with pytest.raises(ValueError, match=message):
             tokmill.shard(inputs, out=out, **settings)
 
-    refused([big], "were 2, and are now 1")
-    refused([big, write(tmp_path / "other.txt", "two")], r"other\.txt has replaced")
+    refused([small], r"small\.txt has replaced .*big\.jsonl")
     write(big, data[:300_000] + data[300_000:].replace(b"the", b"THE", 1))
     refused([big, small], r"big\.jsonl may have changed")
     os.utime(write(big, data.replace(b"the", b"THE", 1)), ns=(0, status.st_mtime_ns))
@@ -203,7 +194,7 @@ def test_a_mistake_can_be_corrected_until_there_is_a_shard(tmp_path):
     assert tokmill.shard(corpus, out=tmp_path / "out", encoding="gpt2")["tokens"] == 2
 
 
-@pytest.mark.parametrize("name", ["train.bin", "manifest.json"])
+@pytest.mark.parametrize("name", ["train.bin", "manifest.json", "unfinished.journal", "shard-000000.bin"])
 def test_a_folder_with_other_files_is_left_alone(corpus, tmp_path, name):
     write(tmp_path / name, "{}")
     with pytest.raises((FileExistsError, ValueError), match="empty folder"):

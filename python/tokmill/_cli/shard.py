@@ -4,7 +4,7 @@ import argparse
 
 from .._shard.inputs import INPUT_FORMATS
 from .._shard.job import DEFAULT_FORMAT, DEFAULT_SHARD_TOKENS, Job
-from .._shard.writers import FORMATS
+from .._shard.layout import FORMATS
 from .._terminal.progress import Progress
 from .options import add_tokenizer, load_tokenizer, positive
 from .output import note, plural
@@ -21,25 +21,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shard-tokens", type=positive, default=DEFAULT_SHARD_TOKENS, metavar="N", help="default: %(default)s")
     add("--skip-bad", action="store_true", help="leave out bad rows, and list them in the manifest")
     add("--input-format", choices=INPUT_FORMATS, help="read every file as this (default: by its name)")
+    add("--verify", action="store_true", help="read every shard and check its SHA-256, whatever its date")
     add("--ray", metavar="ADDRESS", help="run on a Ray cluster whose nodes share the inputs and DIR")
 
 
 def run(args: argparse.Namespace) -> None:
-    encoding, eot = load_tokenizer(args.tokenizer), int(args.eot) if args.eot.isdecimal() else args.eot
     job = Job(
-        args.inputs,
-        args.out,
-        encoding,
-        args.format,
-        args.field,
-        eot,
-        args.shard_tokens,
-        args.skip_bad,
-        args.input_format,
+        inputs=args.inputs,
+        out=args.out,
+        encoding=load_tokenizer(args.tokenizer),
+        format=args.format,
+        field=args.field,
+        eot=int(args.eot) if args.eot.isdecimal() else args.eot,
+        shard_tokens=args.shard_tokens,
+        skip_bad=args.skip_bad,
+        input_format=args.input_format,
+        verify=args.verify,
     )
-    with Progress("Sharding", job.sizes[-1]) as bar:
+    with Progress("Sharding", job.total_bytes) as bar:
         manifest = job.run(None, args.ray, bar.move_to)
-    if skipped := manifest["skipped"]["count"]:
+    skipped = manifest["skipped"]["count"]
+    if skipped:
         note(f"left out {plural(skipped, 'bad row')}: see manifest.json")
-    counts = manifest["documents"], manifest["tokens"], len(manifest["shards"])
-    print(", ".join(map(plural, counts, ("document", "token", "shard"))))
+    documents = plural(manifest["documents"], "document")
+    tokens = plural(manifest["tokens"], "token")
+    shards = plural(len(manifest["shards"]), "shard")
+    print(f"{documents}, {tokens}, {shards}")

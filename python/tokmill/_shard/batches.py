@@ -1,11 +1,6 @@
 """What passes between Python and the native pipeline, whose `Settings`, `Source` and `Batch` say more."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
-
-from .inputs import Input
-
-END = 2**64 - 1
 
 
 class Reading(NamedTuple):
@@ -15,6 +10,7 @@ class Reading(NamedTuple):
     after: list[int]
     width: int
     skip_bad: bool
+    keep_empty: bool
 
 
 class Source(NamedTuple):
@@ -37,22 +33,3 @@ class Batch(NamedTuple):
     # An array of uint64.
     ends: bytes
     bad: list[tuple[int, str]]
-
-
-class Span(NamedTuple):
-    """Part of an input, in bytes of JSONL or rows of Parquet. A text file is always read whole."""
-
-    number: int
-    input: Input
-    start: int = 0
-    stop: int = END
-
-
-def sources(spans: list[Span], field: str) -> Iterator[Source]:
-    for span in spans:
-        if span.input.format == "parquet":
-            from . import parquet
-
-            yield from parquet.columns(span, field)
-        else:
-            yield Source(span.number, span.input.format, span.input.location, span.start, span.stop)

@@ -1,8 +1,7 @@
-"""The same job on a Ray cluster with shared storage.
+"""Runs a job on a Ray cluster with shared storage.
 
-One kind of task encodes some input into a *part*, a scratch file of IDs, and returns only where its documents end. The
-driver cuts those into shards as a local run does. The other kind copies ranges of parts into a shard. So no ID passes
-through the driver. Every attempt at a task writes under a new name, which makes Ray's retries harmless.
+The workers run `tasks`. The driver learns where documents end, and cuts shards as a local run does. No ID passes
+through it.
 """
 
 import logging
@@ -11,106 +10,39 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import lru_cache
-from itertools import groupby, islice
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from .. import _native
 from ..core import Encoding
-from .batches import Batch, Reading, Span, sources
+from . import tasks
+from .batches import Batch
 from .cutter import Cutter, Entry, Output
 from .folder import Folder
-from .writers import File, Layout
+from .layout import Layout
+from .settings import Settings
+from .tasks import Excerpt
 
 try:
     import ray
 except ImportError as error:
     raise ImportError('running on a cluster needs Ray: pip install "tokmill[ray]"') from error
 
-# The bytes of input for one task, and the tasks that are under way for each core.
-MIN_TASK, MAX_TASK = 1 << 20, 128 << 20
+# The bytes of input for one task.
+MIN_TASK = 1 << 20
+MAX_TASK = 128 << 20
+# The tasks that are under way for each core.
 TASKS_PER_CORE = 2
-
-# A part's path, and the arguments of `Writer.append` with a range of that file for the IDs.
-Piece = tuple[str, range, bytes, int]
-
-
-def _new_path(scratch: str, version: str) -> str:
-    if version != _native.VERSION:
-        raise ValueError(f"a node of the cluster has tokmill {_native.VERSION}, and this machine has {version}")
-    if not os.path.isdir(scratch):
-        raise ValueError(f"a node of the cluster cannot see {os.path.dirname(scratch)}: it must be on shared storage")
-    return os.path.join(scratch, os.urandom(8).hex())
-
-
-@lru_cache(maxsize=1)
-def _load(pickled: bytes) -> Encoding:
-    encoding: Encoding = pickle.loads(pickled)
-    return encoding
-
-
-def _encode(scratch: str, version: str, pickled: bytes, reading: Reading, spans: list[Span]) -> tuple[str, list[Batch]]:
-    batches = []
-    with open(path := _new_path(scratch, version), "xb") as part:
-
-        def store(*fields: Any) -> None:
-            batch, start = Batch(*fields), part.tell()
-            assert isinstance(batch.ids, bytes)
-            batches.append(batch._replace(ids=range(start, start + part.write(batch.ids))))
-
-        for span in spans:
-            if os.path.getsize(span.input.location) != span.input.bytes:
-                raise ValueError(f"{span.input.path} has changed, or a node of the cluster has another file there")
-        _load(pickled)._encode_corpus(sources(spans, reading.field), reading, 1, store)
-    return path, batches
-
-
-def _write(scratch: str, version: str, layout: Layout, stem: str, pieces: list[Piece]) -> tuple[str, list[File]]:
-    os.mkdir(folder := _new_path(scratch, version))
-    writer = layout.open(folder, stem)
-    try:
-        for path, group in groupby(pieces, lambda piece: piece[0]):
-            with open(path, "rb") as part:
-                for _, place, ends, shift in group:
-                    part.seek(place.start)
-                    if len(ids := part.read(len(place))) != len(place):
-                        raise OSError(f"{path} is shorter than when another node wrote it")
-                    writer.append(ids, ends, shift)
-        return folder, writer.finish()
-    finally:
-        writer.abandon()
-
-
-def _split(span: Span, field: str, size: int) -> Iterator[tuple[Span, int]]:
-    """Spans of about `size` bytes, with their sizes. A text file or a compressed one stays whole."""
-    input = span.input
-    if input.format == "parquet":
-        from . import parquet
-
-        yield from parquet.split(span, field, size)
-    elif input.format == "jsonl" and input.bytes > size and _native.is_seekable(input.location):
-        for start in range(span.start, input.bytes, size):
-            yield span._replace(start=start, stop=start + size), min(size, input.bytes - start)
-    else:
-        yield span, input.bytes
-
-
-def _tasks(spans: list[Span], field: str, size: int) -> Iterator[list[Span]]:
-    """Small files go together."""
-    task, total = [], 0
-    for span in spans:
-        for piece, more in _split(span, field, size):
-            task.append(piece)
-            if (total := total + more) >= size:
-                yield task
-                task, total = [], 0
-    if task:
-        yield task
 
 
 def _window() -> int:
-    """More than there are cores, which keeps them busy and lets an autoscaler see demand."""
+    """More tasks than there are cores, which keeps them busy and lets an autoscaler see demand."""
     return TASKS_PER_CORE * max(1, int(ray.cluster_resources().get("CPU", 0)))
+
+
+def _is_ready(task: Any) -> bool:
+    ready, _ = ray.wait([task], timeout=0)
+    return bool(ready)
 
 
 def _result(task: Any) -> Any:
@@ -123,67 +55,89 @@ def _result(task: Any) -> Any:
         raise ConnectionError(f"the cluster failed, and the same command will resume: {error}") from error
 
 
+class Writing(NamedTuple):
+    """A shard that a worker is writing."""
+
+    task: Any
+    entry: Entry
+    # The parts that no later shard needs.
+    spent: list[str]
+
+
 class ClusterOutput:
     def __init__(self, layout: Layout, folder: Folder) -> None:
-        self.layout, self.folder, self.write = layout, folder, ray.remote(_write)
+        self.layout = layout
+        self.folder = folder
+        self.write = ray.remote(tasks.write)
         # The last is the one whose batches are being fed.
         self.parts: list[str] = []
-        self.pieces: list[Piece] = []
-        # Each shard's task and entry, and the parts that no later shard needs.
-        self.writing: deque[tuple[Any, Entry, list[str]]] = deque()
+        self.excerpts: list[Excerpt] = []
+        self.writing: deque[Writing] = deque()
         self.window = _window()
 
     def append(self, stem: str, ids: range, ends: bytes, shift: int) -> None:
-        self.pieces.append((self.parts[-1], ids, ends, shift))
+        self.excerpts.append(Excerpt(self.parts[-1], ids, ends, shift))
 
     def finish(self, stem: str, entry: Entry) -> None:
-        task = self.write.remote(self.folder.scratch, _native.VERSION, self.layout, stem, self.pieces)
-        self.writing.append((task, entry, self.parts[:-1]))
-        self.parts, self.pieces = self.parts[-1:], []
+        task = self.write.remote(self.folder.scratch, _native.VERSION, self.layout, stem, self.excerpts)
+        self.writing.append(Writing(task, entry, self.parts[:-1]))
+        self.parts = self.parts[-1:]
+        self.excerpts = []
         self.commit(self.window)
 
     def commit(self, left: int) -> None:
         """Takes in the shards that are ready, in order, and waits until no more than `left` are under way."""
-        while self.writing and (len(self.writing) > left or ray.wait([self.writing[0][0]], timeout=0)[0]):
-            task, entry, spent = self.writing.popleft()
-            folder, files = _result(task)
-            self.folder.commit(entry, folder, files)
+        while self.writing and (len(self.writing) > left or _is_ready(self.writing[0].task)):
+            # A shard that failed stays first, so that none after it is ever taken in.
+            folder, files = _result(self.writing[0].task)
+            shard = self.writing.popleft()
+            self.folder.commit(shard.entry, folder, files)
             os.rmdir(folder)
-            for part in spent:
+            for part in shard.spent:
                 os.remove(part)
 
 
+def _encoded(settings: Settings, cutter: Cutter, output: ClusterOutput) -> Iterator[tuple[str, list[Batch]]]:
+    """The result of each task that encodes, in order."""
+    # A built-in encoding is pickled by name, and a worker would have to download it. This twin is not.
+    twin = Encoding._blank(settings.encoding.name)
+    twin._share(settings.encoding)
+    pickled = ray.put(pickle.dumps(twin))
+    reading = settings.reading()
+    encode = ray.remote(tasks.encode)
+    bytes_left = sum(input.bytes for input in islice(cutter.inputs, cutter.mark.input, None))
+    size = min(MAX_TASK, max(MIN_TASK, bytes_left // (4 * output.window)))
+    shares = tasks.share_out(cutter.remaining(), settings.field, size)
+    under_way: deque[Any] = deque()
+    # After an error, the tasks that are left soon fail for want of the scratch folder. They are not cancelled,
+    # because Ray 2.61 aborts the driver if it cancels a task that is just ending.
+    while True:
+        for spans in islice(shares, max(0, output.window - len(under_way))):
+            task = encode.remote(output.folder.scratch, _native.VERSION, pickled, reading, spans)
+            under_way.append(task)
+        if not under_way:
+            return
+        yield _result(under_way.popleft())
+
+
 def run(
-    address: str,
-    encoding: Encoding,
-    reading: Reading,
-    cutter: Cutter,
-    folder: Folder,
-    feed: Callable[[Batch, Output], None],
+    address: str, settings: Settings, cutter: Cutter, folder: Folder, feed: Callable[[Batch, Output], None]
 ) -> None:
     with ExitStack() as stack:
         if not ray.is_initialized():
             ray.init(address, logging_level=logging.ERROR)
             stack.callback(ray.shutdown)
-        # A built-in encoding is pickled by name, and a worker would have to download it. This twin is not.
-        twin = Encoding._blank(encoding.name)
-        twin._share(encoding)
-        pickled, encode = ray.put(pickle.dumps(twin)), ray.remote(_encode)
-        output, spans = ClusterOutput(cutter.layout, folder), cutter.remaining()
-        size = min(MAX_TASK, max(MIN_TASK, sum(span.input.bytes for span in spans) // (4 * output.window)))
-        tasks, under_way = _tasks(spans, reading.field, size), deque[Any]()
-        # After an error, the tasks that are left soon fail for want of the scratch folder. They are not cancelled,
-        # because Ray 2.61 aborts the driver if it cancels a task that is just ending.
-        while True:
-            for task in islice(tasks, max(0, output.window - len(under_way))):
-                under_way.append(encode.remote(folder.scratch, _native.VERSION, pickled, reading, task))
-            if not under_way:
-                break
-            part, batches = _result(under_way.popleft())
-            output.parts.append(part)
-            for batch in batches:
-                feed(batch, output)
-            output.window = _window()
-            output.commit(output.window)
-        cutter.finish(output)
+        output = ClusterOutput(settings.layout, folder)
+        try:
+            for part, batches in _encoded(settings, cutter, output):
+                output.parts.append(part)
+                for batch in batches:
+                    feed(batch, output)
+                output.window = _window()
+                output.commit(output.window)
+            cutter.finish(output)
+        except ValueError:
+            # The shards before a bad input are kept, as in a local run.
+            output.commit(0)
+            raise
         output.commit(0)

@@ -1,149 +1,158 @@
 """The output folder, which is in a state to resume from at every moment.
 
-A shard is written in a scratch folder, synced, renamed, and only then added to the journal. The journal's first line
-is the plan, and a line that a crash tore is dropped. At the end manifest.json appears, and the journal goes.
+A shard is written in a scratch folder, synced, renamed, and only then added to the journal. At the end manifest.json
+appears, and the journal goes.
 """
 
-import errno
-import json
 import os
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any
 
-from . import manifest
+from .._storage.write import check_writable
 from .cutter import Entry
+from .files import File, HashedFile, checksum
+from .journal import Journal
+from .layout import Layout
 from .manifest import Manifest
-from .writers import File, HashedFile, checksum
+from .names import JOURNAL, MANIFEST, SCRATCH, SHARD, new_scratch
 
-MANIFEST, JOURNAL, SCRATCH = "manifest.json", "unfinished.journal", ".partial-"
+# One of the manifest's "shards".
+Shard = dict[str, Any]
+
+
+def check_output(path: str) -> None:
+    """Finds a folder that cannot be made or written, before any input is read, and leaves nothing behind."""
+    if os.path.lexists(path) and not os.path.isdir(path):
+        raise FileExistsError(f"{path} is not a folder: choose a new or empty folder")
+    # A finished folder is only read. An unfinished one may need its scratch files removed before it has room.
+    if os.path.exists(os.path.join(path, MANIFEST)) or os.access(os.path.join(path, JOURNAL), os.W_OK):
+        return
+    try:
+        check_writable(os.path.join(path, JOURNAL), makes_folders=True)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from error
 
 
 class Folder:
-    """Either `finished` is the manifest, or `entries` are the shards that need not be made again."""
+    def __init__(self, path: str, verify: bool) -> None:
+        self.path = path
+        self.verify = verify
+        self.scratch = os.path.abspath(self.at(new_scratch()))
+        self.shards: list[Shard] = []
+        # For each file that this run wrote or checked, its modification time then.
+        self._known_good: dict[str, int] = {}
 
-    def __init__(self, path: str, plan: Manifest, skip_bad: bool) -> None:
-        self.path, self.plan, self.skip_bad = path, plan, skip_bad
-        self.finished: Manifest | None = None
-        self.entries: list[Entry] = []
-        # A name for each run, because a cluster may still be working for one that was killed.
-        self.scratch = os.path.abspath(self._at(SCRATCH + os.urandom(6).hex()))
+    def at(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    def is_finished(self) -> bool:
+        return os.path.lexists(self.at(MANIFEST))
+
+    def has_shards(self) -> bool:
+        return any(map(SHARD.fullmatch, os.listdir(self.path)))
 
     @contextmanager
     def opened(self) -> Iterator[None]:
+        """Locks the folder, unless it is finished and so is only to be read."""
         os.makedirs(self.path, exist_ok=True)
         names = os.listdir(self.path)
-        if JOURNAL not in names and self._is_finished():
-            yield
-            return
-        if JOURNAL not in names and (others := [name for name in names if name[0] != "." and name != "lost+found"]):
-            raise FileExistsError(f"{self.path} already holds {min(others)}: choose a new or empty folder")
-        # Closing the journal lets go of the lock, as does the death of the process.
-        with open(self._at(JOURNAL), "a+b", buffering=0) as self.journal:
-            _lock(self.journal, self.path)
+        if JOURNAL not in names:
+            if self.is_finished():
+                yield
+                return
+            others = [name for name in names if not name.startswith(".") and name != "lost+found"]
+            if others:
+                raise FileExistsError(f"{self.path} already holds {min(others)}: choose a new or empty folder")
+        with open(self.at(JOURNAL), "a+b", buffering=0) as file:
+            self.journal = Journal(file, self.at(JOURNAL))
+            self._remove_scratch()
             try:
-                if not self._is_finished():
-                    self._resume()
                 yield
             finally:
                 self._remove_scratch()
-        if self.finished:
+        if self.is_finished():
             with suppress(FileNotFoundError):
-                os.remove(self._at(JOURNAL))
+                os.remove(self.at(JOURNAL))
+
+    def check_finished(self, shards: list[Shard]) -> None:
+        recorded = os.stat(self.at(MANIFEST)).st_mtime_ns
+        self._check(shards, recorded, "start again, in an empty folder")
+
+    def recover(self) -> tuple[Manifest | None, list[Entry]]:
+        """The journal's plan, and its entries up to the first whose shard is damaged."""
+        recorded = self.journal.modified_ns()
+        return self.journal.read(lambda entry: all(self._is_intact(file, recorded) for file in entry["shard"]["files"]))
+
+    def start(self, layout: Layout, entries: list[Entry]) -> None:
+        """Keeps the shards of `entries`. The others go, because a job with fewer inputs might never replace them."""
+        self.shards = [entry["shard"] for entry in entries]
+        kept = {file["name"] for shard in self.shards for file in shard["files"]}
+        for name in os.listdir(self.path):
+            if SHARD.fullmatch(name) and name.endswith(layout.endings) and name not in kept:
+                os.remove(self.at(name))
+        os.mkdir(self.scratch)
 
     def commit(self, entry: Entry, folder: str, files: list[File]) -> None:
+        """Takes in a shard whose `files` are in `folder`."""
         for file in files:
-            os.replace(os.path.join(folder, file["name"]), self._at(file["name"]))
+            name = file["name"]
+            path = os.path.join(folder, name)
+            if self.verify:
+                self._known_good.pop(name, None)
+            else:
+                self._known_good[name] = os.stat(path).st_mtime_ns
+            os.replace(path, self.at(name))
         entry["shard"]["files"] = files
-        self._record(entry)
-        self.entries.append(entry)
+        self.journal.add(entry)
+        self.shards.append(entry["shard"])
 
-    def finish(self, finished: Manifest) -> None:
+    def finish(self, manifest: Iterable[bytes]) -> None:
         file = HashedFile(self.scratch, MANIFEST)
         try:
-            file.write(json.dumps(finished, indent=1).encode() + b"\n")
+            for block in manifest:
+                file.write(block)
             file.finish()
         finally:
             file.abandon()
         self._sync()
-        os.replace(file.path, self._at(MANIFEST))
+        self._check(self.shards, None, "the same command will make it again")
+        os.replace(file.path, self.at(MANIFEST))
         self._sync()
-        self.finished = finished
 
-    def _at(self, name: str) -> str:
-        return os.path.join(self.path, name)
+    def _check(self, shards: list[Shard], recorded: int | None, remedy: str) -> None:
+        damaged = [file["name"] for shard in shards for file in shard["files"] if not self._is_intact(file, recorded)]
+        if damaged:
+            others = f", as with {', '.join(damaged[1:10])}" if len(damaged) > 1 else ""
+            rest = f" and {len(damaged) - 10:,} more" if len(damaged) > 10 else ""
+            raise ValueError(f"{self.at(damaged[0])} is missing or has changed{others}{rest}: {remedy}")
 
-    def _is_finished(self) -> bool:
-        if not os.path.exists(path := self._at(MANIFEST)):
+    def _is_intact(self, file: File, recorded: int | None) -> bool:
+        """Unless verifying, a file that was last written before the time `recorded` is not read."""
+        name = file["name"]
+        path = self.at(name)
+        if not os.path.isfile(path):
             return False
-        with open(path, "rb") as file, _expecting_keys(path):
-            stored = manifest.parse(path, file.read())
-            self._check_same_job(stored, stored["skipped"]["count"])
-            for shard in stored["shards"]:
-                if name := self._damaged(shard, os.fstat(file.fileno()).st_mtime_ns):
-                    raise ValueError(f"{self._at(name)} is missing or has changed: start again, in an empty folder")
-        self.finished = stored
+        status = os.stat(path)
+        if status.st_size != file["bytes"]:
+            return False
+        if self._known_good.get(name) == status.st_mtime_ns:
+            return True
+        is_trusted = not self.verify and recorded is not None and status.st_mtime_ns < recorded
+        if not is_trusted and checksum(path) != file["sha256"]:
+            return False
+        self._known_good[name] = status.st_mtime_ns
         return True
 
-    def _resume(self) -> None:
-        self._remove_scratch()
-        self.journal.seek(0)
-        lines, kept = self.journal.read().split(b"\n")[:-1], 0
-        # Until there is a shard there is nothing to lose, so a mistaken command can simply be corrected.
-        if any(name.startswith("shard-") for name in os.listdir(self.path)):
-            with _expecting_keys(path := self._at(JOURNAL)):
-                stored = manifest.parse(path, lines[0])
-                self._check_same_job(stored, 0)
-                self.plan, recorded = stored, os.fstat(self.journal.fileno()).st_mtime_ns
-                with suppress(json.JSONDecodeError, UnicodeDecodeError):
-                    for entry in map(json.loads, lines[1:]):
-                        if self._damaged(entry["shard"], recorded):
-                            break
-                        self.entries.append(entry)
-                self._check_skipped(self.entries[-1]["mark"]["skipped"] if self.entries else 0)
-            kept = 1 + len(self.entries)
-        self.journal.truncate(sum(len(line) + 1 for line in lines[:kept]))
-        if not kept:
-            self._record(self.plan)
-            os.fsync(self.journal.fileno())
-        os.mkdir(self.scratch)
-
-    def _check_same_job(self, stored: Manifest, skipped: int) -> None:
-        if reason := manifest.difference(stored, self.plan):
-            raise ValueError(f"{self.path} holds the shards of another job: {reason}. Choose an empty folder")
-        self._check_skipped(skipped)
-
-    def _check_skipped(self, skipped: int) -> None:
-        """Turning `skip_bad` on changes no shard that was made without it, so that is allowed."""
-        if skipped and not self.skip_bad:
-            raise ValueError(f"{self.path} was begun with --skip-bad (skip_bad=True), and rows were left out")
-
-    def _damaged(self, shard: dict[str, Any], recorded: int) -> str | None:
-        """The name of a file that is not as recorded. Only those that were touched since are read."""
-        for file in shard["files"]:
-            name: str = file["name"]
-            if not os.path.isfile(path := self._at(name)) or (status := os.stat(path)).st_size != file["bytes"]:
-                return name
-            if status.st_mtime_ns >= recorded and checksum(path) != file["sha256"]:
-                return name
-        return None
-
-    def _record(self, line: dict[str, Any]) -> None:
-        rest = memoryview(json.dumps(line).encode() + b"\n")
-        while rest:
-            rest = rest[self.journal.write(rest) :]
-
     def _remove_scratch(self) -> None:
-        for name in os.listdir(self.path):
-            if name.startswith(SCRATCH):
-                try:
-                    os.rmdir(self._at(name))
-                except OSError:
-                    # Only a run that went wrong pays for this import.
-                    import shutil
+        for name in filter(SCRATCH.fullmatch, os.listdir(self.path)):
+            try:
+                os.rmdir(self.at(name))
+            except OSError:
+                # Only a run that went wrong pays for this import.
+                import shutil
 
-                    shutil.rmtree(self._at(name), ignore_errors=True)
+                shutil.rmtree(self.at(name), ignore_errors=True)
 
     def _sync(self) -> None:
         """Makes the renames last. Windows and some network file systems cannot sync a folder."""
@@ -153,26 +162,3 @@ class Folder:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
-
-
-@contextmanager
-def _expecting_keys(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (LookupError, TypeError) as error:
-        raise ValueError(f"{path} is damaged: {error!r}") from error
-
-
-def _lock(file: BinaryIO, folder: str) -> None:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            file.seek(0)
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        raise BlockingIOError(errno.EAGAIN, "another run is writing to this folder", folder) from None

@@ -1,22 +1,16 @@
-"""Finds the input files, and notices when one changes."""
+"""What a job records of each input file, by which it notices when one changes."""
 
-import errno
 import os
-import stat
-import warnings
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from .._loaders import Path
 from .._native import sha256
 
 INPUT_FORMATS = ("text", "jsonl", "parquet")
-ENDINGS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet", ".txt": "text"}
-# In a folder of data, such a file is more likely to describe the corpus than to be part of it.
-ENDINGS_IF_NAMED = {**ENDINGS, ".md": "text", ".rst": "text"}
-COMPRESSED = (".gz", ".gzip", ".zst", ".zstd")
 # Bytes at each end of a file that are hashed. Stored manifests depend on it.
 SAMPLE = 64 << 10
+END = 2**64 - 1
 
 
 class Input(NamedTuple):
@@ -29,80 +23,66 @@ class Input(NamedTuple):
     modified_us: int
     sample_sha256: str
 
-    def check_unchanged(self) -> None:
+    def record(self) -> dict[str, Any]:
+        fields = self._asdict()
+        del fields["location"]
+        return fields
+
+    def has_changed(self) -> bool:
         status = os.stat(self.location)
-        if (status.st_size, status.st_mtime_ns // 1000) != (self.bytes, self.modified_us):
-            raise ValueError(f"{self.path} changed while it was being read: start again, in an empty folder")
+        return status.st_size != self.bytes or status.st_mtime_ns // 1000 != self.modified_us
 
 
-def _describe(path: str, format: str) -> Input:
-    with open(path, "rb") as file:
-        status, sample = os.fstat(file.fileno()), file.read(SAMPLE)
-        file.seek(max(SAMPLE, status.st_size - SAMPLE))
-        sample += file.read(SAMPLE)
-    location = os.path.join(os.getcwd(), path)
-    return Input(location, path, format, status.st_size, status.st_mtime_ns // 1000, sha256(sample))
+class Span(NamedTuple):
+    """Part of an input, in bytes of JSONL or rows of Parquet. A text file is always read whole."""
+
+    number: int
+    input: Input
+    start: int = 0
+    stop: int = END
 
 
-def _format_of(path: str, endings: dict[str, str]) -> str | None:
-    stem, ending = os.path.splitext(path.lower())
-    return endings.get(os.path.splitext(stem)[1] if ending in COMPRESSED else ending)
+class Inputs:
+    """A list of `Input`. A corpus may have millions of files, so each is packed into one bytes object."""
 
+    # The format, size, modification time and sample. The path follows them.
+    _FIELDS = struct.Struct("<BQq32s")
 
-def _walk(folder: str, seen: set[str]) -> Iterator[str]:
-    """Follows links, but into no folder that is in `seen`."""
-    if (real := os.path.realpath(folder)) not in seen:
-        seen.add(real)
-        for name in sorted(name for name in os.listdir(folder) if not name.startswith(".")):
-            path = os.path.join(folder, name)
-            yield from _walk(path, seen) if os.path.isdir(path) else [path]
+    def __init__(self) -> None:
+        self._packed: list[bytes] = []
+        self._working_folder = os.getcwd()
+        self.total_bytes = 0
 
+    def __len__(self) -> int:
+        return len(self._packed)
 
-def _matches(pattern: str, out: str) -> list[str]:
-    if os.path.lexists(pattern):
-        return [pattern]
-    import glob
+    def __getitem__(self, number: int) -> Input:
+        packed = self._packed[number]
+        format, size, modified_us, sample = self._FIELDS.unpack_from(packed)
+        path = packed[self._FIELDS.size :].decode(errors="surrogatepass")
+        location = os.path.join(self._working_folder, path)
+        return Input(location, path, INPUT_FORMATS[format], size, modified_us, sample.hex())
 
-    found = sorted(glob.glob(pattern, recursive=True), key=lambda path: path.split(os.sep))
-    if not (found := [path for path in found if not (os.path.realpath(path) + os.sep).startswith(out + os.sep)]):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), pattern)
-    return found
+    def __iter__(self) -> Iterator[Input]:
+        for number in range(len(self)):
+            yield self[number]
 
+    def add_file(self, path: str, format: str) -> None:
+        with open(path, "rb") as file:
+            status = os.fstat(file.fileno())
+            sample = file.read(SAMPLE)
+            file.seek(max(SAMPLE, status.st_size - SAMPLE))
+            sample += file.read(SAMPLE)
+        self._add(path, format, status.st_size, status.st_mtime_ns // 1000, sha256(sample))
 
-def _files(pattern: str, out: str) -> dict[str, str | None]:
-    """Each file once, although `**` matches both a folder and its files; with the format that its name tells."""
-    files: dict[str, str | None] = {}
-    seen = {out}
-    for match in _matches(pattern, out):
-        if os.path.isdir(match):
-            files |= {path: _format_of(path, ENDINGS) for path in _walk(match, seen)}
-        else:
-            files[match] = _format_of(match, ENDINGS_IF_NAMED)
-    return files
+    def add_record(self, record: dict[str, Any]) -> None:
+        """Takes what `Input.record` gave."""
+        try:
+            self._add(record["path"], record["format"], record["bytes"], record["modified_us"], record["sample_sha256"])
+        except (LookupError, TypeError, AttributeError, ValueError, struct.error) as error:
+            raise ValueError(f"the record of input {len(self) + 1} has a bad value ({error!r})") from error
 
-
-def find(patterns: Path | Iterable[Path], out: str, format: str | None) -> list[Input]:
-    """In the order of `patterns`, and within each in the order of names. Nothing in `out` is an input."""
-    if format is not None and format not in INPUT_FORMATS:
-        raise ValueError(f"the input format must be one of {', '.join(INPUT_FORMATS)}, not {format!r}")
-    known = f"{', '.join(ENDINGS)}, with or without .gz or .zst"
-    remedy = "to read other files, set the input format (--input-format)"
-    inputs = []
-    for given in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
-        files = _files(pattern := os.fspath(given), os.path.realpath(out))
-        unknown = [path for path, told in files.items() if not (format or told)]
-        if unknown == [pattern]:
-            raise ValueError(f"{pattern} does not end in {known}: {remedy}")
-        if len(unknown) == len(files):
-            raise ValueError(f"{pattern} has no file that ends in {known}: {remedy}")
-        if unknown:
-            more = f" and {len(unknown) - 1:,} more" * (len(unknown) > 1)
-            warnings.warn(f"left out {unknown[0]}{more}, for not ending in {known}", stacklevel=4)
-        for path, told in files.items():
-            if chosen := format or told:
-                if not stat.S_ISREG(os.stat(path).st_mode):
-                    raise ValueError(f"{path} is a pipe or a device, from which a run could not resume: name a file")
-                inputs.append(_describe(path, chosen))
-    if not inputs:
-        raise ValueError("no input was given")
-    return inputs
+    def _add(self, path: str, format: str, size: int, modified_us: int, sample_sha256: str) -> None:
+        fields = self._FIELDS.pack(INPUT_FORMATS.index(format), size, modified_us, bytes.fromhex(sample_sha256))
+        self._packed.append(fields + path.encode(errors="surrogatepass"))
+        self.total_bytes += size

@@ -5,89 +5,117 @@ a new setting needs a default for the manifests that lack it. Anything else need
 reads the old ones. docs/corpora.md describes each key, and tests/test_shard_manifest.py holds a stored folder.
 """
 
+import io
 import json
 import os
-from itertools import pairwise
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from .. import _native
-from .._native import sha256
-from ..core import Encoding
-from .batches import Reading
-from .cutter import Cutter
-from .inputs import SAMPLE, Input
-from .writers import Layout
+from . import json_stream
+from .inputs import Inputs
+from .names import JOURNAL, MANIFEST
+from .settings import RULES, Settings
 
-KIND, VERSION = "tokmill-shards", 1
+KIND = "tokmill-shards"
+VERSION = 1
 
+# As in the file, except that "inputs" is an `Inputs`. A *plan* is the part that is known before any work is done.
 Manifest = dict[str, Any]
 
 
-def plan(encoding: Encoding, layout: Layout, reading: Reading, inputs: list[Input]) -> Manifest:
-    """The part of a manifest that is known before any work is done."""
+def plan(settings: Settings, inputs: Inputs) -> Manifest:
+    encoding = settings.encoding
     return {
         "kind": KIND,
         "version": VERSION,
         "tokmill": _native.VERSION,
         "tokenizer": {
             "name": encoding.name,
-            "fingerprint": sha256(encoding._canonical_form()),
+            "fingerprint": _native.sha256(encoding._canonical_form()),
             "n_vocab": encoding.n_vocab,
-            "markers": reading.markers,
+            "markers": settings.markers,
         },
-        "settings": {
-            "format": layout.format,
-            "dtype": layout.dtype,
-            "field": reading.field,
-            "eot": next(iter(reading.before + reading.after), None),
-            "eot_side": layout.eot_side,
-            "shard_tokens": layout.shard_tokens,
-        },
-        "inputs": [dict(zip(input._fields[1:], input[1:], strict=True)) for input in inputs],
+        "settings": settings.record(),
+        "inputs": inputs,
     }
 
 
-def complete(plan: Manifest, cutter: Cutter, shards: list[dict[str, Any]]) -> Manifest:
-    counts = [{"documents": b[0] - a[0], "tokens": b[1] - a[1]} for a, b in pairwise(cutter.starts)]
-    return plan | {
-        "settings": plan["settings"] | {"skip_bad": cutter.skip_bad},
-        "inputs": [input | count for input, count in zip(plan["inputs"], counts, strict=True)],
-        "documents": cutter.documents,
-        "tokens": cutter.tokens,
-        "shards": shards,
-        "skipped": {"count": cutter.skipped, "rows": cutter.listed},
-    }
+def rules(stored: Manifest) -> Any:
+    return stored["settings"].get("rules", 1)
 
 
-def parse(path: str, data: bytes) -> Manifest:
-    """A manifest, or the plan at the head of a journal."""
-    try:
-        stored = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged: {error}") from error
+def dump_plan(plan: Manifest) -> Iterator[bytes]:
+    """On one line."""
+    records = (input.record() for input in plan["inputs"])
+    return json_stream.dump(plan, "inputs", records, len(plan["inputs"]), indent=None)
+
+
+def dump(manifest: Manifest, counts: Iterable[dict[str, int]]) -> Iterator[bytes]:
+    """`counts` has the documents and tokens of each input."""
+    records = (input.record() | count for input, count in zip(manifest["inputs"], counts, strict=True))
+    return json_stream.dump(manifest, "inputs", records, len(manifest["inputs"]), indent=1)
+
+
+def pack_inputs(records: Iterator[Any]) -> Inputs:
+    inputs = Inputs()
+    for record in records:
+        inputs.add_record(record)
+    return inputs
+
+
+def _list_inputs(records: Iterator[Any]) -> list[Any]:
+    return [record | {"format": sys.intern(record["format"])} for record in records]
+
+
+def read(path: str) -> Manifest:
+    return _read(path, pack_inputs)
+
+
+def load(path: str) -> dict[str, Any]:
+    """Just what the file holds, for the user."""
+    return _read(path, _list_inputs)
+
+
+def _read(path: str, collect: Callable[[Iterator[Any]], Any]) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)))
+        try:
+            stored: dict[str, Any] = json_stream.load(iter(lambda: text.read(json_stream.BLOCK), ""), "inputs", collect)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is damaged, or was not written by tokmill: {error}") from error
+    check_kind(path, stored)
+    return stored
+
+
+def check_kind(path: str, stored: Any) -> None:
+    """Refuses what is not a manifest or plan that this release knows."""
     if not isinstance(stored, dict) or stored.get("kind") != KIND:
         raise ValueError(f"{path} was not written by tokmill: choose an empty folder")
     if stored.get("version") != VERSION:
         raise ValueError(f"{path} has version {stored.get('version')!r}, and we know {VERSION}: upgrade tokmill")
-    return stored
+    with expecting_keys(path):
+        if rules(stored) not in range(1, RULES + 1):
+            raise ValueError(f"{path} has rules {rules(stored)!r}, and we know up to {RULES}: upgrade tokmill")
 
 
-def difference(stored: Manifest, wanted: Manifest) -> str | None:
-    """Why the two would not give the same shards. Names and folders do not count, so that a job can be moved."""
-    if any(stored["tokenizer"][key] != wanted["tokenizer"][key] for key in ("fingerprint", "markers")):
-        return f"the tokenizer differs from the {stored['tokenizer']['name']} that it was begun with"
-    for key, value in wanted["settings"].items():
-        if stored["settings"][key] != value:
-            return f"{key} was {stored['settings'][key]!r}, and is now {value!r}"
-    if len(stored["inputs"]) != len(wanted["inputs"]):
-        return f"the input files were {len(stored['inputs'])}, and are now {len(wanted['inputs'])}"
-    for old, new in zip(stored["inputs"], wanted["inputs"], strict=True):
-        if old["format"] != new["format"]:
-            return f"the input {old['path']} was read as {old['format']}"
-        if (old["bytes"], old["sample_sha256"]) != (new["bytes"], new["sample_sha256"]):
-            is_same_file = os.path.basename(old["path"]) == os.path.basename(new["path"])
-            return f"the input {new['path']} has " + ("changed" if is_same_file else f"replaced {old['path']}")
-        # The sample of a small file is all of it.
-        if old["modified_us"] != new["modified_us"] and new["bytes"] > 2 * SAMPLE:
-            return f"the input {new['path']} may have changed, as its modification time has"
-    return None
+@contextmanager
+def expecting_keys(path: str) -> Iterator[None]:
+    """For code that looks into what was read from `path`."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from error
+
+
+def holds_job(folder: str) -> bool:
+    """Whether the folder has a manifest or a journal of ours, by their first bytes."""
+    for name in (MANIFEST, JOURNAL):
+        path = os.path.join(folder, name)
+        if os.path.isfile(path):
+            with suppress(OSError), open(path, "rb") as file:
+                if f'"{KIND}"'.encode() in file.read(100):
+                    return True
+    return False

@@ -8,6 +8,7 @@ use tokmill_core::guarded::Guard;
 use tokmill_core::parallel::{NAP, in_order};
 use tokmill_core::{Carry, Session, Sink, Tokenizer, interrupt};
 
+use crate::empty::EmptyDocuments;
 use crate::error::{Result, invalid};
 use crate::json::FieldReader;
 use crate::open::CHUNK;
@@ -26,6 +27,8 @@ pub struct Settings {
     pub width: usize,
     /// The caller goes on after a bad row, so no part of one may be in any batch.
     pub skip_bad: bool,
+    /// If false, a document with no IDs but those of `after` is left out. `before` must then be empty.
+    pub keep_empty: bool,
     pub threads: usize,
 }
 
@@ -52,7 +55,7 @@ pub fn encode(
     tokenizer: &Tokenizer,
     settings: &Settings,
     sources: impl Iterator<Item = Result<(usize, Source)>> + Send,
-    commit: impl FnMut(Batch) -> Result<()> + Send,
+    mut commit: impl FnMut(Batch) -> Result<()> + Send,
 ) -> Result<()> {
     if settings.width != 4 && (settings.width != 2 || tokenizer.tokens().max_id() > u16::MAX.into()) {
         return Err(invalid(format!("the IDs do not fit in {} bytes", settings.width)));
@@ -80,7 +83,13 @@ pub fn encode(
         builder.content(content, &guard, session, json)?;
         Ok(builder.batch)
     };
-    in_order(chunks, settings.threads, memory, work, commit)
+    let mut empty_documents = EmptyDocuments::new(settings.after.len(), settings.width);
+    in_order(chunks, settings.threads, memory, work, |mut batch: Batch| {
+        if !settings.keep_empty {
+            empty_documents.remove(&mut batch.ids, &mut batch.ends);
+        }
+        commit(batch)
+    })
 }
 
 struct Builder<'a> {

@@ -5,6 +5,7 @@
 
 pub mod arrow;
 mod batch;
+mod empty;
 mod error;
 mod fingerprint;
 mod json;

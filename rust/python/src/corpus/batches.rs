@@ -21,6 +21,7 @@ struct Reading {
     after: Vec<u32>,
     width: usize,
     skip_bad: bool,
+    keep_empty: bool,
 }
 
 /// From a `_shard.batches.Source`.
@@ -57,6 +58,7 @@ impl Encoding {
             after,
             width,
             skip_bad,
+            keep_empty,
         } = reading;
         let settings = Settings {
             field,
@@ -65,6 +67,7 @@ impl Encoding {
             after,
             width,
             skip_bad,
+            keep_empty,
             threads,
         };
         let next = |py: Python| sources.bind(py).clone().next().map(|source| to_source(source?));
