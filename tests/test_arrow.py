@@ -1,6 +1,7 @@
 """`encode_arrow` and `count_arrow`, held to the reference's IDs for PyArrow's own reading of each column."""
 
 import gc
+import struct
 import subprocess
 import sys
 
@@ -109,3 +110,29 @@ def test_what_is_no_column_of_strings_is_refused(gpt2, column, message):
 def test_bytes_that_are_not_utf8_are_refused_with_their_row(gpt2):
     with pytest.raises(ValueError, match="row 2: the text is not UTF-8"):
         gpt2.encode_arrow(pa.array([b"a", None, b"\xff"]).view(pa.string()))
+
+
+@pytest.mark.parametrize("method", ["encode_arrow", "count_arrow"])
+def test_a_row_that_cannot_be_encoded_is_numbered_with_the_nulls_and_earlier_chunks(method):
+    enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks={b"a": 0}, special_tokens={})
+    with pytest.raises(ValueError, match=r"^row 4: "):
+        getattr(enc, method)(pa.chunked_array([["a", None], [None, "a", "b"]]))
+
+
+def test_buffers_need_not_be_aligned_and_an_offset_past_the_text_is_refused(gpt2):
+    def column(*offsets):
+        shifted = pa.py_buffer(b"-" + struct.pack(f"={len(offsets)}i", *offsets))[1:]
+        return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [None, shifted, pa.py_buffer(b"ab")])
+
+    assert gpt2.encode_arrow(column(0, 1, 2)).to_pylist() == [[64], [65]]
+    with pytest.raises(ValueError, match="row 0: the Arrow array is damaged"):
+        gpt2.encode_arrow(column(0, 2**30, 2))
+
+
+@pytest.mark.parametrize("export", ["__arrow_c_array__", "__arrow_c_stream__"])
+def test_a_capsule_that_is_handed_out_again_is_refused(gpt2, export):
+    capsules = getattr(pa.array(["a"]) if "array" in export else pa.chunked_array([["a"]]), export)()
+    column = type("Column", (), {export: lambda _: capsules})()
+    assert gpt2.count_arrow(column).to_pylist() == [1]
+    with pytest.raises(ValueError, match="already been read"):
+        gpt2.count_arrow(column)

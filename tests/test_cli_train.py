@@ -56,9 +56,9 @@ def test_a_small_corpus_gets_a_warning_and_a_smaller_vocabulary(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "stdin", "message"),
     [
-        (["--field", "text"], '{"text": "a"}\n\n{"text": "b"', "standard input, line 3: not JSON"),
-        (["--field", "text"], '{"text": null}', "line 1: no string under 'text'"),
-        (["--field", "text"], '[{"text": "a"}]', "line 1: each line must be one JSON object"),
+        (["--field", "text"], '{"text": "a"}\n\n{"text": "b"', "standard input, line 3: the line ends inside"),
+        (["--field", "text"], '{"text": null}', 'line 1: "text" is null'),
+        (["--field", "text"], '[{"text": "a"}]', "standard input is a JSON array"),
         ([], b"caf\xe9 ", "--charset"),
         (["gone.txt"], "", "gone.txt: No such file"),
         (["--lowercase"], "a", "--lowercase does not apply"),
@@ -71,3 +71,12 @@ def test_a_small_corpus_gets_a_warning_and_a_smaller_vocabulary(tmp_path):
 def test_a_mistake_saves_nothing(tmp_path, arguments, stdin, message):
     assert message in refusal("train", "--vocab-size", 300, "-o", "out.json", *arguments, stdin=stdin, cwd=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_output_is_tried_before_the_corpus_is_read_and_is_never_an_input(tmp_path):
+    (tmp_path / "bad.jsonl").write_text("not JSON")
+    (tmp_path / "tokenizer.json").write_text("my corpus")
+    arguments = "train", "--vocab-size", 257, "-o"
+    assert "Not a directory" in refusal(*arguments, "tokenizer.json/out.json", "bad.jsonl", cwd=tmp_path)
+    assert "would replace the input" in refusal(*arguments, "tokenizer.json", ".", cwd=tmp_path)
+    assert (tmp_path / "tokenizer.json").read_text() == "my corpus"

@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tokmill
@@ -40,15 +41,61 @@ def test_jsonl_gives_the_text_of_each_line_and_joins_other_texts(tmp_path, joint
     ("name", "content", "message"),
     [
         ("a.txt", b"caf\xe9 au lait", "a.txt: the bytes at offset 3 are not UTF-8"),
-        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl, line 2: not JSON"),
-        ("a.jsonl", b'{"body": "a"}', "line 1: no string under 'text'$"),
-        ("a.jsonl", b'{"text": "caf\xe9"}', "a.jsonl: the bytes at offset 13 are not UTF-8"),
+        ("a.jsonl", b'{"text": "a"}\n{"text": ', "a.jsonl, line 2: the line ends inside its JSON object"),
+        ("a.jsonl", b'{"body": "a"}', 'line 1: no field "text" among ."body".'),
+        ("a.jsonl", b'{"text": "caf\xe9"}', "a.jsonl, line 1: the text is not UTF-8"),
     ],
 )
 def test_a_bad_file_is_named(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         tokmill.train(files=[tmp_path / name], vocab_size=300)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"texts": ["a"] * 1234 + [1.5]}, r"texts\[1234\] must be a str, not float"),
+        ({"texts": iter(["a" * 10**6] * 9 + [b"a"])}, r"texts\[9\] must be a str, not bytes"),
+        ({"texts": {"text": ["a"]}}, "not a dict"),
+        ({"texts": np.array([["a"]])}, "one of its columns"),
+        ({"texts": 5}, "texts must be an iterable of str, not int"),
+        ({"files": {"a.txt": 2}}, "files must be a path or a list of paths, not dict"),
+        ({"files": ["a.txt", 7]}, r"files\[1\] must be a path"),
+        ({"files": [], "field": ["text"]}, "field must be a str"),
+        ({"field": "text"}, "only to files="),
+        ({"special_tokens": {"<a>": 300}}, "not a dict"),
+        ({"special_tokens": ["<a>", None]}, r"special_tokens\[1\] must be a str"),
+        ({"vocab_size": 3e2}, "vocab_size must be an int"),
+        ({"model": ["bpe"]}, "model must be a str"),
+        ({"character_coverage": "1"}, "character_coverage must be a number"),
+        ({"byte_level": "no"}, "byte_level must be True or False"),
+        ({"model": "wordpiece", "lowercase": "false"}, "lowercase must be True or False"),
+    ],
+)
+def test_an_argument_of_the_wrong_form_is_named(options, message):
+    with pytest.raises(TypeError, match=message):
+        tokmill.train(**{"texts": ["a"], "vocab_size": 256, **options})
+
+
+def test_iterators_of_special_tokens_and_of_files_are_obeyed(tmp_path):
+    (tmp_path / "a.txt").write_text("ab")
+    learnt = vocabulary(files=iter([tmp_path / "a.txt"]), special_tokens=iter(["<a>"]), vocab_size=258)
+    assert learnt[256:] == ["ab", "<a>"]
+
+
+def test_a_word_that_names_no_pattern_is_refused():
+    with pytest.raises(ValueError, match=r"pattern 'cl100k'.*cl100k_base"):
+        tokmill.train(["hello"], vocab_size=257, pattern="cl100k")
+
+
+def test_a_file_has_double_weight_only_if_it_is_named_twice(tmp_path):
+    (tmp_path / "a.txt").write_text("ab\n" * 2)
+    (tmp_path / "b.txt").write_text("cd\n" * 3)
+    with pytest.warns(UserWarning, match=r"a\.txt is reached a second time"):
+        assert vocabulary(files=[tmp_path, tmp_path / "a.txt"], vocab_size=257)[256] == "cd"
+    with pytest.warns(UserWarning, match=r"a\.txt is named a second time"):
+        assert vocabulary(files=[tmp_path / f"{name}.txt" for name in "aab"], vocab_size=257)[256] == "ab"
 
 
 def test_a_base_given_by_name_is_told_how_to_load():

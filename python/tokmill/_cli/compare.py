@@ -6,7 +6,7 @@ from typing import Any
 from .._terminal.progress import Progress
 from ..core import Encoding
 from . import options
-from .inputs import STDIN, Files, report_binaries
+from .inputs import STDIN, Files, add_field, report_binaries
 from .output import FAILED, print_json, print_table
 
 BAR_WIDTH = 16
@@ -16,6 +16,7 @@ HEADINGS = ("tokenizer", "file", "tokens", "", "bytes/token", "tokens/word", "un
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_tokenizers(parser)
     options.add_paths(parser)
+    add_field(parser, "a file is one text")
     options.add_json(parser)
 
 
@@ -24,7 +25,7 @@ def _ratio(part: int, whole: int) -> float | None:
 
 
 def _measure(enc: Encoding, files: Files, progress: Progress) -> dict[str, Any]:
-    measures = files.map(lambda _, text: enc._measure_stream(text), progress)
+    measures = files.map_documents(lambda _, documents: enc._measure_documents(documents, files.field), progress)
     tokens, unknown, fallback, size, words = map(sum, zip([0] * 5, *measures, strict=True))
     return {
         "tokens": tokens,
@@ -57,7 +58,7 @@ def _print(rows: list[dict[str, Any]]) -> None:
 def run(args: argparse.Namespace) -> int:
     encodings = [options.load_tokenizer(name) for name in args.tokenizer or [options.DEFAULT_TOKENIZER]]
     paths = args.paths or [STDIN]
-    texts = [Files([path], args.all, args.charset, rereads=len(encodings) > 1) for path in paths]
+    texts = [Files([path], args.all, args.charset, field=args.field, rereads=len(encodings) > 1) for path in paths]
     sizes = [files.size() for files in texts]
     rows: list[dict[str, Any]] = []
     with Progress("Comparing", None if None in sizes else sum(filter(None, sizes)) * len(encodings)) as progress:

@@ -3,11 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from .._native import TextReader
+from .._corpus.files import Documents
+from .._corpus.formats import format_to_count
 from .._terminal import printable
 from .._terminal.progress import Progress
 from . import options
-from .inputs import STDIN, Files, literal, report_binaries
+from .inputs import STDIN, Files, add_field, literal, report_binaries
 from .output import FAILED, check_limit, dollars, print_json
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_tokenizer(parser)
     options.add_paths(parser)
     parser.add_argument("--text", help="the text itself, in place of a file")
+    add_field(parser, "a file is one text")
     options.add_special(parser)
     options.add_json(parser)
     parser.add_argument("--cost", action="store_true", help="price the total as input to the model that -t names")
@@ -37,8 +39,9 @@ def _print_counts(counts: list[tuple[str, int]], total: int) -> None:
     if len(counts) != 1:
         counts = [*counts, ("total", total)]
     width = len(str(total))
-    lines = [f"{count:{width}}" + f" {printable(path)}" * (path != STDIN or len(counts) > 1) for path, count in counts]
-    print("\n".join(lines))
+    for path, count in counts:
+        is_bare = path == STDIN and len(counts) == 1
+        print(f"{count:{width}}" if is_bare else f"{count:{width}} {printable(path)}")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,15 +52,16 @@ def run(args: argparse.Namespace) -> int:
         # A model with no price is better found before the work.
         _price(args.tokenizer, 0)
 
-    def count(path: str, text: TextReader) -> tuple[str, int]:
-        return path, enc._count_stream(text, args.allow_special, args.add_special_tokens)
+    files = Files(args.paths, args.all, args.charset, field=args.field)
 
-    files = Files(args.paths, args.all, args.charset)
+    def count(path: str, documents: Documents) -> tuple[str, int]:
+        return path, enc._count_documents(documents, files.field, args.allow_special, args.add_special_tokens)
+
     if args.text is not None:
-        counts = [count(STDIN, literal(args))]
+        counts = [count(STDIN, Documents("--text", format_to_count(STDIN, args.field), literal(args)))]
     else:
         with Progress("Counting", files.size()) as progress:
-            counts = files.map(count, progress)
+            counts = files.map_documents(count, progress)
     total = sum(tokens for _, tokens in counts)
     price = _price(args.tokenizer, total) if args.cost else None
     if args.json:

@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    enc, separator = options.load_tokenizer(args.tokenizer), ""
+    enc = options.load_tokenizer(args.tokenizer)
+    separator = ""
 
     def emit(ids: list[int]) -> None:
         nonlocal separator

@@ -1,19 +1,17 @@
-"""Learn a vocabulary from text or JSON Lines, and save it in the format that the name of --out asks for."""
+"""Learn a vocabulary from text, JSON Lines or Parquet, and save it in the format that the name of --out asks for."""
 
 import argparse
 import os
 import re
-import tempfile
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 from .._save import format_of
-from .._train import train
-from .._train_input import is_jsonl, read_jsonl
+from .._training import train
 from . import options
-from .inputs import Files, label, open_bytes, reader, report_binaries, total_size
+from .inputs import STDIN, Files, add_field, report_binaries
 from .output import FAILED, describe, note
+from .overwrite import check_tokenizer_output
 
 # The options that go to `tokmill.train` as they are.
 PASSED_ON = """model vocab_size special_tokens pattern byte_level character_coverage byte_fallback lowercase score
@@ -21,9 +19,10 @@ PASSED_ON = """model vocab_size special_tokens pattern byte_level character_cove
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, switch = parser.add_argument, argparse.BooleanOptionalAction
+    add = parser.add_argument
+    switch = argparse.BooleanOptionalAction
     options.add_paths(parser)
-    add("--field", metavar="KEY", help="read every input as JSON Lines (default: only .jsonl files, by the key text)")
+    add_field(parser, "only .jsonl files, by the key text")
     add("-o", "--out", required=True, metavar="FILE", help=options.FORMATS_HELP)
     add("--vocab-size", type=options.positive, required=True, metavar="N", help="special tokens included")
     add("--model", choices=("bpe", "wordpiece", "unigram"), default="bpe", help="default: bpe")
@@ -39,13 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-token-length", type=options.positive, metavar="N", help="default: the model's own limit")
 
 
-def _records(paths: list[str], charset: str | None, field: str) -> Iterator[str]:
-    hint = ": --field names the key of the text"
-    for path in paths:
-        with open_bytes(path) as file:
-            yield from read_jsonl(reader(file, path, charset), label(path), field, hint)
-
-
 def _check_format(out: str, settings: dict[str, Any]) -> None:
     """Tries the format on a vocabulary of one word, so that its refusal does not come after hours of training."""
     kind = format_of(out)
@@ -58,37 +50,27 @@ def _check_format(out: str, settings: dict[str, Any]) -> None:
         trial._files(kind, out)
 
 
-def _sort(files: Files, all_are_records: bool, scratch: str) -> tuple[list[str], list[str]]:
-    """The JSON Lines, and the text files. The library reads those itself, so a pipe or another charset is copied."""
-    records, texts = [], []
-    for path in files.paths:
-        if all_are_records or is_jsonl(path):
-            records.append(path)
-        elif total_size([path]) is not None and files.charset is None:
-            texts.append(path)
-        else:
-            texts.append(os.path.join(scratch, f"{len(texts)}.txt"))
-            with open_bytes(path) as file, open(texts[-1], "w", encoding="utf-8-sig", newline="") as copy:
-                copy.writelines(reader(file, path, files.charset))
-    return records, texts
-
-
 def run(args: argparse.Namespace) -> int:
     settings = {name: getattr(args, name) for name in PASSED_ON.split()}
     settings["base"] = options.load_tokenizer(args.base) if args.base else None
     _check_format(args.out, settings)
-    files = Files(args.paths, args.all, args.charset)
+    files = Files(args.paths, args.all, args.charset, field=args.field, trains=True)
     if files.failures:
         return FAILED
-    with tempfile.TemporaryDirectory() as scratch:
-        records, texts = _sort(files, args.field is not None, scratch)
-        report_binaries(files.binaries)
-        try:
-            enc = train(_records(records, args.charset, args.field or "text"), files=texts, **settings)
-        except ValueError as error:
-            # The library names an option as Python spells it.
-            message = re.sub(r"^(\w+)=", lambda name: f"--{name[1]}".replace("_", "-"), describe(error))
-            raise ValueError(message) from error
+    paths = [file.path for file in files.files]
+    check_tokenizer_output(args.out, paths, [settings["base"]])
+    # A missing file is better found now than after the others are read.
+    for path in paths:
+        if path != STDIN:
+            os.stat(path)
+    report_binaries(files.binaries)
+    settings["files"] = files
+    try:
+        enc = train(**settings)
+    except ValueError as error:
+        # The library names an option as Python spells it.
+        message = re.sub(r"^(\w+)=", lambda name: f"--{name[1]}".replace("_", "-"), describe(error))
+        raise ValueError(message) from error
     enc.save(args.out)
     note(f"saved {enc.n_vocab:,} tokens in {args.out}")
     return 0

@@ -1,4 +1,4 @@
-"""Checks the types of `tokmill.shard`'s arguments. Each error names the argument."""
+"""Checks the types of the arguments of `shard` and `train`. Each error names the argument."""
 
 import io
 import operator
@@ -26,14 +26,14 @@ def path(name: str, value: object) -> str:
     return decoded
 
 
-def paths(name: str, value: object) -> list[str]:
+def paths(name: str, value: object, *, may_be_empty: bool = False) -> list[str]:
     """Reads an iterator once. A set is sorted, because its own order differs from one run to the next."""
     if isinstance(value, _PATH):
         return [path(name, value)]
     if not isinstance(value, Iterable) or isinstance(value, Mapping | io.IOBase):
         raise _wrong_type(name, "a path or a list of paths", value)
     found = [path(f"{name}[{nth}]", item) for nth, item in enumerate(value)]
-    if not found:
+    if not found and not may_be_empty:
         raise ValueError("no input was given")
     return sorted(found) if isinstance(value, set | frozenset) else found
 

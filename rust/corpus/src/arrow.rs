@@ -5,7 +5,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 
-use crate::error::{Result, invalid};
+use crate::error::{NOT_UTF8, Result, invalid};
 
 #[repr(C)]
 pub struct ArrowSchema {
@@ -36,26 +36,30 @@ pub struct ArrowArray {
 
 #[repr(C)]
 pub struct ArrowArrayStream {
-    get_schema: unsafe extern "C" fn(*mut Self, *mut ArrowSchema) -> c_int,
-    get_next: unsafe extern "C" fn(*mut Self, *mut ArrowArray) -> c_int,
-    get_last_error: unsafe extern "C" fn(*mut Self) -> *const c_char,
+    get_schema: Option<Getter<ArrowSchema>>,
+    get_next: Option<Getter<ArrowArray>>,
+    get_last_error: Option<unsafe extern "C" fn(*mut Self) -> *const c_char>,
     release: Option<unsafe extern "C" fn(*mut Self)>,
     private_data: *mut c_void,
 }
+
+type Getter<T> = unsafe extern "C" fn(*mut ArrowArrayStream, *mut T) -> c_int;
+
+const DAMAGED: &str = "the Arrow array is damaged";
 
 macro_rules! release_on_drop {
     ($($name:ty),*) => {$(
         impl Drop for $name {
             fn drop(&mut self) {
                 if let Some(release) = self.release {
-                    // SAFETY: only a producer fills one of these, and its owner is to release it once.
+                    // SAFETY: only a producer sets `release`. Moving a struct out clears it, so it is called once.
                     unsafe { release(self) }
                 }
             }
         }
     )*};
 }
-release_on_drop!(ArrowSchema, ArrowArray);
+release_on_drop!(ArrowSchema, ArrowArray, ArrowArrayStream);
 
 #[derive(Clone, Copy)]
 enum Layout {
@@ -68,8 +72,11 @@ enum Layout {
 impl ArrowSchema {
     /// `None` if the values are not strings.
     fn layout(&self) -> Option<Layout> {
-        // SAFETY: a schema that has not been released has a format, which ends with NUL.
-        let format = self.release.map(|_| unsafe { CStr::from_ptr(self.format) })?;
+        if self.release.is_none() || self.format.is_null() {
+            return None;
+        }
+        // SAFETY: the format of a schema that has not been released ends with NUL, and lives as long as the schema.
+        let format = unsafe { CStr::from_ptr(self.format) };
         match format.to_bytes() {
             b"n" => Some(Layout::Nulls),
             b"u" => Some(Layout::Offsets32),
@@ -86,27 +93,49 @@ pub struct Column {
     layout: Layout,
 }
 
-// SAFETY: exported buffers never change, and an array may be released on any thread.
+// SAFETY: the interface lets any thread release an array. A producer that needs the GIL for that takes it itself.
 unsafe impl Send for Column {}
+// SAFETY: `&Column` only reads, and the interface forbids both sides to change exported buffers. We own the export, so
+// they outlive the Python object, whatever a signal handler, another thread or the collector does to that.
+unsafe impl Sync for Column {}
 
 impl Column {
-    /// Takes over `array`. `None` if it does not hold strings.
-    pub fn from_array(schema: &ArrowSchema, array: &mut ArrowArray) -> Option<Self> {
-        let (layout, release) = (schema.layout()?, array.release.take()?);
-        Some(Self {
-            array: ArrowArray {
-                release: Some(release),
-                ..*array
-            },
-            layout,
-        })
+    /// Checks all that `get` relies on and that the interface lets us see. It gives no buffer's size.
+    fn new(array: ArrowArray, layout: Layout) -> Result<Self> {
+        let column = Self { array, layout };
+        let ArrowArray {
+            length,
+            offset,
+            n_buffers,
+            buffers,
+            ..
+        } = column.array;
+        if length < 0 || offset < 0 || length.checked_add(offset).is_none() {
+            return Err(invalid(DAMAGED));
+        }
+        // With no rows to read, any pointer may be null.
+        if length == 0 || matches!(layout, Layout::Nulls) {
+            return Ok(column);
+        }
+        // SAFETY: `buffers` has `n_buffers` pointers.
+        if n_buffers < 3 || buffers.is_null() || unsafe { column.buffer(1) }.is_null() {
+            return Err(invalid(DAMAGED));
+        }
+        Ok(column)
     }
 
-    /// All the arrays of a stream. `None` if they do not hold strings.
-    pub fn from_stream(stream: &mut ArrowArrayStream) -> Result<Option<Vec<Self>>> {
-        if stream.release.is_none() {
-            return Err(invalid("the Arrow stream has already been read"));
+    /// Takes over `array`. `None` if it does not hold strings.
+    pub fn from_array(schema: &ArrowSchema, array: &mut ArrowArray) -> Result<Option<Self>> {
+        if array.release.is_none() {
+            return Err(invalid("the Arrow array has already been read"));
         }
+        let Some(layout) = schema.layout() else { return Ok(None) };
+        let release = array.release.take();
+        Self::new(ArrowArray { release, ..*array }, layout).map(Some)
+    }
+
+    /// All the arrays of a stream, which outlive it. `None` if they do not hold strings.
+    pub fn from_stream(mut stream: ArrowArrayStream) -> Result<Option<Vec<Self>>> {
         let Some(layout) = stream.get(stream.get_schema)?.layout() else {
             return Ok(None);
         };
@@ -114,40 +143,60 @@ impl Column {
         while let array = stream.get(stream.get_next)?
             && array.release.is_some()
         {
-            columns.push(Self { array, layout });
+            columns.push(Self::new(array, layout)?);
         }
         Ok(Some(columns))
     }
 
     pub fn rows(&self) -> usize {
-        self.array.length.max(0) as usize
+        self.array.length as usize
     }
 
     /// The text of a row, or `None` for a null.
     pub fn get(&self, row: usize) -> Result<Option<&str>, &'static str> {
         assert!(row < self.rows());
         let at = self.array.offset as usize + row;
-        // SAFETY: the layout says which buffers there are, and they cover the array's offset and length.
+        // SAFETY: `new` found the buffers of the layout, and the producer vouches that they cover the offset and length.
         let bytes = unsafe {
             match self.layout {
                 Layout::Nulls => return Ok(None),
-                _ if !self.buffer(0).is_null() && self.item::<u8>(0, at / 8) >> (at % 8) & 1 == 0 => return Ok(None),
-                Layout::Offsets32 => self.bytes(2, self.item::<i32>(1, at).into(), self.item::<i32>(1, at + 1).into()),
-                Layout::Offsets64 => self.bytes(2, self.item(1, at), self.item(1, at + 1)),
+                _ if self.is_null(at) => return Ok(None),
+                Layout::Offsets32 => self.between_offsets::<i32>(at),
+                Layout::Offsets64 => self.between_offsets::<i64>(at),
                 Layout::Views => self.view(at),
             }
         };
-        let bytes = bytes.ok_or("the Arrow array is damaged")?;
-        simdutf8::basic::from_utf8(bytes)
-            .map(Some)
-            .map_err(|_| "the text is not UTF-8")
+        let text = simdutf8::basic::from_utf8(bytes.ok_or(DAMAGED)?).map_err(|_| NOT_UTF8)?;
+        Ok(Some(text))
+    }
+
+    /// # Safety
+    /// The array has buffers, and a row at `at`.
+    unsafe fn is_null(&self, at: usize) -> bool {
+        // SAFETY: the first buffer is either absent or has a bit for each row.
+        unsafe { !self.buffer(0).is_null() && self.item::<u8>(0, at / 8) >> (at % 8) & 1 == 0 }
+    }
+
+    /// # Safety
+    /// The array has offsets of this type, and a row at `at`.
+    unsafe fn between_offsets<T: Into<i64>>(&self, at: usize) -> Option<&[u8]> {
+        let past_rows = self.array.offset as usize + self.rows();
+        // SAFETY: there is one offset more than there are rows.
+        let [start, end, last] = [at, at + 1, past_rows].map(|at| unsafe { self.item::<T>(1, at) }.into());
+        if end > last {
+            return None;
+        }
+        // SAFETY: the text reaches the last offset. PyArrow checks that much of an array, but not the offsets between.
+        unsafe { self.bytes(2, start, end) }
     }
 
     /// # Safety
     /// The array has the layout of views, and view `at`.
     unsafe fn view(&self, at: usize) -> Option<&[u8]> {
         // After the views come the buffers of text, and last a buffer of their sizes.
-        let (start, last) = (16 * at as i64 + 4, self.array.n_buffers as usize - 1);
+        let last = self.array.n_buffers as usize - 1;
+        // A short text lies in its view, after the length.
+        let start = 16 * at as i64 + 4;
         // SAFETY: the view is there, and what it points to is checked against the sizes.
         unsafe {
             let [len, _, buffer, offset] = self.item::<[i32; 4]>(1, at).map(i64::from);
@@ -155,7 +204,7 @@ impl Column {
                 return self.bytes(1, start, start + len);
             }
             let buffer = usize::try_from(buffer).ok().filter(|buffer| buffer + 2 < last)?;
-            if offset + len <= self.item(last, buffer) {
+            if !self.buffer(last).is_null() && offset + len <= self.item(last, buffer) {
                 self.bytes(buffer + 2, offset, offset + len)
             } else {
                 None
@@ -178,36 +227,52 @@ impl Column {
     }
 
     /// # Safety
-    /// The array has this buffer, and the buffer has `end` bytes.
+    /// The array has this buffer, and the buffer is null or has `end` bytes.
     unsafe fn bytes(&self, buffer: usize, start: i64, end: i64) -> Option<&[u8]> {
-        let (start, end) = (usize::try_from(start).ok()?, usize::try_from(end).ok()?);
-        match end.checked_sub(start)? {
-            // An empty buffer may be null.
-            0 => Some(&[]),
-            // SAFETY: as the caller promises.
-            len => Some(unsafe { std::slice::from_raw_parts(self.buffer(buffer).add(start), len) }),
+        let start = usize::try_from(start).ok()?;
+        let len = usize::try_from(end).ok()?.checked_sub(start)?;
+        // An empty buffer may be null, and a slice may not.
+        if len == 0 {
+            return Some(&[]);
         }
+        // SAFETY: as the caller promises.
+        let text = unsafe { self.buffer(buffer) };
+        if text.is_null() {
+            return None;
+        }
+        // SAFETY: as the caller promises. Bytes need no alignment.
+        Some(unsafe { std::slice::from_raw_parts(text.add(start), len) })
     }
 }
 
 impl ArrowArrayStream {
-    /// `callback` is one of this stream's own.
-    fn get<T>(&mut self, callback: unsafe extern "C" fn(*mut Self, *mut T) -> c_int) -> Result<T> {
-        let mut value = MaybeUninit::zeroed();
-        // SAFETY: the stream has not been released. Zeros are a released schema or array, which success may leave.
-        if unsafe { callback(self, value.as_mut_ptr()) } == 0 {
-            // SAFETY: see above.
-            return Ok(unsafe { value.assume_init() });
-        }
-        // SAFETY: after a failure this gives null, or a string that lasts until the next call.
-        let cause = unsafe {
-            let message = (self.get_last_error)(self);
-            if message.is_null() {
-                c"no cause given"
-            } else {
-                CStr::from_ptr(message)
-            }
+    /// Moves the stream out, and leaves this struct released.
+    pub fn take(&mut self) -> Self {
+        let release = self.release.take();
+        Self { release, ..*self }
+    }
+
+    /// `getter` is one of this stream's own.
+    fn get<T>(&mut self, getter: Option<Getter<T>>) -> Result<T> {
+        let (Some(_), Some(getter)) = (self.release, getter) else {
+            return Err(invalid("the Arrow stream has already been read"));
         };
-        Err(invalid(format!("the Arrow stream failed: {}", cause.to_string_lossy())))
+        let mut value = MaybeUninit::zeroed();
+        // SAFETY: the stream has not been released, and is ours alone.
+        if unsafe { getter(self, value.as_mut_ptr()) } != 0 {
+            return Err(invalid(format!("the Arrow stream failed: {}", self.last_error())));
+        }
+        // SAFETY: `T` is a schema or an array. The getter has filled it or left the zeros, which are a released one.
+        Ok(unsafe { value.assume_init() })
+    }
+
+    fn last_error(&mut self) -> String {
+        // SAFETY: the stream has not been released, and its last call failed.
+        let message = self.get_last_error.map(|get| unsafe { get(self) });
+        match message.filter(|message| !message.is_null()) {
+            // SAFETY: the message ends with NUL, and lasts until the stream's next call.
+            Some(message) => unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned(),
+            None => "no cause given".into(),
+        }
     }
 }

@@ -1,18 +1,15 @@
-//! Encodes chunks.
+//! Encodes chunks for a shard job. Cutting the batches into shards is the caller's job.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
-
-use memchr::memchr_iter;
-use tokmill_core::Error::{Stopped, Unencodable};
+use tokmill_core::Error::Unencodable;
 use tokmill_core::guarded::Guard;
-use tokmill_core::parallel::{NAP, in_order};
-use tokmill_core::{Carry, Session, Sink, Tokenizer, interrupt};
+use tokmill_core::parallel::in_order;
+use tokmill_core::{Session, Tokenizer, interrupt};
 
 use crate::empty::EmptyDocuments;
-use crate::error::{Result, invalid};
+use crate::error::{NOT_UTF8, Result, invalid};
+use crate::input::CHUNK;
 use crate::json::FieldReader;
-use crate::open::CHUNK;
-use crate::sections::Section;
+use crate::sections::{Section, Uncut};
 use crate::source::{Chunk, Chunks, Content, Source};
 
 pub struct Settings {
@@ -60,18 +57,16 @@ pub fn encode(
     if settings.width != 4 && (settings.width != 2 || tokenizer.tokens().max_id() > u16::MAX.into()) {
         return Err(invalid(format!("the IDs do not fit in {} bytes", settings.width)));
     }
-    let (guard, chunks) = (
-        tokenizer.guard(&settings.markers),
-        Chunks::new(sources, tokenizer, settings.skip_bad),
-    );
+    let guard = tokenizer.guard(&settings.markers);
+    let chunks = Chunks::new(sources, tokenizer, Uncut::Refuse).checking_ahead(settings.skip_bad);
     let memory = || (tokenizer.session(), FieldReader::new(&settings.field));
-    let work = |(session, json): &mut (Session, FieldReader), item: Result<(usize, Chunk)>| {
-        let (input, chunk) = item?;
+    let work = |(session, json): &mut (Session, FieldReader), chunk: Result<Chunk>| {
         let Chunk {
+            input,
             offset,
             progress,
             content,
-        } = chunk;
+        } = chunk?;
         let batch = Batch {
             input,
             offset,
@@ -106,84 +101,49 @@ impl Builder<'_> {
         json: &mut FieldReader,
     ) -> Result<()> {
         match content {
-            Content::Lines(bytes) => {
-                let unended = (!bytes.ends_with(b"\n")).then_some(bytes.len());
-                let mut start = 0;
-                for end in memchr_iter(b'\n', &bytes).chain(unended) {
-                    match json.read(&bytes[start..end]) {
-                        Ok(Some(text)) => self.document(|sink| guard.encode_document(session, text.into(), sink))?,
-                        Ok(None) => {}
-                        Err(reason) => self.reject(reason),
+            Content::Rows(rows) => {
+                self.batch.rows = rows.visit(json, |row, text| match text {
+                    Ok(text) => self.document(row, text, guard, session),
+                    Err(reason) => {
+                        self.batch.bad.push((row, reason));
+                        Ok(())
                     }
-                    (start, self.batch.rows) = (end + 1, self.batch.rows + 1);
-                }
+                })?;
             }
-            Content::Column(column) => {
-                for row in 0..column.rows() {
-                    match column.get(row) {
-                        Ok(Some(text)) => self.document(|sink| guard.encode_document(session, text.into(), sink))?,
-                        Ok(None) => self.reject(format!("{:?} is null", self.settings.field)),
-                        Err(reason) => self.reject(reason.into()),
-                    }
-                    self.batch.rows += 1;
-                }
+            Content::Section(section) if section.is_first && section.is_last => {
+                self.document(0, &section.text, guard, session)?
             }
-            Content::Section(Section {
-                text,
-                is_first: true,
-                is_last: true,
-                ..
-            }) => {
-                self.document(|sink| guard.encode_document(session, text.as_str().into(), sink))?;
-            }
-            Content::Section(section) => self.section(section, guard, session)?,
-            Content::Bad(row, reason) => self.batch.bad.push((row, reason.into())),
+            Content::Section(section) => self.section(&section, guard, session)?,
+            Content::BadText(line, _) => self.batch.bad.push((line, NOT_UTF8.into())),
         }
         Ok(())
     }
 
-    fn document(&mut self, encode: impl FnOnce(Sink) -> tokmill_core::Result<()>) -> Result<()> {
+    fn document(&mut self, row: u64, text: &str, guard: &Guard, session: &mut Session) -> Result<()> {
         let start = self.batch.ids.len();
         self.push(&self.settings.before)?;
-        match encode(&mut |ids| self.push(ids)) {
+        match guard.encode_document(session, text.into(), &mut |ids| self.push(ids)) {
             Ok(()) => self.end_document(),
             Err(Unencodable(reason)) => {
                 self.batch.ids.truncate(start);
-                self.reject(reason);
+                self.batch.bad.push((row, reason));
                 Ok(())
             }
             Err(error) => Err(error.into()),
         }
     }
 
-    fn section(&mut self, section: Section, guard: &Guard, session: &mut Session) -> Result<()> {
-        let mut carry = section
-            .from_previous
-            .map_or(Ok(Carry::default()), |previous| self.wait_for(&previous))?;
+    fn section(&mut self, section: &Section, guard: &Guard, session: &mut Session) -> Result<()> {
         if section.is_first {
             self.push(&self.settings.before)?;
         }
-        match guard.encode_section(session, section.text.as_str().into(), &mut carry, &mut |ids| {
-            self.push(ids)
-        }) {
+        let text = section.text.as_str().into();
+        match section.with_carry(|carry| guard.encode_section(session, text, carry, &mut |ids| self.push(ids))) {
             // Earlier sections may have been written, so this is no row that can be left out.
-            Err(Unencodable(reason)) => return Err(invalid(format!("{}: {reason}", section.path.display()))),
+            Err(Unencodable(reason)) => return Err(invalid(format!("{}: {reason}", section.name.display()))),
             other => other?,
         }
-        if let Some(next) = section.to_next {
-            // It is gone only if the run is ending.
-            let _ = next.send(carry);
-        }
         if section.is_last { self.end_document() } else { Ok(()) }
-    }
-
-    fn wait_for(&mut self, previous: &Receiver<Carry>) -> tokmill_core::Result<Carry> {
-        loop {
-            match previous.recv_timeout(NAP) {
-                Err(RecvTimeoutError::Timeout) => interrupt::check()?,
-                received => return received.map_err(|_| Stopped),
-            }
-        }
     }
 
     #[inline]
@@ -209,9 +169,5 @@ impl Builder<'_> {
             .ends
             .push((self.batch.ids.len() / self.settings.width) as u64);
         Ok(())
-    }
-
-    fn reject(&mut self, reason: String) {
-        self.batch.bad.push((self.batch.rows, reason));
     }
 }

@@ -22,7 +22,8 @@ impl Index {
             lengths.extend(len.to_le_bytes());
             offsets.extend((self.tokens * width).to_le_bytes());
             counts.extend(self.documents.to_le_bytes());
-            (self.documents, self.tokens) = (self.documents + 1, end);
+            self.documents += 1;
+            self.tokens = end;
         }
         Ok([lengths, offsets, counts])
     }

@@ -1,145 +1,159 @@
-//! Reads a text file, which is one document, in sections that encode to the IDs of the whole.
+//! Reads one text in sections that encode to the IDs of the whole.
 
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 
-use memchr::memchr_iter;
-use tokmill_core::{Carry, Tokenizer};
+use tokmill_core::Error::Stopped;
+use tokmill_core::parallel::NAP;
+use tokmill_core::{Carry, Tokenizer, interrupt};
 
+use crate::blocks::Blocks;
 use crate::error::{Result, invalid};
-use crate::open::{BOM, CHUNK, MAX_ROW, Stream};
-use crate::source::{Chunk, Content};
+use crate::input::MAX_ROW;
+
+/// Bytes at the end of what has been read, in which a cut is looked for first.
+const TAIL: usize = 16 << 10;
+/// Characters with no cut, after which `Uncut::EndAtLine` ends a section.
+const MOST_UNCUT: usize = 1 << 24;
+
+/// What to do with a long text that has no cut.
+#[derive(Clone, Copy)]
+pub enum Uncut {
+    Hold,
+    /// Once it is over `MAX_ROW`.
+    Refuse,
+    /// End the section after a line, although that may change the tokens there.
+    EndAtLine,
+}
 
 pub struct Section {
-    pub path: PathBuf,
+    pub name: PathBuf,
     pub text: String,
     pub is_first: bool,
     pub is_last: bool,
+    /// The character of the whole text that comes before `text`.
+    pub previous: Option<char>,
+    /// Bytes left out before `text`: a cut may take a space, which the tokenizer puts back.
+    pub left_out: usize,
     /// Only for a model that carries a score from each section to the next.
-    pub from_previous: Option<Receiver<Carry>>,
-    pub to_next: Option<Sender<Carry>>,
+    from_previous: Option<Receiver<Carry>>,
+    to_next: Option<Sender<Carry>>,
 }
 
+impl Section {
+    /// Runs `encode` with what the section before this one carries over, and hands that on.
+    pub fn with_carry(&self, encode: impl FnOnce(&mut Carry) -> tokmill_core::Result<()>) -> tokmill_core::Result<()> {
+        let mut carry = self.wait_for_carry()?;
+        encode(&mut carry)?;
+        if let Some(next) = &self.to_next {
+            // The next section is gone only if the run is ending.
+            next.send(carry).ok();
+        }
+        Ok(())
+    }
+
+    fn wait_for_carry(&self) -> tokmill_core::Result<Carry> {
+        let Some(previous) = &self.from_previous else {
+            return Ok(Carry::default());
+        };
+        loop {
+            match previous.recv_timeout(NAP) {
+                Ok(carry) => return Ok(carry),
+                Err(RecvTimeoutError::Timeout) => interrupt::check()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(Stopped),
+            }
+        }
+    }
+}
+
+/// A text has at least one section. An error ends it.
 pub struct Sections<'t> {
+    pub blocks: Blocks,
     tokenizer: &'t Tokenizer,
-    /// `None` once the document has ended.
-    stream: Option<Stream>,
-    buffer: Vec<u8>,
-    /// Line ends before the buffer.
-    lines: u64,
-    is_first: bool,
-    /// A bad file will be left out, so it must be found bad before any of it is given out.
-    checks_ahead: bool,
-    carry: Option<Receiver<Carry>>,
+    uncut: Uncut,
+    /// The section that is next, with the part of its text that has been read. `None` once the text has ended.
+    next: Option<Section>,
 }
 
 impl<'t> Sections<'t> {
-    pub fn open(path: &Path, tokenizer: &'t Tokenizer, checks_ahead: bool) -> Result<Self> {
-        let (mut stream, mut buffer) = (Stream::open(path, 0)?, Vec::new());
-        stream.fill(&mut buffer, BOM.len())?;
-        if buffer == BOM {
-            buffer.clear();
-        }
-        Ok(Self {
-            tokenizer,
-            stream: Some(stream),
-            buffer,
-            lines: 0,
+    pub fn new(blocks: Blocks, tokenizer: &'t Tokenizer, uncut: Uncut) -> Self {
+        let first = Section {
+            name: blocks.stream.name.clone(),
+            text: String::new(),
             is_first: true,
-            checks_ahead,
-            carry: None,
-        })
+            is_last: true,
+            previous: None,
+            left_out: 0,
+            from_previous: None,
+            to_next: None,
+        };
+        Self {
+            blocks,
+            tokenizer,
+            uncut,
+            next: Some(first),
+        }
     }
 
-    pub fn next(&mut self) -> Result<Option<Chunk>> {
-        let Some(mut stream) = self.stream.take() else {
+    pub fn has_ended(&self) -> bool {
+        self.next.is_none()
+    }
+
+    pub fn next(&mut self) -> Result<Option<Section>> {
+        let Some(mut section) = self.next.take() else {
             return Ok(None);
         };
-        let offset = self.is_first.then_some(0);
-        let content = match self.next_section(&mut stream)? {
-            Ok(section) => Content::Section(section),
-            Err(row) => Content::Bad(row, "the text is not UTF-8"),
+        let Some(cut) = self.read_to_cut(&mut section.text)? else {
+            return Ok(Some(section));
         };
-        let progress = stream.progress();
-        if matches!(content, Content::Section(Section { is_last: false, .. })) {
-            self.stream = Some(stream);
-        }
-        Ok(Some(Chunk {
-            offset,
-            progress,
-            content,
-        }))
-    }
-
-    /// The next section, or the line that is not UTF-8.
-    fn next_section(&mut self, stream: &mut Stream) -> Result<Result<Section, u64>> {
-        let mut wanted = CHUNK;
-        let (text, gap) = loop {
-            let has_more = stream.fill(&mut self.buffer, wanted)?;
-            let text = match whole_characters(&self.buffer, has_more) {
-                Ok(text) => text,
-                Err(line) => return Ok(Err(self.lines + line)),
-            };
-            if !has_more {
-                break (text, None);
-            }
-            if let Some(gap) = self.tokenizer.next_cut(text.into(), text.len() - text.len() / 8) {
-                break (&text[..gap.start], Some(gap));
-            }
-            wanted = 2 * self.buffer.len();
-            if wanted > MAX_ROW {
-                let path = stream.path.display();
-                return Err(invalid(format!(
-                    "{path} has 1 GiB of text that this tokenizer cannot cut: split the file"
-                )));
-            }
+        let mut next = Section {
+            name: section.name.clone(),
+            text: section.text[cut.end..].to_owned(),
+            is_first: false,
+            is_last: true,
+            previous: section.text[..cut.end].chars().next_back(),
+            left_out: cut.len(),
+            from_previous: None,
+            to_next: None,
         };
-        let (is_first, is_last) = (std::mem::take(&mut self.is_first), gap.is_none());
-        if is_first
-            && !is_last
-            && self.checks_ahead
-            && let Some(line) = first_bad_line(&stream.path)?
-        {
-            return Ok(Err(line));
+        if !self.tokenizer.sections_are_independent() {
+            let (sender, receiver) = channel();
+            section.to_next = Some(sender);
+            next.from_previous = Some(receiver);
         }
-        let text = text.to_owned();
-        self.lines += count_lines(text.as_bytes());
-        self.buffer.drain(..gap.map_or(text.len(), |gap| gap.end));
-        let (to_next, carry) = (!is_last && !self.tokenizer.sections_are_independent())
-            .then(channel)
-            .unzip();
-        let from_previous = std::mem::replace(&mut self.carry, carry);
-        Ok(Ok(Section {
-            path: stream.path.clone(),
-            text,
-            is_first,
-            is_last,
-            from_previous,
-            to_next,
-        }))
+        section.text.truncate(cut.start);
+        section.is_last = false;
+        self.next = Some(next);
+        Ok(Some(section))
     }
-}
 
-fn count_lines(bytes: &[u8]) -> u64 {
-    memchr_iter(b'\n', bytes).count() as u64
-}
-
-/// The text without a last character that more bytes may complete; or the line, from 0, that is not UTF-8.
-fn whole_characters(bytes: &[u8], has_more: bool) -> Result<&str, u64> {
-    simdutf8::compat::from_utf8(bytes).or_else(|error| match &bytes[..error.valid_up_to()] {
-        valid if has_more && error.error_len().is_none() => whole_characters(valid, false),
-        valid => Err(count_lines(valid)),
-    })
-}
-
-fn first_bad_line(path: &Path) -> Result<Option<u64>> {
-    let (mut stream, mut buffer, mut lines, mut has_more) = (Stream::open(path, 0)?, Vec::new(), 0, true);
-    while has_more {
-        has_more = stream.fill(&mut buffer, CHUNK)?;
-        match whole_characters(&buffer, has_more).map(str::len) {
-            Ok(len) => lines += count_lines(buffer.drain(..len).as_slice()),
-            Err(line) => return Ok(Some(lines + line)),
+    /// Adds blocks to `text` until one has a cut. `None` if the input ends first.
+    fn read_to_cut(&mut self, text: &mut String) -> Result<Option<Range<usize>>> {
+        let mut characters = text.chars().count();
+        loop {
+            let searched = text.len();
+            if !self.blocks.read_into(text)? {
+                return Ok(None);
+            }
+            let cut_near = |end: usize| self.tokenizer.next_cut(text.as_str().into(), end.saturating_sub(TAIL));
+            if let Some(cut) = cut_near(text.len()).or_else(|| cut_near(searched)) {
+                return Ok(Some(cut));
+            }
+            characters += text[searched..].chars().count();
+            match self.uncut {
+                Uncut::Refuse if text.len() > MAX_ROW => {
+                    let name = self.blocks.stream.name.display();
+                    return Err(invalid(format!(
+                        "{name} has 1 GiB of text that this tokenizer cannot cut: split the file"
+                    )));
+                }
+                Uncut::EndAtLine if characters > MOST_UNCUT => {
+                    let end = text.rfind('\n').map_or(text.len(), |at| at + 1);
+                    return Ok(Some(end..end));
+                }
+                _ => {}
+            }
         }
     }
-    Ok(None)
 }

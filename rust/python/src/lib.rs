@@ -50,7 +50,6 @@ mod _native {
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;
-        super::inspect::register(module)?;
         super::train::register(module)
     }
 

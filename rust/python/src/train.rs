@@ -3,39 +3,31 @@
 use std::ffi::CString;
 use std::time::{Duration, Instant};
 
-use pyo3::exceptions::{PyRuntimeError, PyUserWarning};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyUserWarning};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokmill_core::formats::Warnings;
 use tokmill_core::parallel::available_threads;
 use tokmill_core::spec::Algorithm;
 use tokmill_core::train::{self, Family, Score, Settings};
-use tokmill_core::{Error, convert, interrupt};
+use tokmill_core::{Error, convert};
 
+use crate::corpus::{items_of, to_python, to_source};
 use crate::encoding::Encoding;
 use crate::errors::detached;
 use crate::spec::Spec;
 use crate::text::{text_of, texts_of};
 use crate::threads::read_setting;
 
-/// Units of text that are taken from Python at a time for each thread, and what a text costs beyond its length.
-const BATCH: usize = 1 << 20;
-const OVERHEAD: usize = 64;
+/// The frame that called `train`, counted from the one that calls `learn`.
+const CALLER_OF_TRAIN: i32 = 2;
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Trainer>()
 }
 
-/// As warnings from the line that called `train` or `save`, which is `depth` frames up.
-fn warn(py: Python, warnings: Warnings, depth: i32) -> PyResult<()> {
-    let category = py.get_type::<PyUserWarning>();
-    warnings
-        .into_iter()
-        .try_for_each(|warning| PyErr::warn(py, &category, &CString::new(warning)?, depth))
-}
-
-/// `_train.Options`, which has been checked and has its defaults filled in.
+/// `_training.options.Options`, which has been checked and has its defaults filled in.
 #[derive(FromPyObject)]
 struct Options<'py> {
     model: String,
@@ -56,7 +48,6 @@ struct Options<'py> {
 struct Trainer {
     /// Boxed because it holds vectors that need more alignment than Python gives an object.
     trainer: Option<Box<train::Trainer>>,
-    threads: usize,
 }
 
 fn finished() -> PyErr {
@@ -104,62 +95,76 @@ impl Trainer {
             character_coverage,
             threads,
         };
+        let trainer = detached(py, || train::Trainer::new(family, settings))?;
         Ok(Self {
-            trainer: Some(detached(py, || train::Trainer::new(family, settings))?.into()),
-            threads,
+            trainer: Some(trainer.into()),
         })
     }
 
     /// Counts the words of each text. `report` is told how many more have been read.
-    fn feed(this: &Bound<Self>, texts: &Bound<PyAny>, report: &Bound<PyAny>) -> PyResult<()> {
-        let (py, room) = (this.py(), BATCH * this.try_borrow()?.threads);
-        let mut texts = texts.try_iter()?.fuse();
-        loop {
-            let (mut batch, mut read) = (Vec::<Bound<PyString>>::new(), 0);
-            while read + OVERHEAD * batch.len() < room
-                && let Some(text) = texts.next()
-            {
-                let text = text?.cast_into::<PyString>()?;
-                read += text.len()?;
-                batch.push(text);
-            }
-            if batch.is_empty() {
-                return Ok(());
-            }
-            // Borrowed only now, because the iterator may call `next_cut`.
-            let (batch, mut this) = (texts_of(&batch)?, this.try_borrow_mut()?);
-            let trainer = this.trainer.as_mut().ok_or_else(finished)?;
-            detached(py, || trainer.feed(&batch))?;
+    fn feed(&self, texts: &Bound<PyAny>, report: &Bound<PyAny>) -> PyResult<()> {
+        let py = texts.py();
+        let trainer = self.trainer.as_ref().ok_or_else(finished)?;
+        let feed = |strings: Vec<Bound<PyString>>| {
+            let texts = texts_of(&strings)?;
+            detached(py, || trainer.feed(&texts))?;
             py.check_signals()?;
-            report.call1((batch.len(),))?;
+            report.call1((texts.len(),)).map(drop)
+        };
+        let mut batch = trainer.batch();
+        for (index, text) in texts.try_iter()?.enumerate() {
+            let text = text?;
+            let Ok(string) = text.cast::<PyString>() else {
+                let found = text.get_type().name()?;
+                return Err(PyTypeError::new_err(format!(
+                    "texts[{index}] must be a str, not {found}"
+                )));
+            };
+            batch.push(string.clone(), text_of(string)?.len());
+            if batch.is_full() {
+                feed(batch.take())?;
+            }
         }
+        feed(batch.take())
     }
 
-    /// The start and end of a gap, at or after `start`, at which a text can be fed as two.
-    fn next_cut(&self, text: &Bound<PyString>, start: usize) -> PyResult<Option<(usize, usize)>> {
+    /// Counts the words in each of some `_corpus.reading.Documents`.
+    fn feed_files(&self, files: &Bound<PyAny>, field: &str) -> PyResult<()> {
         let trainer = self.trainer.as_ref().ok_or_else(finished)?;
-        Ok(trainer.next_cut(text_of(text)?, start).map(|gap| (gap.start, gap.end)))
+        let sources = items_of(files, to_source)?;
+        detached(files.py(), || Ok(tokmill_corpus::feed_trainer(trainer, sources, field)))?.map_err(to_python)
     }
 
     /// `report` is told now and then what share of the work is done.
     fn learn(&mut self, py: Python, name: &str, report: Py<PyAny>) -> PyResult<Spec> {
         let trainer = self.trainer.take().ok_or_else(finished)?;
-        let (mut warnings, mut raised, mut reported) = (Warnings::new(), None, Instant::now());
-        let learnt = detached(py, || {
-            let mut progress = |done: f64| {
-                if raised.is_none() && reported.elapsed() > REPORT_INTERVAL {
-                    (raised, reported) = (Python::attach(|py| report.call1(py, (done,)).err()), Instant::now());
+        let mut warnings = Warnings::new();
+        let mut raised = None;
+        let mut reported = Instant::now();
+        let mut progress = |done: f64| {
+            if reported.elapsed() > REPORT_INTERVAL {
+                if let Err(error) = Python::attach(|py| report.call1(py, (done,)).map(drop)) {
+                    raised = Some(error);
+                    return Err(Error::Stopped);
                 }
-                if raised.is_some() {
-                    Err(Error::Stopped)
-                } else {
-                    interrupt::check()
-                }
-            };
-            trainer.learn(&mut progress, &mut warnings)
-        });
-        let spec = raised.map_or(learnt, Err)?;
-        warn(py, warnings, 2).map(|()| Spec::new(name, spec))
+                reported = Instant::now();
+            }
+            Ok(())
+        };
+        let learnt = detached(py, || trainer.learn(&mut progress, &mut warnings));
+        if let Some(error) = raised {
+            return Err(error);
+        }
+        let spec = learnt?;
+        for warning in warnings {
+            PyErr::warn(
+                py,
+                &py.get_type::<PyUserWarning>(),
+                &CString::new(warning)?,
+                CALLER_OF_TRAIN,
+            )?;
+        }
+        Ok(Spec::new(name, spec))
     }
 }
 

@@ -8,7 +8,7 @@ use super::lexicon::Lexicon;
 use super::pairs::{Pair, Pairs};
 use super::slots::Slot;
 use crate::error::Result;
-use crate::interrupt::Pace;
+use crate::interrupt::{self, Pace};
 
 /// In real text, the last merge's count is well over the corpus's symbols per merge divided by this.
 const FLOOR_DIVISOR: u64 = 150;
@@ -40,6 +40,7 @@ pub fn learn(
                 Some(_) if lexicon.join(pair) => {
                     pairs.merge(pair, |pair, count| queue.push((count, Reverse(pair))));
                     merges.push(pair);
+                    interrupt::check()?;
                     progress(done(&merges))?;
                 }
                 _ => {}

@@ -136,7 +136,7 @@ impl Counter {
         }
     }
 
-    pub fn feed(&mut self, texts: &[Text], threads: usize) -> Result<()> {
+    pub fn feed(&self, texts: &[Text], threads: usize) -> Result<()> {
         let sections = texts.iter().flat_map(|&text| {
             self.pipeline
                 .sections(text, TASK)

@@ -12,7 +12,7 @@ use super::lexicon::Lexicon;
 use super::pairs::{Pair, Pairs};
 use super::slots::{GAP, Slot};
 use crate::error::Result;
-use crate::interrupt::paced;
+use crate::interrupt::{self, paced};
 
 /// A pair with the score `count / divisor`, compared exactly.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -172,6 +172,7 @@ pub fn learn(
         } else {
             ranking.pairs.forget(pair);
         }
+        interrupt::check()?;
         progress(made as f64 / wanted as f64)?;
     }
     Ok(())

@@ -4,6 +4,7 @@
 //! the threads that read them.
 
 mod alphabet;
+mod batch;
 mod bpe;
 mod count;
 mod families;
@@ -17,8 +18,7 @@ mod spares;
 mod unigram;
 mod words;
 
-use std::ops::Range;
-
+pub use batch::Batch;
 use count::Counter;
 
 use crate::convert::{check_new_tokens, with_tokens};
@@ -124,13 +124,18 @@ impl Trainer {
     }
 
     /// Counts the words of some more texts.
-    pub fn feed(&mut self, texts: &[Text]) -> Result<()> {
+    pub fn feed(&self, texts: &[Text]) -> Result<()> {
         self.counter.feed(texts, self.settings.threads)
     }
 
-    /// A gap at or after `from` where a text can be fed as two, with the same result.
-    pub fn next_cut(&self, text: Text, from: usize) -> Option<Range<usize>> {
-        self.counter.pipeline.next_cut(text, from)
+    /// An empty batch, in which to gather texts for `feed`.
+    pub fn batch<T>(&self) -> Batch<T> {
+        Batch::new(self.settings.threads)
+    }
+
+    /// The stages that make the words. At any of its cuts, a text can be fed as two with the same result.
+    pub fn pipeline(&self) -> &Tokenizer {
+        &self.counter.pipeline
     }
 
     pub fn learn(self, progress: Progress, warnings: &mut Warnings) -> Result<Spec> {

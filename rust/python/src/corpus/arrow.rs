@@ -4,29 +4,33 @@ use numpy::PyArray1;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tokmill_core::{Error, Text, interrupt};
-use tokmill_corpus::arrow::Column;
+use tokmill_core::{Text, Tokenizer};
+use tokmill_corpus::ColumnTexts;
+use tokmill_corpus::arrow::{ArrowArrayStream, Column};
 
-use super::to_python;
+use super::errors::to_python;
 use crate::encoding::Encoding;
 use crate::errors::detached;
 use crate::options::ordinary;
 use crate::threads::threads;
 
 /// The chunks of a column of strings.
-pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
+fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
     let chunks = if let Some(export) = column.getattr_opt("__arrow_c_array__")? {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
-        let (schema, array) = (
-            schema.pointer_checked(Some(c"arrow_schema"))?,
-            array.pointer_checked(Some(c"arrow_array"))?,
-        );
-        // SAFETY: capsules with these names hold these structs, and these were made for us alone.
-        unsafe { Column::from_array(schema.cast().as_ref(), array.cast().as_mut()) }.map(|chunk| vec![chunk])
+        let schema_struct = schema.pointer_checked(Some(c"arrow_schema"))?.cast();
+        let mut array_struct = array.pointer_checked(Some(c"arrow_array"))?.cast();
+        // SAFETY: capsules with these names hold these structs, which the producer made for this call alone. We hold the
+        // capsules, and no Python code runs, so neither a signal handler nor the collector can release them meanwhile.
+        let chunk = unsafe { Column::from_array(schema_struct.as_ref(), array_struct.as_mut()) };
+        chunk.map_err(to_python)?.map(|chunk| vec![chunk])
     } else if let Some(export) = column.getattr_opt("__arrow_c_stream__")? {
         let capsule = export.call0()?.cast_into::<PyCapsule>()?;
-        // SAFETY: as above. The capsule releases the stream, which its arrays outlive.
-        let stream = unsafe { capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_mut() };
+        let mut in_capsule = capsule
+            .pointer_checked(Some(c"arrow_array_stream"))?
+            .cast::<ArrowArrayStream>();
+        // SAFETY: as above. The stream's callbacks may run Python code, so it is moved out of the capsule before any is called.
+        let stream = unsafe { in_capsule.as_mut() }.take();
         Column::from_stream(stream).map_err(to_python)?
     } else {
         None
@@ -44,26 +48,25 @@ pub fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
     })
 }
 
+/// An Arrow array of strings that is known to be in one piece.
+pub fn one_chunk_of(array: &Bound<PyAny>) -> PyResult<Column> {
+    match <[Column; 1]>::try_from(chunks_of(array)?) {
+        Ok([chunk]) => Ok(chunk),
+        Err(_) => Err(PyTypeError::new_err("expected an Arrow array of one chunk")),
+    }
+}
+
 /// Runs `work` on the texts that are not null, and tells which rows those are.
 fn with_texts<T: Send>(
+    tokenizer: &Tokenizer,
     column: &Bound<PyAny>,
     work: impl FnOnce(&[Text]) -> tokmill_core::Result<T> + Send,
 ) -> PyResult<(T, Vec<bool>)> {
-    let chunks = &mut chunks_of(column)?;
+    let chunks = chunks_of(column)?;
     detached(column.py(), || {
-        let (chunks, mut texts, mut is_valid) = (&mut *chunks, Vec::new(), Vec::new());
-        for text in chunks
-            .iter()
-            .flat_map(|chunk| (0..chunk.rows()).map(|row| chunk.get(row)))
-        {
-            let text = text.map_err(|reason| Error::Invalid(format!("row {}: {reason}", is_valid.len())))?;
-            if is_valid.len() % 256 == 0 {
-                interrupt::check()?;
-            }
-            is_valid.push(text.is_some());
-            texts.extend(text.map(Text::from));
-        }
-        Ok((work(&texts)?, is_valid))
+        let texts = ColumnTexts::new(&chunks)?;
+        let result = work(&texts.texts).map_err(|error| texts.name_row(tokenizer, error))?;
+        Ok((result, texts.is_valid))
     })
 }
 
@@ -79,9 +82,14 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(column.py(), num_threads)?);
-        let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (flat, is_valid) = with_texts(column, |texts| tokenizer.encode_batch(texts, options, threads))?;
+        let py = column.py();
+        let tokenizer = self.tokenizer()?;
+        let threads = threads(py, num_threads)?;
+        let arrays = py.import("tokmill._arrow")?;
+        let options = &ordinary(add_special_tokens);
+        let (flat, is_valid) = with_texts(tokenizer, column, |texts| {
+            tokenizer.encode_batch(texts, options, threads)
+        })?;
         let offsets = PyArray1::from_iter(py, flat.offsets.into_iter().map(|at| at as i64));
         arrays.call_method1(
             "id_lists",
@@ -101,9 +109,14 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, tokenizer, threads) = (column.py(), self.tokenizer()?, threads(column.py(), num_threads)?);
-        let (arrays, options) = (py.import("tokmill._arrow")?, &ordinary(add_special_tokens));
-        let (counts, is_valid) = with_texts(column, |texts| tokenizer.count_batch(texts, options, threads))?;
+        let py = column.py();
+        let tokenizer = self.tokenizer()?;
+        let threads = threads(py, num_threads)?;
+        let arrays = py.import("tokmill._arrow")?;
+        let options = &ordinary(add_special_tokens);
+        let (counts, is_valid) = with_texts(tokenizer, column, |texts| {
+            tokenizer.count_batch(texts, options, threads)
+        })?;
         let counts = PyArray1::from_iter(py, counts.into_iter().map(|count| count as i64));
         arrays.call_method1("counts", (counts, PyArray1::from_vec(py, is_valid)))
     }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::PyIterator;
-use tokmill_corpus::{Batch, Settings, Source, canonical_form, megatron};
+use tokmill_corpus::{Batch, Input, Settings, Source, canonical_form, megatron};
 
-use super::arrow::chunks_of;
-use super::{from_python, to_python};
+use super::arrow::one_chunk_of;
+use super::errors::{from_python, to_python};
+use super::iterators::items_of;
 use crate::encoding::Encoding;
 use crate::errors::detached;
 use crate::threads::threads;
@@ -25,13 +25,13 @@ struct Reading {
 }
 
 /// From a `_shard.batches.Source`.
-fn to_source(source: Bound<PyAny>) -> PyResult<(usize, Source)> {
+fn to_source(source: &Bound<PyAny>) -> PyResult<(usize, Source)> {
     let (input, format, content, start, stop): (usize, String, Bound<PyAny>, u64, u64) = source.extract()?;
     let source = match format.as_str() {
-        "text" => Source::Text(content.extract()?),
-        "jsonl" => Source::Jsonl(content.extract()?, start..stop),
+        "text" => Source::Text(Input::File(content.extract()?)),
+        "jsonl" => Source::Jsonl(Input::File(content.extract()?), start..stop),
         _ => Source::Column {
-            column: chunks_of(&content)?.swap_remove(0),
+            column: one_chunk_of(&content)?,
             offset: start,
             progress: stop,
         },
@@ -45,12 +45,13 @@ impl Encoding {
     fn _encode_corpus(
         &self,
         py: Python,
-        sources: Py<PyIterator>,
+        sources: &Bound<PyAny>,
         reading: Reading,
         num_threads: Option<isize>,
         commit: Py<PyAny>,
     ) -> PyResult<()> {
-        let (tokenizer, threads) = (self.tokenizer()?, threads(py, num_threads)?);
+        let tokenizer = self.tokenizer()?;
+        let threads = threads(py, num_threads)?;
         let Reading {
             field,
             markers,
@@ -70,24 +71,19 @@ impl Encoding {
             keep_empty,
             threads,
         };
-        let next = |py: Python| sources.bind(py).clone().next().map(|source| to_source(source?));
-        let sources = std::iter::from_fn(|| Some(Python::attach(next)?.map_err(from_python)));
-        let commit = |Batch {
-                          input,
-                          offset,
-                          progress,
-                          rows,
-                          ids,
-                          ends,
-                          bad,
-                      }| {
-            let ends = Vec::from_iter(ends.into_iter().flat_map(u64::to_ne_bytes));
-            Python::attach(|py| {
-                commit
-                    .call1(py, (input, offset, progress, rows, ids, ends, bad))
-                    .map(drop)
-            })
-            .map_err(from_python)
+        let sources = items_of(sources, to_source)?;
+        let commit = |batch: Batch| {
+            let ends = Vec::from_iter(batch.ends.into_iter().flat_map(u64::to_ne_bytes));
+            let fields = (
+                batch.input,
+                batch.offset,
+                batch.progress,
+                batch.rows,
+                batch.ids,
+                ends,
+                batch.bad,
+            );
+            Python::attach(|py| commit.call1(py, fields).map(drop)).map_err(from_python)
         };
         detached(py, || Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit)))?.map_err(to_python)
     }

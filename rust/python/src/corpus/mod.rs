@@ -1,29 +1,41 @@
-//! Corpora: shards and Arrow columns.
+//! Corpora: files, folders, shards and Arrow columns.
 
 mod arrow;
 mod batches;
+mod errors;
+mod iterators;
+mod reader;
+mod streams;
 
-use pyo3::exceptions::{PyOSError, PyValueError};
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use errors::to_python;
+pub use iterators::items_of;
 use pyo3::prelude::*;
-use tokmill_corpus::Error;
+pub use reader::to_source;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(batches::is_seekable, module)?)?;
+    module.add_function(wrap_pyfunction!(reader::standard_charset_name, module)?)?;
+    module.add_function(wrap_pyfunction!(walk_folder, module)?)?;
+    module.add_class::<reader::TextReader>()?;
     module.add_class::<batches::MegatronIndex>()
 }
 
-fn to_python(error: Error) -> PyErr {
-    match error {
-        Error::Core(error) => crate::errors::to_python(error),
-        Error::File(path, error) => match error.raw_os_error() {
-            // On Windows the number is no errno, and Python derives that from the fourth argument.
-            Some(number) => PyOSError::new_err((number, error.kind().to_string(), path.into_os_string(), number)),
-            None => PyValueError::new_err(format!("{} is damaged or cut short: {error}", path.display())),
-        },
-        Error::Caller(error) => *error.downcast().expect("only `from_python` makes these"),
+/// The files of a folder, and a message for each thing that could not be read.
+///
+/// It keeps the GIL, because the walk reads the environment.
+#[pyfunction]
+fn walk_folder(py: Python, folder: PathBuf, everything: bool) -> PyResult<(Vec<OsString>, Vec<String>)> {
+    let mut files = Vec::new();
+    let mut failures = Vec::new();
+    for entry in tokmill_corpus::walk_folder(&folder, everything)? {
+        py.check_signals()?;
+        match entry {
+            Ok(file) => files.push(file.into()),
+            Err(failure) => failures.push(failure),
+        }
     }
-}
-
-fn from_python(error: PyErr) -> Error {
-    Error::Caller(Box::new(error))
+    Ok((files, failures))
 }

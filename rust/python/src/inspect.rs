@@ -1,12 +1,7 @@
-//! What the command line shows and streams.
-
-mod reader;
-mod stream;
-mod walk;
+//! What the command line shows.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use tokmill_core::explain::Word;
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Encoding;
@@ -16,7 +11,7 @@ use crate::text::text_of;
 
 type Explained<'a> = (String, Vec<&'a [u8]>, Vec<(usize, u32)>, Vec<(u32, Option<f64>)>);
 
-fn options(allow_special: bool, add_special_tokens: bool) -> Options {
+pub fn options(allow_special: bool, add_special_tokens: bool) -> Options {
     let allowed = if allow_special { Specials::All } else { Specials::None };
     Options {
         allowed,
@@ -34,7 +29,9 @@ impl Encoding {
         allow_special: bool,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?.to_string_lossy());
+        let py = text.py();
+        let tokenizer = self.tokenizer()?;
+        let text = text_of(text)?.to_string_lossy();
         let cells = detached(py, || {
             tokenizer.cells(&text, &options(allow_special, add_special_tokens))
         })?;
@@ -47,21 +44,9 @@ impl Encoding {
             .tokenizer()?
             .explain(text, &options(allow_special, false))
             .or_raise()?;
-        Ok(words
+        let explained = words
             .into_iter()
-            .map(
-                |Word {
-                     text,
-                     symbols,
-                     merges,
-                     tokens,
-                 }| (text, symbols, merges, tokens),
-            )
-            .collect())
+            .map(|word| (word.text, word.symbols, word.merges, word.tokens));
+        Ok(explained.collect())
     }
-}
-
-pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<reader::TextReader>()?;
-    module.add_function(wrap_pyfunction!(walk::walk_folder, module)?)
 }
