@@ -4,6 +4,7 @@ import os
 import pty
 import resource
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from subprocess import PIPE
 import pytest
 
 import tokmill
-from command_line import environment, read_screen, refusal, run, start
+from command_line import COMMAND, environment, read_screen, refusal, run, start
 from families import prose
 from tokmill._cli import COMMANDS
 
@@ -86,6 +87,25 @@ def test_output_that_does_not_fit_is_an_error(tmp_path):
             "decode", "-t", "gpt2", env=settings, stdin=PIPE, stdout=out, stderr=PIPE, preexec_fn=limit_files
         )
     assert (process.communicate(b"995 " * 200)[1], process.returncode) == (b"tokmill: File too large\n", 2)
+
+
+@pytest.mark.parametrize(
+    "line", ["count -t gpt2 missing.txt 2>/dev/full", "count --jsno 2>/dev/full", "--help >/dev/full 2>&-"]
+)
+def test_an_error_that_cannot_be_reported_still_exits_with_2(line):
+    assert subprocess.run(f"{shlex.join(COMMAND)} {line}", shell=True).returncode == 2
+
+
+@pytest.mark.parametrize("failure", ["raise MemoryError('no room')", "sys.exit('no room')"])
+def test_an_unexpected_error_does_not_have_the_status_of_over_max(failure):
+    program = f"""
+import sys, tokmill._cli
+def fail():
+    {failure}
+tokmill.registry.ENCODING_CONSTRUCTORS = {{"gpt2": fail}}
+sys.exit(tokmill._cli.main())"""
+    done = subprocess.run([sys.executable, "-c", program, "count", "-tgpt2", "--text=a"], stderr=PIPE, text=True)
+    assert done.returncode == 2 and "no room" in done.stderr
 
 
 def test_a_pause_in_a_non_blocking_pipe_is_not_its_end():

@@ -55,6 +55,22 @@ print(built_in.encode("hello world"), toy.encode("aaa"))"""
     assert run(program, pickle.dumps((tiktoken.get_encoding("gpt2"), toy))).stdout.strip() == b"[31373, 995] [1, 0]"
 
 
+def test_datasets_gives_different_encodings_different_keys_and_equal_ones_the_same():
+    program = """
+import tokmill
+tokmill.install()
+from datasets.fingerprint import Hasher
+
+def encodings():
+    ranks = tokmill.train(["low lower"], vocab_size=258)
+    yield from (ranks.with_tokens([word]) for word in ("one", "two"))
+    yield from (tokmill.train([text], vocab_size=5, model="unigram") for text in ("abc", "abd"))
+
+first, second = (list(map(Hasher.hash, encodings())) for _ in range(2))
+print(len(set(first)), first == second)"""
+    assert run(program).stdout.strip() == b"4 True"
+
+
 def test_installing_too_late_warns():
     assert b"already imported" in run("import tiktoken, tokmill; tokmill.install()").stderr
     assert run("import tokmill; tokmill.install(); tokmill.install()").stderr == b""

@@ -10,6 +10,7 @@ from functools import cache
 
 import pytest
 import tokenizers
+from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import models, normalizers, pre_tokenizers
 
@@ -146,8 +147,61 @@ def test_a_loaded_encoding_saves_as_json(name, tmp_path):
 
 
 @pytest.mark.parametrize("family", ["unigram-model", "bpe-model"])
-def test_a_loaded_model_saves_as_a_model(family, tmp_path):
+def test_a_loaded_model_saves_as_a_model_with_all_its_settings(family, tmp_path):
     assert_model_agrees(families.load(family), tmp_path)
+    original = trainer_spec(DATA / families.FILES[family])
+    saved = trainer_spec(tmp_path / "tokenizer.model")
+    for field in original.DESCRIPTOR.fields:
+        assert getattr(saved, field.name) == getattr(original, field.name), field.name
+
+
+def trainer_spec(path):
+    return ModelProto.FromString(path.read_bytes()).trainer_spec
+
+
+@pytest.mark.parametrize(
+    ("special", "added", "ids"),
+    [
+        ([], [], (0, -1, -1, -1)),
+        (["<pad>", "</s>", "<s>"], [], (0, 3, 2, 1)),
+        (["</s>"], ["<pad>", "<s>"], (0, -1, 1, 12)),
+    ],
+)
+def test_a_saved_model_states_its_special_ids(special, added, ids, tmp_path):
+    enc = tokmill.train(["low lower"] * 3, vocab_size=12, byte_level=False, special_tokens=special)
+    enc.save(tmp_path / "first.model")
+    grown = tokmill.from_file(tmp_path / "first.model").with_tokens(added, special=True)
+    grown.save(tmp_path / "grown.model")
+    saved = trainer_spec(tmp_path / "grown.model")
+    assert (saved.unk_id, saved.bos_id, saved.eos_id, saved.pad_id) == ids
+    reference = SentencePieceProcessor(model_file=str(tmp_path / "grown.model"))
+    assert (reference.unk_id(), reference.bos_id(), reference.eos_id(), reference.pad_id()) == ids
+
+
+def test_roles_from_a_config_do_not_change_the_framing_of_a_saved_or_pickled_model(tmp_path):
+    trained("bpe-bytes").save(tmp_path / "first.model")
+    (tmp_path / "tokenizer_config.json").write_text('{"bos_token": "</s>", "unk_token": "<pad>"}')
+    enc = tokmill.from_file(tmp_path / "first.model")
+    enc.save(tmp_path / "new/again.model")
+    for copy in (pickle.loads(pickle.dumps(enc)), tokmill.from_file(tmp_path / "new")):
+        assert copy.encode("", add_special_tokens=True) == [1]
+    assert SentencePieceProcessor(model_file=str(tmp_path / "new/again.model")).unk_id() == 0
+
+
+@pytest.mark.parametrize("special", [False, True])
+def test_added_words_that_look_like_spelled_bytes_decode_as_written_once_saved(special, tmp_path):
+    # The last is how a byte-level vocabulary spells the one before it.
+    words = ["đem", "<|é.|>", "né", "nÃ©"]
+    enc = from_ranks([]).with_tokens(words, special=special)
+    text = " and ".join(words)
+    ids = enc.encode(text, allowed_special="all")
+    reference = assert_json_agrees(enc, tmp_path, [text])
+    assert reference.decode(ids, skip_special_tokens=False) == text
+    saved = tokmill.from_file(tmp_path)
+    for copy in (saved, pickle.loads(pickle.dumps(saved)), pickle.loads(pickle.dumps(enc))):
+        assert copy.decode(ids) == text
+    with pytest.raises(ValueError, match="cannot hold"):
+        enc.save(tmp_path / "merges.txt")
 
 
 @pytest.mark.parametrize(

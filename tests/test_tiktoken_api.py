@@ -216,6 +216,54 @@ def test_a_subclass_written_for_tiktoken_works():
     assert Llama(257).encode("ab") == [257, 256]
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda e: e.encode_batch(["AB", "<S>"], allowed_special="all"),
+        lambda e: e.encode_batch(["<S>"]),
+        lambda e: e.encode_ordinary_batch(["ab"]),
+        lambda e: e.decode_batch([[256]], errors="strict"),
+        lambda e: e.decode_bytes_batch([[256]]),
+        lambda e: e.decode_with_offsets([256, 99]),
+    ],
+)
+def test_a_batch_goes_through_a_subclass_own_methods(call):
+    def subclassed(library):
+        class Own(library.Encoding):
+            def encode(self, text, *, allowed_special, disallowed_special):
+                allowed = allowed_special | {"other"}
+                return super().encode(text.lower(), allowed_special=allowed, disallowed_special=disallowed_special)
+
+            def encode_ordinary(self, text):
+                return [257, *super().encode_ordinary(text)]
+
+            def decode(self, tokens, *, errors):
+                return super().decode(tokens, errors).upper()
+
+            def decode_bytes(self, tokens):
+                return super().decode_bytes(tokens)[::-1]
+
+        return Own("own", **TOY)
+
+    assert outcome(call, subclassed(tokmill)) == outcome(call, subclassed(tiktoken))
+
+
+@pytest.mark.parametrize("library", [tiktoken, tokmill])
+def test_programs_can_read_add_and_replace_constructors_once_a_name_is_looked_up(library, monkeypatch):
+    registry = library.registry
+    monkeypatch.setattr(registry, "ENCODINGS", {})
+    monkeypatch.setattr(registry, "ENCODING_CONSTRUCTORS", None)
+    library.get_encoding("gpt2")
+    assert registry.ENCODING_CONSTRUCTORS["gpt2"]()["explicit_n_vocab"] == 50257
+    registry.ENCODING_CONSTRUCTORS["added"] = lambda: {"name": "toy", **TOY}
+    registry.ENCODING_CONSTRUCTORS["p50k_base"] = lambda: {"name": "toy", **TOY}
+    del registry.ENCODING_CONSTRUCTORS["p50k_edit"]
+    assert library.list_encoding_names()[-1] == "added"
+    assert library.get_encoding("added").n_vocab == library.encoding_for_model("text-davinci-003").n_vocab == 258
+    with pytest.raises(ValueError, match="Unknown encoding p50k_edit"):
+        library.get_encoding("p50k_edit")
+
+
 def test_an_edited_rank_file_is_read_afresh(tmp_path):
     path = str(tmp_path / "ranks.tiktoken")
     for ranks in (BYTES, TOY["mergeable_ranks"]):

@@ -1,5 +1,6 @@
 """Where OpenAI's vocabularies come from. Downloads go to a server of the test's own."""
 
+import gzip
 import hashlib
 import http.server
 import os
@@ -7,12 +8,14 @@ import ssl
 import subprocess
 import sys
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import tokmill
 from fixtures import DATA, TIKTOKEN_CACHE
+from tokmill import _storage
 from tokmill._storage import download
 from tokmill._vocabularies import openai
 
@@ -43,7 +46,10 @@ def server(monkeypatch, tmp_path):
             server.requests.append(self.path)
             server.may_answer.wait(10)
             self.send_response(200 if server.body else 404)
-            self.send_header("Content-Length", str(server.claimed or len(server.body)))
+            if server.states_length:
+                self.send_header("Content-Length", str(server.claimed or len(server.body)))
+            if server.coding:
+                self.send_header("Content-Encoding", server.coding)
             self.end_headers()
             self.wfile.write(server.body)
 
@@ -56,6 +62,8 @@ def server(monkeypatch, tmp_path):
 
     class Server(http.server.ThreadingHTTPServer):
         tls = None
+        coding = None
+        states_length = True
 
         def get_request(self):
             connection, address = super().get_request()
@@ -183,6 +191,64 @@ def test_a_host_needs_a_certificate_that_the_system_trusts(trusted, host, refusa
         with pytest.raises(ConnectionError, match=f"certificate verify failed.*{refusal}"):
             hello()
         assert server.requests == []
+
+
+@pytest.mark.parametrize("variable", ["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+def test_the_certificates_that_requests_would_trust_are_trusted(variable, server, monkeypatch, tmp_path):
+    (folder := tmp_path / "certificates").mkdir()
+    authority = certify(folder / "ours.pem", "-addext", "keyUsage=keyCertSign")
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    server.tls.load_cert_chain(certify(tmp_path / "host.pem", "-CA", authority, *extensions))
+    server.body = b"content"
+    url = server.url.replace("http", "https")
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    for location in (authority, folder):
+        monkeypatch.setenv(variable, str(location))
+        assert tokmill.load.read_file(url) == b"content"
+    monkeypatch.setenv(variable, str(tmp_path / "missing.pem"))
+    with pytest.raises(ConnectionError, match=f"{variable} is .*missing.pem"):
+        tokmill.load.read_file(url)
+
+
+@pytest.mark.parametrize(("coding", "compress"), [("gzip", gzip.compress), ("Deflate", zlib.compress)])
+def test_a_compressed_reply_is_inflated_up_to_the_limit(coding, compress, server, monkeypatch):
+    for module in (_storage, download):
+        monkeypatch.setattr(module, "MAX_FILE_SIZE", 1000)
+    server.coding = coding
+    server.body = compress(b"a" * 1000)
+    assert tokmill.load.read_file(server.url) == b"a" * 1000
+    server.body = server.body[:-6]
+    with pytest.raises(ConnectionError, match="could not download"):
+        tokmill.load.read_file(server.url)
+    server.body = compress(b"a" * 1001)
+    with pytest.raises(ValueError, match="is over 1 GiB"):
+        tokmill.load.read_file(server.url)
+
+
+def test_a_download_or_a_device_of_unstated_length_is_read_up_to_the_limit(server, monkeypatch):
+    monkeypatch.setattr(_storage, "MAX_FILE_SIZE", 1000)
+    server.states_length = False
+    server.body = b"a" * 1000
+    assert tokmill.load.read_file(server.url) == server.body
+    server.body += b"a"
+    with pytest.raises(ValueError, match="is over 1 GiB"):
+        tokmill.load.read_file(server.url)
+    with pytest.raises(ValueError, match="/dev/zero is over 1 GiB"):
+        tokmill.from_file("/dev/zero")
+
+
+def test_with_no_home_folder_there_is_no_cache(monkeypatch, tmp_path):
+    def no_such_user(uid):
+        raise KeyError(uid)
+
+    for variable in ("HOME", "XDG_CACHE_HOME", "TOKMILL_CACHE_DIR"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", no_such_user)
+    monkeypatch.chdir(tmp_path)
+    assert load("gpt2").encode("hello") == [31373]
+    assert os.listdir() == []
 
 
 def test_a_download_that_claims_a_huge_size_is_refused(server):

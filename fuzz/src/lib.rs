@@ -117,35 +117,21 @@ pub fn check_decoding(tokenizer: &Tokenizer, ids: &[u32]) {
 
 /// Reads a file of any format, as `from_file` does.
 pub fn read_file(file: &[u8], vocab_json: Option<&[u8]>) -> Result<Spec> {
-    use tokmill_core::formats::{self, Format};
-    let warnings = &mut Vec::new();
-    match formats::detect(file)? {
-        Format::Json => formats::read_json(file, warnings),
-        Format::SentencePiece => formats::sentencepiece::read(file),
-        Format::Merges => formats::merges::read(
-            file,
-            vocab_json.map(formats::merges::read_vocab_json).transpose()?,
-            warnings,
-        ),
-        Format::Ranks => {
-            let ranks = formats::ranks::read(file, warnings)?;
-            Ok(Spec::from_ranks(
-                ranks,
-                tokmill_core::split::known::O200K,
-                [("<|endoftext|>".into(), 1000)],
-            ))
-        }
-        Format::WordPiece => {
-            let lowercase = file.len().is_multiple_of(2);
-            let rules = tokmill_core::spec::BertRules {
-                clean_text: true,
-                handle_chinese_chars: true,
-                strip_accents: None,
-                lowercase,
-            };
-            formats::wordpiece::read(file, Some(rules), formats::wordpiece::USUAL_NAMES, warnings)
-        }
+    use tokmill_core::formats::{self, Extras, Format};
+    let mut extras = Extras::default();
+    let format = Format::of_content(file)?;
+    if format.has_vocab_json() {
+        extras.vocab = vocab_json.map(formats::vocab_json::read).transpose()?;
     }
+    if format == Format::WordPiece {
+        extras.lowercase = Some(file.len().is_multiple_of(2));
+    }
+    let spec = formats::open(file, extras, &mut Vec::new())?;
+    if format != Format::Ranks {
+        return Ok(spec);
+    }
+    let special = [("<|endoftext|>".into(), 1000)];
+    Ok(Spec::from_ranks(spec.vocab, tokmill_core::split::known::O200K, special))
 }
 
 /// Changes some bytes as libFuzzer changes a whole input.

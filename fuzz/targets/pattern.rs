@@ -121,7 +121,7 @@ fn by_oniguruma(pattern: &str, text: &str) -> Option<Spans> {
 fn as_saved(pattern: &str) -> Option<String> {
     let ranks = Vocab::from_tokens((0..=255).map(|byte| [byte])).unwrap();
     let file = convert::tokenizer_json(&Tokenizer::new(Spec::from_ranks(ranks, pattern, [])).ok()?).ok()?;
-    match formats::read_json(&file, &mut Vec::new())
+    match formats::open(&file, formats::Extras::default(), &mut Vec::new())
         .unwrap()
         .pre_tokenizers
         .swap_remove(0)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import copyreg
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self
+import sys
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
+from collections.abc import Set as AbstractSet
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol, Self, TypeVar
 
 from . import _native
 
@@ -14,9 +16,45 @@ if TYPE_CHECKING:
 
     from ._show import Shown
 
+_T = TypeVar("_T")
+
 
 def raise_disallowed_special_token(token: str) -> NoReturn:
     raise _native.disallowed_special_error(token)
+
+
+def _map_batch(call: Callable[[Any], _T], argument: str, batch: Iterable[Any]) -> list[_T]:
+    """`call` for each item. An error keeps its type, as in tiktoken, and gets a note with the item's index."""
+    if isinstance(batch, str | bytes | Mapping):
+        raise TypeError(f"{argument} must be a list, not one {type(batch).__name__}")
+    results = []
+    for item in batch:
+        try:
+            results.append(call(item))
+        except Exception as error:
+            error.add_note(f"in {argument}[{len(results)}]")
+            raise
+    return results
+
+
+def _only_set(**switches: bool) -> dict[str, Any]:
+    """A method written for tiktoken does not know our keywords, so it is given only those that are in use."""
+    return {name: value for name, value in switches.items() if value}
+
+
+class _RanksAndMore(dict[bytes, int]):
+    """`datasets` keys its cache on a pickle of tiktoken's four attributes. This puts the rest of the state in it."""
+
+    def __init__(self, ranks: dict[bytes, int], more: object) -> None:
+        super().__init__(ranks)
+        self.more = more
+
+
+class _NoRanks:
+    """The same for a tokenizer that has no ranks and no pattern. It is good for nothing but that pickle."""
+
+    def __init__(self, state: object) -> None:
+        self.state = state
 
 
 class Registry(Protocol):
@@ -57,7 +95,8 @@ class Encoding(_native.Encoding):
         spec = _native.Spec.from_rank_dict(name, mergeable_ranks)
         spec.set_pattern(pat_str, special_tokens)
         self._compile(spec)
-        self.name, self._config = name, {}
+        self.name = name
+        self._config = {}
         count = len(mergeable_ranks) + len(special_tokens)
         if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
             raise AssertionError(
@@ -68,7 +107,8 @@ class Encoding(_native.Encoding):
     def _blank(cls, name: str, config: dict[str, Any] | None = None) -> Self:
         """An encoding that still needs its tokenizer."""
         encoding = cls.__new__(cls)
-        encoding.name, encoding._config = name, config or {}
+        encoding.name = name
+        encoding._config = config or {}
         return encoding
 
     @classmethod
@@ -80,9 +120,60 @@ class Encoding(_native.Encoding):
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
 
+    def encode_batch(
+        self,
+        text: Iterable[str],
+        *,
+        num_threads: int | None = 8,
+        allowed_special: Literal["all"] | AbstractSet[str] = (),  # type: ignore[assignment]
+        disallowed_special: Literal["all"] | Collection[str] = "all",
+        add_special_tokens: bool = False,
+    ) -> list[list[int]]:
+        """`encode` for each text, on several threads. A subclass's own `encode` is called on this one."""
+        if self.encode == super().encode:
+            return super().encode_batch(
+                text,
+                num_threads=num_threads,
+                allowed_special=allowed_special,
+                disallowed_special=disallowed_special,
+                add_special_tokens=add_special_tokens,
+            )
+        # tiktoken hands both on as sets. Any other str is handed on whole, for `encode` to judge.
+        if allowed_special == "all":
+            allowed_special = self.special_tokens_set
+        elif not isinstance(allowed_special, str):
+            allowed_special = set(allowed_special)
+        if disallowed_special == "all":
+            disallowed_special = self.special_tokens_set.difference(allowed_special)
+        if not isinstance(disallowed_special, str):
+            disallowed_special = frozenset(disallowed_special or ())
+        encode = partial(
+            self.encode,
+            allowed_special=allowed_special,
+            disallowed_special=disallowed_special,
+            **_only_set(add_special_tokens=add_special_tokens),
+        )
+        return _map_batch(encode, "text", text)
+
+    def encode_ordinary_batch(
+        self, text: Iterable[str], *, num_threads: int | None = 8, add_special_tokens: bool = False
+    ) -> list[list[int]]:
+        """`encode_ordinary` for each text, on several threads. A subclass's own is called on this one."""
+        if self.encode_ordinary == super().encode_ordinary:
+            return super().encode_ordinary_batch(text, num_threads=num_threads, add_special_tokens=add_special_tokens)
+        encode = partial(self.encode_ordinary, **_only_set(add_special_tokens=add_special_tokens))
+        return _map_batch(encode, "text", text)
+
     def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
         """The bytes of each token."""
-        return list(map(self.decode_single_token_bytes, tokens))
+        results = []
+        for token in tokens:
+            try:
+                results.append(self.decode_single_token_bytes(token))
+            except (TypeError, OverflowError, KeyError) as error:
+                error.add_note(f"in tokens[{len(results)}], which is {token!r}")
+                raise
+        return results
 
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
         """The text, which must be valid UTF-8, and for each token the index of the first character that it touches.
@@ -90,8 +181,10 @@ class Encoding(_native.Encoding):
         >>> enc.decode_with_offsets([31373, 995])
         ('hello world', [0, 5])
         """
-        starts = self._token_starts(tokens)
-        return self.decode(tokens, errors="strict"), starts
+        # They are read twice, which an iterator cannot be.
+        ids = tokens if isinstance(tokens, Sized) else list(tokens)
+        starts = self._token_starts(ids)
+        return super().decode(ids, errors="strict"), starts
 
     def decode_batch(
         self,
@@ -103,14 +196,12 @@ class Encoding(_native.Encoding):
         skip_unknown: bool = False,
     ) -> list[str]:
         """`decode` for each list. Most of that work needs the GIL, so one thread does it."""
-        return [
-            self.decode(tokens, errors, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
-            for tokens in batch
-        ]
+        skips = _only_set(skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
+        return _map_batch(partial(self.decode, errors=errors, **skips), "batch", batch)
 
     def decode_bytes_batch(self, batch: Sequence[Sequence[int]], *, num_threads: int = 8) -> list[bytes]:
         """`decode_bytes` for each list."""
-        return list(map(self.decode_bytes, batch))
+        return _map_batch(self.decode_bytes, "batch", batch)
 
     def with_tokens(self, tokens: Iterable[str], special: bool = False) -> Encoding:
         """A copy in which each of `tokens` is one token. New ones take the next IDs, and no ID moves.
@@ -197,18 +288,28 @@ class Encoding(_native.Encoding):
         return set(self._special_tokens.values())
 
     @cached_property
-    def _pat_str(self) -> str:
-        return self._require_ranks("_pat_str")
+    def _pat_str(self) -> str | _NoRanks:
+        pattern = self._rank_pattern()
+        if pattern is None:
+            self._refuse_unless_hashed("_pat_str")
+            return _NoRanks(None)
+        return pattern
 
     @cached_property
-    def _mergeable_ranks(self) -> dict[bytes, int]:
-        self._require_ranks("_mergeable_ranks")
+    def _mergeable_ranks(self) -> dict[bytes, int] | _NoRanks:
+        if self._rank_pattern() is None:
+            self._refuse_unless_hashed("_mergeable_ranks")
+            return _NoRanks(self._state())
+        more = self._state_beyond_tiktoken()
+        if more["ordinary_tokens"] or more["config"]:
+            return _RanksAndMore(self._rank_dict(), more)
         return self._rank_dict()
 
-    def _require_ranks(self, attribute: str) -> str:
-        if (pattern := self._rank_pattern()) is None:
+    def _refuse_unless_hashed(self, attribute: str) -> None:
+        """After `install()`, `datasets` reads these attributes of every Encoding to hash it."""
+        is_installed = sys.modules.get("tiktoken") is sys.modules["tokmill"]
+        if not (is_installed and "datasets" in sys.modules):
             raise AttributeError(f"{self!r} is not made from tiktoken ranks, so it has no {attribute}")
-        return pattern
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
@@ -217,26 +318,35 @@ class Encoding(_native.Encoding):
         """A registered name, tiktoken's own state, or a file in a published format: any release can read them."""
         if self._registry.ENCODINGS.get(self.name) is self:
             return self.name
-        state = {"name": self.name, "config": self._config, "roles": self._roles()}
-        if (file := self._own_file()) is not None:
-            return {**state, "file": file}
-        ranks = {"pat_str": self._pat_str, "mergeable_ranks": self._rank_dict(), "special_tokens": self._special_tokens}
-        return {**state, **ranks, "ordinary_tokens": self._ordinary_pairs()}
+        return self._state()
+
+    def _state(self) -> dict[str, Any]:
+        state = {"name": self.name, **self._state_beyond_tiktoken()}
+        file = self._own_file()
+        if file is not None:
+            state["file"] = file
+        else:
+            state["pat_str"] = self._pat_str
+            state["mergeable_ranks"] = self._rank_dict()
+            state["special_tokens"] = self._special_tokens
+        return state
+
+    def _state_beyond_tiktoken(self) -> dict[str, Any]:
+        return {"config": self._config, "roles": self._roles(), "ordinary_tokens": self._ordinary_pairs()}
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, str):
             self._share(self._registry.get_encoding(state))
-            self.name, self._config = state, {}
+            self.name = state
+            self._config = {}
             return
-        name = state["name"]
-        if "file" not in state:
-            spec = _native.Spec.from_rank_dict(name, state["mergeable_ranks"])
+        self.name = state["name"]
+        self._config = state.get("config", {})
+        if "file" in state:
+            spec = _native.Spec.open(self.name, state["file"])
+        else:
+            spec = _native.Spec.from_rank_dict(self.name, state["mergeable_ranks"])
             spec.set_pattern(state["pat_str"], state["special_tokens"])
             spec.add_ordinary_tokens(state.get("ordinary_tokens", []))
-        elif _native.detect_format(name, state["file"]) == "json":
-            spec = _native.Spec.read_json(name, state["file"])
-        else:
-            spec = _native.Spec.read_sentencepiece(name, state["file"])
         spec.set_roles(state.get("roles", [None] * 4))
         self._compile(spec)
-        self.name, self._config = name, state.get("config", {})

@@ -70,8 +70,9 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
     in_order = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
-    lines = ((binascii.b2a_base64(token, newline=False) or b"=", bpe_ranks[token]) for token in in_order)
-    data = b"".join(b"%s %d\n" % line for line in lines)
+    # Whisper's file spells its empty token "=".
+    lines = (b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or b"=", bpe_ranks[token]) for token in in_order)
+    data = b"".join(lines)
     if "://" in os.fspath(tiktoken_bpe_file):
         _blobfile().write_bytes(tiktoken_bpe_file, data)
     else:

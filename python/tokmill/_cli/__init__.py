@@ -6,8 +6,9 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from .._native import VERSION
 from .output import FAILED, describe, note
@@ -58,8 +59,9 @@ def _refuse_command(arguments: Sequence[str]) -> NoReturn:
 
 
 def _run(arguments: Sequence[str]) -> int:
-    if not arguments or (name := arguments[0]) not in COMMANDS:
+    if not arguments or arguments[0] not in COMMANDS:
         _refuse_command(arguments)
+    name = arguments[0]
     command = import_module(f".{name}", __name__)
     parser = Parser(f"tokmill {name}", description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
@@ -76,19 +78,39 @@ def _prepare_streams() -> None:
     sys.stdout = open(output, "w", encoding="utf-8", errors="backslashreplace", newline="\n", closefd=False)  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # A parent may leave a pipe non-blocking, and a pause in the input would then look like its end.
-    for stream in filter(None, (sys.stdin, sys.stdout)) if os.name == "posix" else ():
-        os.set_blocking(stream.fileno(), True)
+    for stream in (sys.stdin, sys.stdout):
+        if stream is not None and os.name == "posix":
+            os.set_blocking(stream.fileno(), True)
+
+
+def _run_and_flush() -> int:
+    _prepare_streams()
+    try:
+        status = _run(sys.argv[1:])
+    except SystemExit as stop:
+        # A library or a plugin may exit with 1, which here means over --max.
+        status = FAILED if stop.code else 0
+        if isinstance(stop.code, str):
+            note(stop.code)
+    sys.stdout.flush()
+    return status
+
+
+def _flush_or_discard(stream: TextIO | None) -> None:
+    """Python flushes both streams as it exits, and changes the status if that fails."""
+    if stream is None:
+        return
+    try:
+        stream.flush()
+    except OSError:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def main() -> int:
-    _prepare_streams()
     warnings.showwarning = lambda message, *_: note(f"warning: {message}")
     try:
-        status = _run(sys.argv[1:])
-        sys.stdout.flush()
-        return status
-    except SystemExit as stop:
-        status = int(stop.code or 0)
+        status = _run_and_flush()
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:
@@ -96,9 +118,12 @@ def main() -> int:
     except (OSError, ValueError, KeyError, OverflowError, ImportError) as error:
         note(describe(error))
         status = FAILED
-    try:
-        sys.stdout.flush()
-    except OSError:
-        # Python would try again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BaseException:
+        import traceback
+
+        # Left to Python, this would exit with 1.
+        note(f"unexpected error\n{traceback.format_exc().rstrip()}")
+        status = FAILED
+    _flush_or_discard(sys.stdout)
+    _flush_or_discard(sys.stderr)
     return status

@@ -9,7 +9,7 @@ from .. import chat
 from .._cost import cost
 from . import options
 from .inputs import input_label, open_input
-from .output import check_limit, dollars, note, print_json, print_table
+from .output import check_limit, describe, dollars, note, print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,15 +51,16 @@ def run(args: argparse.Namespace) -> int:
     name = input_label(args)
     with open_input(args) as blocks:
         request = _parse("".join(blocks), name)
-    model = request["model"] = args.model or request.get("model") or args.tokenizer
+    model = args.model or request.get("model") or args.tokenizer
     if model is None:
         raise ValueError(f"{name} names no model: give --model, or -t for an open model's tokenizer")
+    request["model"] = model
     encoding = options.load_tokenizer(args.tokenizer) if args.tokenizer else None
     try:
         count = chat.count(**request, encoding=encoding)
     except (TypeError, ValueError) as error:
         where = "\nThe command line sends nothing: call tokmill.chat.count for that." if "client=" in str(error) else ""
-        raise ValueError(f"{name}: {error}{where}") from error
+        raise ValueError(f"{name}: {describe(error)}{where}") from error
     price = _price(model, count.total)
     if args.json:
         report = {"model": model, "total": count.total, "exact": count.exact, "parts": count.parts}
@@ -67,5 +68,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         rows = [(part.replace("_", " "), f"{tokens:,}") for part, tokens in count.parts.items()]
         rows.append(("total" if count.exact else "total (an estimate)", f"{count.total:,}"))
-        print_table(("part", "tokens"), rows + ([] if price is None else [("cost", dollars(price))]), left=("part",))
+        if price is not None:
+            rows.append(("cost", dollars(price)))
+        print_table(("part", "tokens"), rows, left=("part",))
     return check_limit(count.total, args.max)

@@ -30,17 +30,25 @@ def _stream(blocks: Iterable[str], split: Callable[[str], list[Chunk]]) -> Itera
     chunk again, the text before it is not needed. The last two chunks of a window may yet change.
     """
     held: list[str] = []
-    origin, to_read = 0, WINDOW
+    origin = 0
+    to_read = WINDOW
     try:
         for block in blocks:
             held.append(block)
-            if (to_read := to_read - len(block)) > 0:
+            to_read -= len(block)
+            if to_read > 0:
                 continue
             text = "".join(held)
-            chunks, held, to_read = split(text), [text], len(text)
-            if len(chunks) > 3 and split(text[(start := chunks[-3].start) :])[0].text == chunks[-3].text:
+            chunks = split(text)
+            if len(chunks) > 3 and split(text[chunks[-3].start :])[0].text == chunks[-3].text:
                 yield from ((origin, chunk) for chunk in chunks[:-3])
-                held, origin, to_read = [text[start:]], origin + start, WINDOW
+                held = [text[chunks[-3].start :]]
+                origin += chunks[-3].start
+                to_read = WINDOW
+            else:
+                # The window doubles, so that the time stays linear.
+                held = [text]
+                to_read = len(text)
         yield from ((origin, chunk) for chunk in split("".join(held)))
     except ValueError as error:
         if origin and " at index " in str(error):

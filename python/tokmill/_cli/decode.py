@@ -27,7 +27,10 @@ def _parse(blocks: Iterable[str], name: str) -> Iterator[list[int]]:
     for block in chain(blocks, " "):
         text = unfinished + block.translate(_SEPARATORS)
         words = text.split()
-        unfinished = words.pop() if text[-1:].strip() and len(words[-1]) <= 10 else ""
+        unfinished = ""
+        # The last number may go on in the next block.
+        if text[-1:].strip() and len(words[-1]) <= 10:
+            unfinished = words.pop()
         all_short_numbers = text.isascii() and "".join(words).isdigit() and max(map(len, words)) < 10
         if not all_short_numbers and (wrong := next((word for word in words if not _is_id(word)), None)):
             raise ValueError(f"{name}: expected token IDs, and found {wrong[:40]!r}")
@@ -35,7 +38,8 @@ def _parse(blocks: Iterable[str], name: str) -> Iterator[list[int]]:
 
 
 def run(args: argparse.Namespace) -> None:
-    enc, skips = options.load_tokenizer(args.tokenizer), args.skip_special_tokens
+    enc = options.load_tokenizer(args.tokenizer)
+    skips = args.skip_special_tokens
     name = input_label(args)
     with open_input(args, "Decoding") as text:
         try:

@@ -21,7 +21,8 @@ def _models(encoding: str) -> list[str]:
 
 def _abridged(models: list[str]) -> str:
     more = len(models) - MODELS_SHOWN
-    return ", ".join(models[:MODELS_SHOWN]) + f" and {more} more" * (more > 0)
+    shown = ", ".join(models[:MODELS_SHOWN])
+    return f"{shown} and {more} more" if more > 0 else shown
 
 
 def run(args: argparse.Namespace) -> None:

@@ -75,7 +75,8 @@ def natural(value: str) -> int:
 
 
 def positive(value: str) -> int:
-    if not (number := natural(value)):
+    number = natural(value)
+    if number == 0:
         raise argparse.ArgumentTypeError("must be at least 1")
     return number
 
@@ -83,4 +84,5 @@ def positive(value: str) -> int:
 def suggestion(name: str, known: Iterable[str]) -> str:
     import difflib
 
-    return "".join(f": did you mean {near!r}?" for near in difflib.get_close_matches(name.lower(), list(known), 1, 0.5))
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
+    return f": did you mean {nearest[0]!r}?" if nearest else ""

@@ -20,10 +20,16 @@ def note(message: str) -> None:
     # Where both streams go to one log, this keeps their order.
     with suppress(OSError):
         sys.stdout.flush()
-    print("tokmill:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    # With nowhere to write the message, the exit status must still tell what happened.
+    with suppress(OSError):
+        print("tokmill:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def describe(error: BaseException) -> str:
+    return ", ".join([_message(error), *getattr(error, "__notes__", [])])
+
+
+def _message(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror if error.filename is None else f"{error.filename}: {error.strerror}"
     if type(error) is UnicodeError:

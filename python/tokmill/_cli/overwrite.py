@@ -3,12 +3,13 @@
 import os
 import stat
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from .. import _native
 from .._loaders.folder import TOKENIZER_FILES, Folder
-from .._save import Format, format_of, paths_of
+from .._native import Format, Spec
+from .._save import format_of, paths_of
 from .._storage.write import check_writable, status_of
 from ..core import Encoding
 
@@ -72,10 +73,11 @@ def _is_tokenizer_file(path: str, kind: Format) -> bool:
         return True
     try:
         data = Folder("").read(path)
-        if _native.detect_format(path, data) != kind:
+        if Format.of_content(path, data) != kind:
             return False
-        if kind == "json":
-            _native.Spec.read_json(path, data)
+        # The start of a file does not tell a tokenizer from other JSON.
+        with warnings.catch_warnings(action="ignore"):
+            Spec.open(path, data)
     except ValueError:
         return False
     return True

@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _read(blocks: Iterable[str], limit: int, command: str) -> str:
     text = ""
     for block in blocks:
-        if len(text := text + block) > limit:
+        text += block
+        if len(text) > limit:
             raise ValueError(f"{command} takes at most {limit:,} characters: give it a part, as with head")
     return text
 
@@ -63,6 +64,8 @@ def run(args: argparse.Namespace) -> None:
         else:
             lines = view._lines(colour)
         name = printable(enc.name)
-        print("\n" * (nth > 0) + f"{paint(name, '1') if colour else name}: {view._summary}")
+        if nth > 0:
+            print()
+        print(f"{paint(name, '1') if colour else name}: {view._summary}")
         for line in lines:
             print(line)

@@ -20,16 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    enc, enough = options.load_tokenizer(args.tokenizer), 2 * args.max_tokens + SLACK
+    enc = options.load_tokenizer(args.tokenizer)
+    enough = 2 * args.max_tokens + SLACK
     kept: deque[tuple[str, int]] = deque()
     total = 0
     with open_input(args, "Reading") as blocks:
         for block in blocks:
-            kept.append((block, enc.count(block, min(enough, sys.maxsize))))
-            total += kept[-1][1]
+            count = enc.count(block, min(enough, sys.maxsize))
+            kept.append((block, count))
+            total += count
             if args.keep == "start" and total > enough:
                 break
             while total - kept[0][1] > enough:
-                total -= kept.popleft()[1]
+                _, dropped = kept.popleft()
+                total -= dropped
     text = "".join(block for block, _ in kept)
     sys.stdout.write(enc.truncate(text, args.max_tokens, args.keep, add_special_tokens=args.add_special_tokens))

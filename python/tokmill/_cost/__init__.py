@@ -37,12 +37,15 @@ def cost(
     """
     given = zip(KINDS, (input_tokens, output_tokens, cache_read_tokens, cache_write_tokens), strict=True)
     tokens = {kind: _count(kind, count) for kind, count in given}
-    if (cached := tokens["cache_read"] + tokens["cache_write"]) > tokens["input"]:
+    cached = tokens["cache_read"] + tokens["cache_write"]
+    if cached > tokens["input"]:
         raise ValueError(
             f"input_tokens includes the cached tokens, so it must be at least {cached}, not {input_tokens}"
         )
     if not isinstance(model, str):
         raise TypeError(f"model must be a name, not {type(model).__name__}")
+    if not isinstance(provider, str | None):
+        raise TypeError(f"provider must be a name, not {type(provider).__name__}")
     # The caller's context may round to a few digits.
     with localcontext(Context(prec=50)):
         return _bundled(model, provider, tokens) if prices is None else _own(model, prices, tokens)
@@ -60,19 +63,21 @@ def _own(model: str, prices: object, tokens: dict[str, int]) -> Decimal:
     if not isinstance(prices, Mapping):
         raise TypeError(f'prices must be a mapping such as {{"input": 2.5, "output": 10}}, not {type(prices).__name__}')
     if any(isinstance(entry, Mapping) for entry in prices.values()):
-        if (name := model if model in prices else model.partition("/")[2]) not in prices:
+        name = model if model in prices else model.partition("/")[2]
+        if name not in prices:
             raise UnknownModelError(f"prices has no entry for {model!r}")
         return _own(model, prices[name], tokens)
     # genai-prices calls them input_mtok and so on.
     rates = {str(kind).removesuffix("_mtok"): _rate(kind, price) for kind, price in prices.items()}
+    if len(rates) < len(prices):
+        raise ValueError('prices gives one price under two names, such as "input" and "input_mtok"')
     if unknown := sorted(rates.keys() - KINDS):
         raise ValueError(f"prices has {unknown[0]!r}, which is not one of {', '.join(KINDS)}")
     uncached = tokens["input"] - sum(tokens[kind] for kind in KINDS[2:] if kind in rates)
-    if missing := [
-        kind for kind, count in (("input", uncached), ("output", tokens["output"])) if count and kind not in rates
-    ]:
-        raise ValueError(f"prices has no price for {missing[0]!r}")
     billed = tokens | {"input": uncached}
+    for kind in ("input", "output"):
+        if billed[kind] and kind not in rates:
+            raise ValueError(f"prices has no price for {kind!r}")
     return sum((rate * billed[kind] for kind, rate in rates.items()), Decimal(0)) / 1_000_000
 
 

@@ -21,9 +21,14 @@ TOKENIZER_FILES = (
     "vocab.txt",
 )
 VOCAB_BESIDE = {"merges.txt": "vocab.json", "vocab.bpe": "encoder.json"}
-# The later ones win.
-CONFIG_FILES = ("special_tokens_map.json", "tokenizer_config.json")
+CONFIG_FILE = "tokenizer_config.json"
+SPECIAL_TOKENS_FILE = "special_tokens_map.json"
 CHAT_TEMPLATE_FILE = "chat_template.jinja"
+
+
+def spelling(token: Any) -> Any:
+    """A config gives a token as a str, or as an object with that as its content."""
+    return token.get("content") if isinstance(token, dict) else token
 
 
 class Folder:
@@ -68,7 +73,8 @@ class Folder:
     def config(self) -> dict[str, Any]:
         """The settings that transformers saves beside a tokenizer, with its chat template."""
         config: dict[str, Any] = {}
-        for name in CONFIG_FILES:
+        # The later one wins.
+        for name in (SPECIAL_TOKENS_FILE, CONFIG_FILE):
             if path := self.find(name):
                 config |= self._read_object(path)
         if path := self.find(CHAT_TEMPLATE_FILE):

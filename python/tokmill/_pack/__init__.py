@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -21,6 +21,14 @@ class Packed(Generic[_Passage]):
     n_tokens: int
     kept: list[_Passage]
     dropped: list[_Passage]
+
+
+def _text_of(nth: int, chunk: object) -> str:
+    if isinstance(chunk, Chunk):
+        return chunk.text
+    if isinstance(chunk, str):
+        return chunk
+    raise TypeError(f"chunks[{nth}] must be a str or a Chunk, not {type(chunk).__name__}")
 
 
 def pack(
@@ -42,7 +50,9 @@ def pack(
     """
     if isinstance(chunks, str):
         raise TypeError("expected several chunks, and got one str: put it in a list")
+    if isinstance(chunks, Mapping) or not isinstance(chunks, Iterable):
+        raise TypeError(f"chunks must be a list, with the best first, not {type(chunks).__name__}")
     ranked = list(chunks)
-    texts = [chunk.text if isinstance(chunk, Chunk) else chunk for chunk in ranked]
+    texts = [_text_of(nth, chunk) for nth, chunk in enumerate(ranked)]
     count, n_tokens = resolve(encoding)._pack(texts, max_tokens, before, after, separator, add_special_tokens)
     return Packed(before + separator.join(texts[:count]) + after, n_tokens, ranked[:count], ranked[count:])

@@ -97,10 +97,15 @@ class Shown:
     def _cells(self) -> Iterator[_Cell]:
         hue = -1
         for text, ids in self._parts:
-            hue = (hue + bool(ids)) % len(_HUES)
+            if ids:
+                hue = (hue + 1) % len(_HUES)
             *ended, last = text.split("\n")
-            lines = [visible(line + "\n") for line in ended] + [visible(last)] * bool(last)
-            lines = lines or [visible(self._enc.decode_single_token_bytes(ids[0]))]
+            lines = [visible(line + "\n") for line in ended]
+            if last:
+                lines.append(visible(last))
+            # A token that the model adds, such as [CLS], has no text.
+            if not text:
+                lines.append(visible(self._enc.decode_single_token_bytes(ids[0])))
             yield _Cell(lines, text.endswith("\n"), ids, hue, self._enc.unk_id in ids, not text)
 
     def _spans(self, colour: bool) -> Iterator[tuple[str, str, list[int], bool]]:
@@ -111,13 +116,17 @@ class Shown:
             yield from ((line, style, [], True) for line in first)
             if len(cell.ids) > 1 or not (colour or cell.ids):
                 last += str(len(cell.ids)).translate(_SUPERSCRIPT)
-            yield last + "⁇" * (cell.is_unknown and not colour), style, cell.ids, cell.ends_line
+            if cell.is_unknown and not colour:
+                last += "⁇"
+            yield last, style, cell.ids, cell.ends_line
 
     def _lines(self, colour: bool) -> Iterator[str]:
         """With no colour, a bar ends each token."""
         line: list[str] = []
         for text, style, ids, ends_line in self._spans(colour):
-            line.append(paint(text, style) if colour else text + "│" * bool(ids or not ends_line))
+            line.append(paint(text, style) if colour else text)
+            if not colour and (ids or not ends_line):
+                line.append("│")
             if ends_line:
                 yield "".join(line)
                 line = []
@@ -127,16 +136,20 @@ class Shown:
     def _lines_with_ids(self, colour: bool, width: int) -> Iterator[str]:
         from rich.cells import cell_len
 
-        above, below, used, ended = "", "", 0, False
+        above = below = ""
+        used = 0
+        ended = False
         for text, style, ids, ends_line in self._spans(colour):
             numbers = ",".join(map(str, ids))
             room = max(cell_len(text), len(numbers)) + 1
             if used and (ended or used + room > width):
                 yield from (above.rstrip(), below.rstrip())
-                above, below, used = "", "", 0
+                above = below = ""
+                used = 0
             above += (paint(text, style) if colour else text) + " " * (room - cell_len(text))
             below += numbers.ljust(room)
-            used, ended = used + room, ends_line
+            used += room
+            ended = ends_line
         if used:
             yield from (above.rstrip(), below.rstrip())
 
@@ -149,11 +162,14 @@ class Shown:
         for cell in self._cells():
             kind = "unknown" if cell.is_unknown else f"c{cell.hue}" if cell.ids else "dropped"
             tip = escape("\n".join(map(self._tip, cell.ids)) or "no token")
-            start = f'<span class="{kind}{" added" * cell.is_added}" data-tip="{tip}">'
+            classes = f"{kind} added" if cell.is_added else kind
+            start = f'<span class="{classes}" data-tip="{tip}">'
             yield "</span><br>".join(start + escape(line) for line in cell.lines)
-            yield f"<sup>{len(cell.ids)}</sup>" * (len(cell.ids) > 1)
-            yield f"<small>{' '.join(map(str, cell.ids))}</small>" * with_ids
-            yield "</span>" + "<br>" * cell.ends_line
+            if len(cell.ids) > 1:
+                yield f"<sup>{len(cell.ids)}</sup>"
+            if with_ids:
+                yield f"<small>{' '.join(map(str, cell.ids))}</small>"
+            yield "</span><br>" if cell.ends_line else "</span>"
         yield "</div></section>"
 
 

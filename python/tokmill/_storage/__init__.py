@@ -9,6 +9,12 @@ MAX_FILE_SIZE = 1 << 30
 BLOCK_SIZE = 1 << 20
 
 
+def path_of(argument: str, value: object) -> str:
+    if not isinstance(value, str | bytes | os.PathLike):
+        raise TypeError(f"{argument} must be a str or a path, not {type(value).__name__}")
+    return os.fsdecode(value)
+
+
 def too_large(name: Path) -> ValueError:
     return ValueError(f"{name} is over 1 GiB, which no tokenizer file is")
 

@@ -22,7 +22,9 @@ class Progress:
     ) -> None:
         if shown is None:
             shown = sys.stderr is not None and sys.stderr.isatty()
-        self.description, self.total, self.in_bytes = description, total, in_bytes
+        self.description = description
+        self.total = total
+        self.in_bytes = in_bytes
         self.due = time.monotonic() + patience if shown else float("inf")
         self.done: float = 0
         self.bar: Bar | None = None

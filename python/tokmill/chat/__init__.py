@@ -53,7 +53,10 @@ def fit(
 
     A tool call and its results stay or go together. Raises ValueError if even the last turn does not fit.
     """
-    given, budget = _request.listed("messages", messages), _operator.index(max_input_tokens)
+    if not hasattr(max_input_tokens, "__index__"):
+        raise TypeError(f"max_input_tokens must be an int, not {type(max_input_tokens).__name__}")
+    budget = _operator.index(max_input_tokens)
+    given = _request.listed("messages", messages)
     read = _request.Request.read(given, tools, system, request)
     counter = _models.counter(model, encoding, client, read)
 

@@ -15,9 +15,11 @@ def choose(messages: list[Json], tokens: Callable[[list[int]], int], budget: int
             counted[tuple(kept)] = tokens(kept)
         return counted[tuple(kept)] <= budget
 
-    if fits(everything := [*range(len(messages))]):
+    everything = [*range(len(messages))]
+    if fits(everything):
         return everything
-    starts, system = _starts(messages), [nth for nth in everything if messages[nth]["role"] in SYSTEM_ROLES]
+    starts = _starts(messages)
+    system = [nth for nth in everything if messages[nth]["role"] in SYSTEM_ROLES]
     question = None
     if user_first and (questions := [start for start in starts if messages[start]["role"] == "user"]):
         # A long run of tool calls may follow the last question. That stays, and the calls are cut.
@@ -27,7 +29,8 @@ def choose(messages: list[Json], tokens: Callable[[list[int]], int], budget: int
     def kept_from(start: int) -> list[int]:
         return sorted({*system, *everything[start:], *([] if question is None else [question])})
 
-    if not fits(least := kept_from(starts[-1]) if starts else everything):
+    least = kept_from(starts[-1]) if starts else everything
+    if not fits(least):
         raise ValueError(
             f"the system prompt, the tools and the last turn need {counted[tuple(least)]} tokens, "
             f"and max_input_tokens is {budget}"
@@ -42,9 +45,11 @@ def _starts(messages: list[Json]) -> list[int]:
     made_at: dict[str, int] = {}
     last_reply = None
     for nth, message in enumerate(messages):
-        role, blocks = message["role"], content_parts(message)
+        role = message["role"]
+        blocks = content_parts(message)
         answered = [block.get("tool_use_id") for block in blocks if role == "user" and "tool_use_id" in block]
-        answered += [message.get("tool_call_id")] if role in ("tool", "function", "ipython") else []
+        if role in ("tool", "function", "ipython"):
+            answered.append(message.get("tool_call_id"))
         if answered:
             # A result with no ID answers the latest reply.
             calls = [made_at.get(str(id), last_reply) for id in answered]

@@ -50,7 +50,8 @@ class Patches:
 def image_tokens(image: Any, rule: Tiles | Patches) -> tuple[int, bool]:
     """The tokens of an `image_url`, and whether they are exact. A link is not fetched: it costs the most it could."""
     image = {"url": image} if isinstance(image, str) else as_object("image_url", image)
-    url, detail = as_text("an image's url", image.get("url")), image.get("detail") or "auto"
+    url = as_text("an image's url", image.get("url"))
+    detail = image.get("detail") or "auto"
     if detail not in ("auto", "low", "high", "original"):
         raise ValueError(f"an image's detail must be auto, low, high or original, not {detail!r}")
     size = _size_in_url(url) if url[:5].lower() == "data:" else None
@@ -91,7 +92,7 @@ def _jpeg_size(file: bytes) -> Size | None:
     at = 2
     while file[at : at + 1] == b"\xff":
         kind, length = struct.unpack_from(">BH", file, at + 1)
-        # The segments that start a frame. The three gaps in their range are tables.
+        # The segments that start a frame. The three other kinds in their range are tables.
         if 0xC0 <= kind <= 0xCF and kind not in (0xC4, 0xC8, 0xCC):
             height, width = struct.unpack_from(">HH", file, at + 5)
             return width, height

@@ -51,14 +51,16 @@ def _tojson(
     sort_keys: bool = False,
 ) -> Any:
     """Jinja's own filter escapes for HTML. A veil is lifted meanwhile, so that it is neither escaped nor sorted by."""
-    value = veil.lift(value) if (veil := context.get(_VEIL)) else value
+    if veil := context.get(_VEIL):
+        value = veil.lift(value)
     text = json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
     return _cover(context, text)
 
 
 @jinja2.pass_context
 def _cover(context: Context, value: Any) -> Any:
-    return veil.cover(value) if (veil := context.get(_VEIL)) else value
+    veil = context.get(_VEIL)
+    return veil.cover(value) if veil else value
 
 
 @jinja2.pass_context

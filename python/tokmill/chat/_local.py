@@ -32,14 +32,17 @@ class Local:
         return template.render(named_tokens(self.encoding) | _variables(request, template), datetime.now())
 
     def encode(self, request: Request) -> list[int]:
-        template, own, now = self._template(request), named_tokens(self.encoding), datetime.now()
+        template = self._template(request)
+        own = named_tokens(self.encoding)
+        now = datetime.now()
         given = _variables(request, template)
         text = template.render(own | given, now)
         veil = Veil([*self.encoding.special_tokens_set, *self._markers], text)
         # Neither a role nor a `bos_token` that the caller sets is content.
         veiled = {name: value if name in own else veil.cover(value) for name, value in given.items()}
         for message, original in zip(veiled["messages"], given["messages"], strict=True):
-            message |= {"role": original["role"]} if original["role"] in ROLES else {}
+            if original["role"] in ROLES:
+                message["role"] = original["role"]
         content = template.locate(text, own | veiled, veil, now) if veiled != given else []
         return self.encoding._encode_guarded(text, content, [*self._markers.values()])
 
@@ -47,7 +50,8 @@ class Local:
         return len(self.encode(request))
 
     def count(self, request: Request) -> Count:
-        total, messages = self.total(request), request.conversation()
+        total = self.total(request)
+        messages = request.conversation()
         alone = dict.fromkeys(PARTS, 0)
         for nth, message in enumerate(messages):
             texts = [_text_of(message), *(text for call in calls(message) for text in call)]
@@ -58,7 +62,8 @@ class Local:
             except ValueError:
                 alone["tools"] = self._count_content(request.tools)
         # A template may drop text, such as past reasoning, so the history gets no more than is left.
-        parts, left = dict.fromkeys(PARTS, 0), total
+        parts = dict.fromkeys(PARTS, 0)
+        left = total
         for part in ("tools", "system", "last_message", "history"):
             parts[part] = min(alone[part], left)
             left -= parts[part]
@@ -84,9 +89,14 @@ class Local:
 
         sources = templates(self.encoding)
         name = self.chosen or ("tool_use" if request.tools and "tool_use" in sources else "default")
-        if not (source := sources.get(name, self.chosen)):
+        source = sources.get(name, self.chosen)
+        if not source:
             has = f"only {', '.join(sources)}" if sources else "none in its tokenizer_config.json or beside it"
             raise ValueError(f"{self.encoding.name} needs a chat template, and has {has}: pass chat_template=")
+        # As a template, a name or a path would be the whole prompt.
+        if name not in sources and re.fullmatch(r"[\w ./\\:~-]+", source):
+            has = ", ".join(sources) or "none"
+            raise ValueError(f"chat_template={source!r} is neither Jinja nor one of the model's templates ({has})")
         return compiled(source)
 
 
@@ -97,7 +107,10 @@ def _variables(request: Request, template: "Template") -> Json:
     options = {name: plain(value) for name, value in request.options.items() if name in template.variables}
     options |= as_object("chat_template_kwargs", plain(request.options.get("chat_template_kwargs", {})))
     reads_parts = bool(_READS_PARTS.search(template.source))
-    messages = [_for_template(message, template, reads_parts) for message in request.conversation()]
+    messages = []
+    for nth, message in enumerate(request.conversation()):
+        with request.naming(nth):
+            messages.append(_for_template(message, template, reads_parts))
     defaults = {"add_generation_prompt": True, "documents": None, "tools": request.tools or None}
     return defaults | options | {"messages": messages}
 

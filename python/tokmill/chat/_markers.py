@@ -1,9 +1,9 @@
 """A model's chat templates, and the tokens that they use as markers. None of this needs Jinja."""
 
 import re
-from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._loaders.folder import spelling
 from ..core import Encoding
 
 # A template may build a marker around a role's name, as in '<|' + role + '|>', and so never spell it.
@@ -14,7 +14,8 @@ _LAST_FOUND: WeakKeyDictionary[Encoding, tuple[str, dict[str, int]]] = WeakKeyDi
 
 def templates(encoding: Encoding) -> dict[str, str]:
     """The sources by name. Most models have only "default"."""
-    match saved := encoding._config.get("chat_template"):
+    saved = encoding._config.get("chat_template")
+    match saved:
         case None | "":
             return {}
         case str():
@@ -26,24 +27,22 @@ def templates(encoding: Encoding) -> dict[str, str]:
     return saved
 
 
-def _spelling(token: Any) -> Any:
-    return token.get("content") if isinstance(token, dict) else token
-
-
 def named_tokens(encoding: Encoding) -> dict[str, str]:
     """`bos_token` and its like, which a template reads as variables."""
     extra = encoding._config.get("extra_special_tokens")
     settings = encoding._config | (extra if isinstance(extra, dict) else {})
-    named = {name: _spelling(token) for name, token in settings.items() if name.endswith("_token")}
+    named = {name: spelling(token) for name, token in settings.items() if name.endswith("_token")}
     return {name: token for name, token in named.items() if isinstance(token, str)}
 
 
 def markers(encoding: Encoding, template: str | None = None) -> dict[str, int]:
     """The tokens that are not flagged special, but that the model's templates, or `template`, write."""
     source = "\n".join([*templates(encoding).values(), template or ""])
-    if (known := _LAST_FOUND.get(encoding)) is None or known[0] != source:
-        known = _LAST_FOUND[encoding] = source, _find(encoding, source) if source.strip() else {}
-    return known[1]
+    last_source, found = _LAST_FOUND.get(encoding, (None, {}))
+    if last_source != source:
+        found = _find(encoding, source) if source.strip() else {}
+        _LAST_FOUND[encoding] = source, found
+    return found
 
 
 def _find(encoding: Encoding, source: str) -> dict[str, int]:

@@ -22,7 +22,8 @@ _CLAUDE = re.compile(r"(?:anthropic[/:]|bedrock/|vertex_ai/)?((?:\w+\.)*claude.*
 
 
 def counter(model: Model | None, encoding: Model | None, client: object, request: Request) -> OpenAI | Local | Claude:
-    name, given = _name(model), None if encoding is None else _load(encoding)
+    name = _name(model)
+    given = None if encoding is None else _load(encoding)
     if "chat_template" in request.options or (given and templates(given)):
         return open_model(model, given, request)
     if claude := _CLAUDE.fullmatch(name):
@@ -62,7 +63,8 @@ def _name(model: Model | None) -> str:
 
 
 def _load(model: Model) -> Encoding:
-    return _by_name(name) if (name := _name(model)) else resolve(model)
+    name = _name(model) if isinstance(model, str) else ""
+    return _by_name(name) if name else resolve(model)
 
 
 @lru_cache(maxsize=8)

@@ -98,9 +98,11 @@ class OpenAI:
 
     def count(self, request: Request) -> Count:
         request.refuse_unknown(_KEYWORDS)
-        tally, messages = _Tally(self), request.conversation()
+        tally = _Tally(self)
+        messages = request.conversation()
         for nth, message in enumerate(messages):
-            tally.add_message(message, part_of(messages, nth))
+            with request.naming(nth):
+                tally.add_message(message, part_of(messages, nth))
         tally.add_definitions(request, messages[0])
         exact = tally.exact and "web_search_options" not in request.options
         return Count(sum(tally.parts.values()), exact, tally.parts)
@@ -108,7 +110,9 @@ class OpenAI:
 
 class _Tally:
     def __init__(self, model: OpenAI) -> None:
-        self.model, self.rules, self.tokens = model.name, model.rules, model.encoding.count
+        self.model = model.name
+        self.rules = model.rules
+        self.tokens = model.encoding.count
         self.parts = dict.fromkeys(PARTS, 0) | {"framing": self.rules.reply}
         self.exact = self.rules.checked
         # A tool's result is headed by the tool's name, which only the call has.
@@ -138,14 +142,16 @@ class _Tally:
         self.parts["framing"] += self.rules.per_message + heading
 
     def content(self, message: Json) -> int:
-        total, images = 0, 0
+        total = 0
+        images = 0
         for part in content_parts(message):
             match kind := part["type"]:
                 case "text" | "refusal":
                     total += self.tokens(part[kind])
                 case "image_url" if self.rules.images:
                     tokens, exact = image_tokens(part.get(kind), self.rules.images)
-                    total, images = total + tokens, images + 1
+                    total += tokens
+                    images += 1
                     self.exact &= exact and images == 1
                 case "image_url":
                     raise ValueError(f"{self.model} takes no images")
@@ -159,12 +165,14 @@ class _Tally:
         else:
             # Several calls are one call of a tool that runs the others.
             uses = [{"recipient_name": f"functions.{name}", "parameters": _parsed(given)} for name, given in made]
-            name, arguments = "parallel", {"tool_uses": uses}
+            name = "parallel"
+            arguments = {"tool_uses": uses}
         return self.rules.per_call + self.tokens(name) + self.tokens(as_json(arguments))
 
     def add_definitions(self, request: Request, first: Json) -> None:
         """Tools and a schema for the reply follow the text of the first system message, or make one."""
-        options, sections = request.options, []
+        options = request.options
+        sections = []
         functions = [*map(function_of, request.tools + objects("functions", options.get("functions", [])))]
         if functions:
             sections.append(declarations(functions, legacy=not request.tools))
@@ -173,10 +181,13 @@ class _Tally:
         if not sections:
             return
         self.exact = False
-        has_system = first["role"] in SYSTEM_ROLES
-        before = "".join(part.get("text", "") for part in content_parts(first))[-200:] if has_system else ""
-        self.parts["tools"] += self.tokens("\n\n".join([before] * has_system + sections)) - self.tokens(before)
-        self.parts["framing"] += 0 if has_system else self.rules.per_message + 1
+        if first["role"] in SYSTEM_ROLES:
+            # Only the end of its text can share a token with what follows.
+            before = "".join(part.get("text", "") for part in content_parts(first))[-200:]
+            self.parts["tools"] += self.tokens("\n\n".join([before, *sections])) - self.tokens(before)
+        else:
+            self.parts["tools"] += self.tokens("\n\n".join(sections))
+            self.parts["framing"] += self.rules.per_message + 1
 
     def choice(self, options: Json) -> int:
         match plain(options.get("tool_choice") or options.get("function_call")):

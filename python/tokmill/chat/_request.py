@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Set as AbstractSet
+from contextlib import contextmanager
 from typing import Any
 
 Json = dict[str, Any]
@@ -40,18 +42,33 @@ class Request:
 
     @classmethod
     def read(cls, messages: Iterable[Any], tools: Iterable[Any] | None, system: Any, options: Json) -> "Request":
-        options = {**options, **(options.get("extra_body") or {}), "extra_body": None}
-        options = {name: value for name, value in options.items() if _is_given(value)}
+        extra = options.get("extra_body") or {}
+        if not isinstance(extra, Mapping):
+            raise TypeError(f"extra_body must be a dict, not {type(extra).__name__}")
+        options = {**options, **extra, "extra_body": None}
+        options = {name: _rereadable(value) for name, value in options.items() if _is_given(value)}
+        if isinstance(options.get("add_generation_prompt"), str):
+            raise TypeError("add_generation_prompt must be True or False, not a str")
         read = [_message(nth, message) for nth, message in enumerate(listed("messages", messages))]
         if not read:
             raise ValueError("messages is empty: a request needs at least one")
-        system = plain(system) if _is_given(system) else None
+        system = _plain_named("system", system) if _is_given(system) else None
         _check_content("system", system)
         return cls(read, objects("tools", tools) if _is_given(tools) else [], system, options)
 
     def conversation(self) -> list[Json]:
         """The messages, after one for Anthropic's `system=` if that is given."""
         return [{"role": "system", "content": self.system}, *self.messages] if self.system else self.messages
+
+    @contextmanager
+    def naming(self, nth: int) -> Iterator[None]:
+        """Says which message an error is about. `nth` is a place in `conversation()`."""
+        try:
+            yield
+        except (TypeError, ValueError) as error:
+            place = nth - 1 if self.system else nth
+            error.add_note("in system" if place < 0 else f"in messages[{place}]")
+            raise
 
     def refuse_unknown(self, known: Iterable[str]) -> None:
         if unknown := sorted(self.options.keys() - FREE_KEYWORDS - set(known)):
@@ -63,14 +80,41 @@ def _is_given(value: Any) -> bool:
     return value is not None and type(value).__name__ not in ("NotGiven", "Omit")
 
 
+def _rereadable(value: Any, depth: int = 0) -> Any:
+    """The value with a list for each iterator in it, because a request may be counted several times."""
+    if depth > MAX_DEPTH:
+        raise _too_deep()
+    if isinstance(value, Mapping):
+        return {key: _rereadable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple | Iterator):
+        items = [_rereadable(item, depth + 1) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    return value
+
+
+def _too_deep() -> ValueError:
+    return ValueError(f"the request is nested more than {MAX_DEPTH} deep")
+
+
 def listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes | Mapping | AbstractSet) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
 
 def objects(name: str, values: Any) -> list[Json]:
-    return [as_object(f"{name}[{nth}]", plain(value)) for nth, value in enumerate(listed(name, values))]
+    return [_plain_object(f"{name}[{nth}]", value) for nth, value in enumerate(listed(name, values))]
+
+
+def _plain_object(name: str, value: Any) -> Json:
+    return as_object(name, _plain_named(name, value))
+
+
+def _plain_named(name: str, value: Any) -> Any:
+    try:
+        return plain(value)
+    except TypeError as error:
+        raise TypeError(f"{name}: {error}") from error
 
 
 def as_object(name: str, value: Any) -> Json:
@@ -88,7 +132,7 @@ def as_text(name: str, value: Any) -> str:
 def plain(value: Any, depth: int = 0) -> Any:
     """A copy made of JSON's types alone, which have no method that a template could do harm with."""
     if depth > MAX_DEPTH:
-        raise ValueError(f"the request is nested more than {MAX_DEPTH} deep")
+        raise _too_deep()
     match value:
         case str():
             return str.__str__(value)
@@ -111,7 +155,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 def _message(nth: int, given: Any) -> Json:
     name = f"messages[{nth}]"
-    message = {key: value for key, value in as_object(name, plain(given)).items() if value is not None}
+    message = {key: value for key, value in _plain_object(name, given).items() if value is not None}
     if not message.get("role"):
         raise ValueError(f"{name} has no role")
     for key in ("role", "name", "refusal", "tool_call_id"):
@@ -126,7 +170,9 @@ def _message(nth: int, given: Any) -> Json:
 def _check_content(name: str, content: Any) -> None:
     if not isinstance(content, str | list | None):
         raise TypeError(f"{name} must be a str or a list of parts, not {type(content).__name__}")
-    for nth, part in enumerate(content if isinstance(content, list) else ()):
+    if not isinstance(content, list):
+        return
+    for nth, part in enumerate(content):
         kind = as_text(f"{name}[{nth}]['type']", as_object(f"{name}[{nth}]", part).get("type"))
         if kind in ("text", "refusal"):
             as_text(f"{name}[{nth}][{kind!r}]", part.get(kind))
@@ -140,7 +186,8 @@ def content_parts(message: Json) -> list[Json]:
 def calls(message: Json) -> list[tuple[str, Any]]:
     """The name and the arguments of each call in a message of OpenAI's form."""
     found = [call.get("function") or call.get("custom") or call for call in message.get("tool_calls", [])]
-    found += [as_object("function_call", message["function_call"])] if "function_call" in message else []
+    if "function_call" in message:
+        found.append(as_object("function_call", message["function_call"]))
     named = ((as_text("a call's name", as_object("a call", call).get("name")), call) for call in found)
     return [(name, call.get("arguments", call.get("input", ""))) for name, call in named]
 

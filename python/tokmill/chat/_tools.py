@@ -34,13 +34,15 @@ def function_of(tool: Json) -> Json:
 
 def declarations(functions: list[Json], *, legacy: bool) -> str:
     """`legacy` is the form of `functions=`, in which nested fields are indented and lose their descriptions."""
-    lines, writer = ["# Tools", "", "## functions", "", "namespace functions {", ""], _Writer(legacy)
+    lines = ["# Tools", "", "## functions", "", "namespace functions {", ""]
+    writer = _Writer(legacy)
     for function in functions:
         schema = as_object("a tool's parameters", function.get("parameters") or function.get("input_schema") or {})
         fields = writer.parameters(schema)
         argument = f"_: {fields}" if fields.startswith("{") else ""
         lines += [*comment(function.get("description")), f"type {function['name']} = ({argument}) => any;", ""]
-        lines += [compact(function["format"])] if "format" in function else []
+        if "format" in function:
+            lines.append(compact(function["format"]))
     return "\n".join([*lines, "} // namespace functions"])
 
 
@@ -52,7 +54,10 @@ def comment(description: Any) -> list[str]:
 
 class _Writer:
     def __init__(self, legacy: bool) -> None:
-        self.legacy, self.types, self.characters, self.levels = legacy, 0, 0, 0
+        self.legacy = legacy
+        self.types = 0
+        self.characters = 0
+        self.levels = 0
         self.root: Json = {}
         self.open_references: list[str] = []
 
@@ -110,11 +115,13 @@ class _Writer:
         return written
 
     def fields(self, schema: Json, depth: int) -> str:
-        lines, indent = [], "  " * depth * self.legacy
+        lines = []
+        indent = "  " * depth if self.legacy else ""
         required = set(map(str, schema["required"])) if isinstance(schema.get("required"), list) else set()
         for name, field in schema["properties"].items():
             notes = field if isinstance(field, dict) else {}
-            lines += comment(notes.get("description")) if not indent else []
+            if not indent:
+                lines += comment(notes.get("description"))
             default = f" // default: {as_json(notes['default'])}" if "default" in notes else ""
             lines += [f"{indent}{name}{'' if name in required else '?'}: {self.type_of(field, depth + 1)},{default}"]
         if not self.legacy and not any("// " in line for line in lines):

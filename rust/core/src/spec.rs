@@ -164,6 +164,8 @@ pub struct SentencePiece {
     pub space_as_suffix: bool,
     pub normalizer: TextRules,
     pub denormalizer: Option<TextRules>,
+    /// That message of the file that the model was read from, if any, for a save to keep.
+    pub trainer_spec: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

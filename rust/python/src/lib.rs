@@ -27,7 +27,7 @@ mod _native {
     #[pymodule_export]
     use super::errors::disallowed;
     #[pymodule_export]
-    use super::spec::{Spec, detect_format};
+    use super::spec::{FileFormat, Spec};
 
     #[pymodule_export]
     const R50K_PATTERN: &str = tokmill_core::split::known::R50K;

@@ -4,34 +4,25 @@ use std::ffi::CString;
 
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
+use tokmill_core::convert;
 use tokmill_core::formats::Warnings;
 use tokmill_core::spec::Dialect;
-use tokmill_core::{Tokenizer, convert};
 
 use crate::encoding::Encoding;
 use crate::errors::detached;
+use crate::spec::FileFormat;
 
 /// The frame that called `Encoding.save`, counted from the one that calls `_files`.
 const CALLER_OF_SAVE: i32 = 3;
 
-fn files(tokenizer: &Tokenizer, format: &str, warnings: &mut Warnings) -> tokmill_core::Result<Vec<Vec<u8>>> {
-    Ok(match format {
-        "ranks" => vec![convert::rank_file(tokenizer)?],
-        "merges" => convert::merges_and_vocab(tokenizer, warnings)?.into(),
-        "wordpiece" => vec![convert::wordpiece_vocab(tokenizer, warnings)?],
-        "sentencepiece" => vec![convert::sentencepiece_model(tokenizer)?],
-        _ => vec![convert::tokenizer_json(tokenizer)?],
-    })
-}
-
 #[pymethods]
 impl Encoding {
-    /// The content of each file of a format in `_save.Format`. `place` starts each message.
-    fn _files(&self, py: Python, format: &str, place: &str) -> PyResult<Vec<Vec<u8>>> {
+    /// The content of each file of a format. `place` starts each message.
+    fn _files(&self, py: Python, format: FileFormat, place: &str) -> PyResult<Vec<Vec<u8>>> {
         let tokenizer = self.tokenizer()?;
         let mut warnings = Warnings::new();
         let files = detached(py, || {
-            files(tokenizer, format, &mut warnings)
+            convert::files(tokenizer, format.0, &mut warnings)
                 .map_err(|error| error.within(format!("{place} cannot hold this encoding exactly")))
         })?;
         for warning in warnings {

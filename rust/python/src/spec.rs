@@ -2,11 +2,12 @@
 
 use std::ffi::CString;
 
-use pyo3::exceptions::{PyRuntimeError, PyUserWarning};
+use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyUserWarning};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
-use tokmill_core::formats::{self, Format, Warnings};
-use tokmill_core::spec::{AddedToken, BertRules};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyString};
+use tokmill_core::formats::wordpiece::{Config, Setting};
+use tokmill_core::formats::{self, Extras, Format, Warnings};
+use tokmill_core::spec::AddedToken;
 use tokmill_core::{Vocab, VocabBuilder};
 
 use crate::errors::OrRaise;
@@ -36,22 +37,74 @@ pub fn named<T: Send>(
     Ok(result)
 }
 
-#[pyfunction]
-pub fn detect_format(py: Python, name: &str, file: &[u8]) -> PyResult<&'static str> {
-    Ok(match named(py, name, |_| formats::detect(file))? {
-        Format::Json => "json",
-        Format::Merges => "merges",
-        Format::Ranks => "ranks",
-        Format::SentencePiece => "sentencepiece",
-        Format::WordPiece => "wordpiece",
-    })
+#[pyclass(module = "tokmill._native", name = "Format", frozen, eq, from_py_object)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileFormat(pub Format);
+
+#[pymethods]
+impl FileFormat {
+    #[staticmethod]
+    fn for_name(name: &Bound<PyString>) -> PyResult<Self> {
+        Format::for_name(&name.to_string_lossy()).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn of_content(name: &str, file: &[u8]) -> PyResult<Self> {
+        Format::of_content(file)
+            .map(Self)
+            .map_err(|error| error.within(name))
+            .or_raise()
+    }
+
+    #[getter]
+    fn has_vocab_json(&self) -> bool {
+        self.0.has_vocab_json()
+    }
+}
+
+/// The error for one entry of a dict, of the same type, with the entry named.
+fn bad_entry(error: PyErr, expected: &str, key: &Bound<PyAny>, value: &Bound<PyAny>) -> PyErr {
+    let message = format!("{expected}, and has {key:?}: {value:?}");
+    if error.is_instance_of::<PyOverflowError>(key.py()) {
+        PyOverflowError::new_err(message)
+    } else if error.is_instance_of::<PyTypeError>(key.py()) {
+        PyTypeError::new_err(message)
+    } else {
+        error
+    }
 }
 
 pub fn special_tokens(special: &Bound<PyDict>) -> PyResult<Vec<(String, u32)>> {
-    special
-        .iter()
-        .map(|(token, id)| Ok((token.extract()?, id.extract()?)))
-        .collect()
+    const EXPECTED: &str = "special_tokens must map each str to an ID from 0 to 2^32 - 1";
+    let mut tokens = Vec::with_capacity(special.len());
+    for (token, id) in special {
+        let entry = || Ok((token.extract()?, id.extract()?));
+        tokens.push(entry().map_err(|error| bad_entry(error, EXPECTED, &token, &id))?);
+    }
+    Ok(tokens)
+}
+
+fn setting(value: &Bound<PyAny>) -> Setting {
+    if value.is_none() {
+        Setting::Null
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        Setting::Flag(flag.is_true())
+    } else if let Ok(text) = value.cast::<PyString>() {
+        Setting::Text(text.to_string_lossy().into())
+    } else {
+        Setting::Other
+    }
+}
+
+/// The name and the content of a `vocab.json`.
+type VocabFile<'py> = (String, Bound<'py, PyBytes>);
+
+fn read_vocab(vocab: Option<VocabFile>) -> PyResult<Option<Vocab>> {
+    let Some((name, file)) = vocab else {
+        return Ok(None);
+    };
+    let content = file.as_bytes();
+    named(file.py(), &name, |_| formats::vocab_json::read(content)).map(Some)
 }
 
 pub fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) -> tokmill_core::Spec {
@@ -62,9 +115,9 @@ pub fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) ->
 
 pub fn ranks_to_dict<'py>(py: Python<'py>, ranks: &Vocab) -> PyResult<Bound<'py, PyDict>> {
     let dict = PyDict::new(py);
-    ranks
-        .iter()
-        .try_for_each(|(index, token)| dict.set_item(PyBytes::new(py, token), ranks.id_of(index)))?;
+    for (index, token) in ranks.iter() {
+        dict.set_item(PyBytes::new(py, token), ranks.id_of(index))?;
+    }
     Ok(dict)
 }
 
@@ -97,14 +150,17 @@ impl Spec {
 impl Spec {
     /// Ranks have no pattern until `set_pattern` is called.
     #[staticmethod]
-    fn from_rank_dict(name: &str, ranks: &Bound<PyDict>) -> PyResult<Self> {
+    fn from_rank_dict(name: &str, mergeable_ranks: &Bound<PyDict>) -> PyResult<Self> {
+        const EXPECTED: &str = "mergeable_ranks must map each token's bytes to an ID from 0 to 2^32 - 1";
         let mut builder = VocabBuilder::default();
-        for (token, rank) in ranks {
-            builder
-                .push(token.cast::<PyBytes>()?.as_bytes(), rank.extract()?)
-                .or_raise()?;
+        for (token, rank) in mergeable_ranks {
+            let bad = |error| bad_entry(error, EXPECTED, &token, &rank);
+            let bytes = token.cast::<PyBytes>().map_err(|error| bad(error.into()))?;
+            let id = rank.extract().map_err(bad)?;
+            builder.push(bytes.as_bytes(), id).or_raise()?;
         }
-        Ok(Self::bare_ranks(name, named(ranks.py(), name, |_| builder.finish())?))
+        let ranks = named(mergeable_ranks.py(), name, |_| builder.finish())?;
+        Ok(Self::bare_ranks(name, ranks))
     }
 
     #[staticmethod]
@@ -129,63 +185,47 @@ impl Spec {
             .unwrap_or_default()
     }
 
+    /// A file of any format. `vocab`, `config` and `lowercase` are `formats::Extras`.
     #[staticmethod]
-    fn read_json(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
-        Ok(Self::new(
-            name,
-            named(py, name, |warnings| formats::read_json(file, warnings))?,
-        ))
-    }
-
-    #[staticmethod]
-    fn read_sentencepiece(py: Python, name: &str, file: &[u8]) -> PyResult<Self> {
-        Ok(Self::new(
-            name,
-            named(py, name, |_| formats::sentencepiece::read(file))?,
-        ))
-    }
-
-    /// `vocab` is the name and content of a `vocab.json`.
-    #[staticmethod]
-    fn read_merges(py: Python, name: &str, file: &[u8], vocab: Option<(String, Bound<PyBytes>)>) -> PyResult<Self> {
-        let read_vocab = |name: &str, file: &[u8]| named(py, name, |_| formats::merges::read_vocab_json(file));
-        let vocab = vocab
-            .map(|(name, file)| read_vocab(&name, file.as_bytes()))
-            .transpose()?;
-        Ok(Self::new(
-            name,
-            named(py, name, |warnings| formats::merges::read(file, vocab, warnings))?,
-        ))
-    }
-
-    /// `tokens` names the unknown, class, separator, padding and mask tokens, where they are not the usual ones.
-    #[staticmethod]
-    fn read_wordpiece(
+    #[pyo3(signature = (name, file, vocab = None, config = None, lowercase = None))]
+    fn open(
         py: Python,
         name: &str,
         file: &[u8],
+        vocab: Option<VocabFile>,
+        config: Option<&Bound<PyDict>>,
         lowercase: Option<bool>,
-        strip_accents: Option<bool>,
-        handle_chinese_chars: bool,
-        tokens: [Option<String>; 5],
     ) -> PyResult<Self> {
-        let rules = lowercase.map(|lowercase| BertRules {
-            clean_text: true,
-            handle_chinese_chars,
-            strip_accents,
+        let settings = config.into_iter().flatten();
+        let extras = Extras {
+            vocab: read_vocab(vocab)?,
+            config: Config(
+                settings
+                    .map(|(key, value)| (key.to_string(), setting(&value)))
+                    .collect(),
+            ),
             lowercase,
-        });
-        let names = std::array::from_fn(|nth| tokens[nth].as_deref().unwrap_or(formats::wordpiece::USUAL_NAMES[nth]));
-        Ok(Self::new(
-            name,
-            named(py, name, |warnings| {
-                formats::wordpiece::read(file, rules, names, warnings)
-            })?,
-        ))
+        };
+        let spec = named(py, name, |warnings| formats::open(file, extras, warnings))?;
+        Ok(Self::new(name, spec))
     }
 
-    fn set_pattern(&mut self, pattern: &str, special: &Bound<PyDict>) -> PyResult<()> {
-        self.spec = Some(with_pattern(self.take()?.vocab, pattern, special_tokens(special)?));
+    #[staticmethod]
+    fn read_merges(py: Python, name: &str, file: &[u8], vocab: Option<VocabFile>) -> PyResult<Self> {
+        let vocab = read_vocab(vocab)?;
+        let spec = named(py, name, |warnings| formats::merges::read(file, vocab, warnings))?;
+        Ok(Self::new(name, spec))
+    }
+
+    /// Whether these are ranks that still need `set_pattern`.
+    fn lacks_pattern(&mut self) -> PyResult<bool> {
+        Ok(self.get()?.rank_pattern() == Some(""))
+    }
+
+    fn set_pattern(&mut self, pat_str: &str, special_tokens: &Bound<PyDict>) -> PyResult<()> {
+        let special = self::special_tokens(special_tokens)?;
+        let ranks = self.take()?.vocab;
+        self.spec = Some(with_pattern(ranks, pat_str, special));
         Ok(())
     }
 
@@ -208,12 +248,11 @@ impl Spec {
     /// In the order of `Encoding._roles`. A role given as None stays as it is.
     fn set_roles(&mut self, ids: [Option<u32>; 4]) -> PyResult<()> {
         let roles = &mut self.get()?.roles;
-        for (role, id) in [&mut roles.bos, &mut roles.eos, &mut roles.pad, &mut roles.unk]
-            .into_iter()
-            .zip(ids)
-        {
-            *role = id.or(*role);
-        }
+        let [bos, eos, pad, unk] = ids;
+        roles.bos = bos.or(roles.bos);
+        roles.eos = eos.or(roles.eos);
+        roles.pad = pad.or(roles.pad);
+        roles.unk = unk.or(roles.unk);
         Ok(())
     }
 

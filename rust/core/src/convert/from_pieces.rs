@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::merges::last_steps;
-use crate::error::{Result, quote, unsupported};
+use crate::error::{Error, Result, quote, unsupported};
 use crate::model::bpe::HeapMerger;
 use crate::spec::{
     AddedToken, Algorithm, Behavior, Bpe, Decoder, Merge, Model, Normalizer, Pattern, PieceKind, PreTokenizer,
-    SPACE_MARK, SentencePiece, Spec, Syntax, Unigram,
+    SPACE_MARK, SentencePiece, Spec, Syntax, TextRules, Unigram,
 };
 use crate::tokenizer::Tokenizer;
 use crate::vocab::Vocab;
@@ -18,122 +18,175 @@ use crate::vocab::Vocab;
 /// this add up exactly in both, and both choose the same split.
 pub const SCORE_STEP: f32 = 1.0 / 128.0;
 const LARGEST_SCORE: f32 = 100.0;
-/// tokenizers looks for `<s>` and `<0x41>` in text as for any piece. With this score they lose to their characters.
+/// tokenizers looks for `<s>` and `<0x41>` in text as for any token. With this score they lose to their characters.
 pub const NEVER_CHOSEN: f64 = -1e6;
 
 pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
-    let (spec, rules) = (tokenizer.spec(), &model.normalizer);
-    let piece = |index: u32| spec.vocab.get_str(index).unwrap_or_default();
-    let of_kind = |kind: PieceKind| (0..spec.vocab.end()).filter(move |&index| model.kinds[index as usize] == kind);
-    let refuse = |reason: &str| Err(unsupported!("{reason}: save it as a .model"));
-    if !rules.charsmap.is_empty()
-        || model
-            .denormalizer
-            .as_ref()
-            .is_some_and(|rules| !rules.charsmap.is_empty())
-    {
-        return refuse("tokenizers applies a SentencePiece character map in another way, which gives other IDs");
-    }
-    if rules.remove_extra_whitespaces || !rules.escape_whitespaces || model.space_as_suffix {
-        return refuse("we convert a SentencePiece model only if it keeps each space, as a \"▁\" before the word");
-    }
-    // An added token can stand for such a piece, unless the dummy space would be put before its content too.
-    let takes_user_pieces = model.algorithm == Algorithm::Bpe && !rules.add_dummy_prefix;
-    let user_defined =
-        of_kind(PieceKind::UserDefined).filter(|&index| !takes_user_pieces || piece(index).contains(' '));
-    if let Some(index) = user_defined.chain(of_kind(PieceKind::Unused)).next() {
-        return refuse(&format!(
-            "tokenizers has no match for a user-defined or unused piece, such as {}",
-            quote(piece(index))
-        ));
-    }
-    let alphabet: BTreeSet<char> = of_kind(PieceKind::Normal)
-        .filter_map(|index| only_char(piece(index)))
-        .collect();
-    let is_spelled = |index: &u32| piece(*index).chars().all(|c| alphabet.contains(&c));
-    if let Some(index) = of_kind(PieceKind::Normal).find(|index| !is_spelled(index)) {
-        return refuse(&format!(
-            "the piece {} has a character that is not a piece",
-            quote(piece(index))
-        ));
-    }
+    let spec = tokenizer.spec();
+    let tokens = Tokens::new(&spec.vocab, model);
+    check_text_rules(model)?;
+    tokens.check()?;
 
-    let (mark, unk) = (SPACE_MARK.to_string(), of_kind(PieceKind::Unknown).next());
-    let replace = |from: &str, to: &str| (Pattern::String(from.into()), to.to_owned());
-    let (mut converted, (pattern, content)) = (spec.clone(), replace(" ", &mark));
-    converted.normalizers.extend(
-        rules
-            .add_dummy_prefix
-            .then(|| Normalizer::Prepend { prepend: mark.clone() }),
-    );
-    converted.normalizers.push(Normalizer::Replace { pattern, content });
-    let (pattern, content) = replace(&mark, " ");
-    let strip = rules.add_dummy_prefix.then_some(Decoder::Strip {
-        content: ' ',
-        start: 1,
-        stop: 0,
-    });
-    let decoders = [
-        Decoder::Replace { pattern, content },
-        Decoder::ByteFallback,
-        Decoder::Fuse,
-    ];
-    converted.decoders = Some(decoders.into_iter().chain(strip).collect());
-    converted
-        .added
-        .extend(of_kind(PieceKind::UserDefined).map(|id| AddedToken {
+    let mut converted = spec.clone();
+    converted.normalizers.extend(normalizers(&model.normalizer));
+    converted.decoders = Some(decoders(&model.normalizer));
+    for id in tokens.of_kind(PieceKind::UserDefined) {
+        converted.added.push(AddedToken {
             special: false,
             normalized: true,
-            ..AddedToken::special(piece(id).into(), id)
-        }));
-
+            ..AddedToken::special(tokens.spelling(id).into(), id)
+        });
+    }
+    let unk = tokens.of_kind(PieceKind::Unknown).next();
     let byte_fallback = model.byte_fallback;
-    converted.model = match model.algorithm {
+    match model.algorithm {
         Algorithm::Bpe => {
-            let merges = merges_in_order(tokenizer, model)?;
-            Model::Bpe(Bpe {
-                merges,
+            converted.model = Model::Bpe(Bpe {
+                merges: merges_in_order(tokenizer, model)?,
                 unk,
                 fuse_unk: true,
                 byte_fallback,
                 ..Bpe::default()
-            })
+            });
         }
         Algorithm::Unigram => {
-            let is_exact = |score: f32| score % SCORE_STEP == 0.0 && score.abs() <= LARGEST_SCORE;
-            if !of_kind(PieceKind::Normal).all(|index| is_exact(model.scores[index as usize])) {
-                return refuse(
-                    "tokenizers rounds the sums of these Unigram scores in another way, which gives other IDs",
-                );
-            }
-            if !(0..spec.vocab.end()).all(|index| is_spelled(&index)) {
-                converted
-                    .pre_tokenizers
-                    .push(isolate_unknowns(&alphabet, byte_fallback));
-            }
-            let score = |(&score, &kind): (&f32, _)| {
-                if kind == PieceKind::Normal {
-                    score.into()
-                } else {
-                    NEVER_CHOSEN
-                }
-            };
-            let scores = model.scores.iter().zip(&model.kinds).map(score).collect();
-            Model::Unigram(Unigram {
+            let scores = unigram_scores(model)?;
+            converted.model = Model::Unigram(Unigram {
                 scores,
                 unk,
                 byte_fallback,
-            })
+            });
+            if !(0..spec.vocab.end()).all(|index| tokens.is_in_alphabet(index)) {
+                converted
+                    .pre_tokenizers
+                    .push(isolate_unknowns(&tokens.alphabet, byte_fallback));
+            }
         }
-    };
+    }
     Ok(converted)
 }
 
-fn only_char(piece: &str) -> Option<char> {
-    piece.chars().next().filter(|c| c.len_utf8() == piece.len())
+fn refusal(reason: &str) -> Error {
+    unsupported!("{reason}: save it as a .model")
 }
 
-/// No score makes `<0x41>` lose to a split with an unknown character in it. No true piece has such a character, so
+struct Tokens<'a> {
+    vocab: &'a Vocab,
+    model: &'a SentencePiece,
+    /// The characters that are normal tokens.
+    alphabet: BTreeSet<char>,
+}
+
+impl<'a> Tokens<'a> {
+    fn new(vocab: &'a Vocab, model: &'a SentencePiece) -> Self {
+        let normal = (0..vocab.end()).filter(|&index| model.kinds[index as usize] == PieceKind::Normal);
+        let alphabet = normal.filter_map(|index| only_char(vocab.get_str(index)?)).collect();
+        Self { vocab, model, alphabet }
+    }
+
+    fn spelling(&self, index: u32) -> &'a str {
+        self.vocab.get_str(index).unwrap_or_default()
+    }
+
+    fn of_kind(&self, kind: PieceKind) -> impl Iterator<Item = u32> {
+        (0..self.vocab.end()).filter(move |&index| self.model.kinds[index as usize] == kind)
+    }
+
+    fn is_in_alphabet(&self, index: u32) -> bool {
+        self.spelling(index).chars().all(|c| self.alphabet.contains(&c))
+    }
+
+    fn check(&self) -> Result<()> {
+        // An added token can stand for a user-defined one, unless the dummy space would be put before it too.
+        let takes_added = self.model.algorithm == Algorithm::Bpe && !self.model.normalizer.add_dummy_prefix;
+        let user_defined = self.of_kind(PieceKind::UserDefined);
+        let unmatched = user_defined.filter(|&index| !takes_added || self.spelling(index).contains(' '));
+        if let Some(index) = unmatched.chain(self.of_kind(PieceKind::Unused)).next() {
+            let token = quote(self.spelling(index));
+            return Err(refusal(&format!(
+                "tokenizers has no match for a user-defined or unused piece, such as {token}"
+            )));
+        }
+        if let Some(index) = self
+            .of_kind(PieceKind::Normal)
+            .find(|&index| !self.is_in_alphabet(index))
+        {
+            let token = quote(self.spelling(index));
+            return Err(refusal(&format!(
+                "the piece {token} has a character that is not a piece"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn check_text_rules(model: &SentencePiece) -> Result<()> {
+    let rules = &model.normalizer;
+    let maps_characters = |rules: &TextRules| !rules.charsmap.is_empty();
+    if maps_characters(rules) || model.denormalizer.as_ref().is_some_and(maps_characters) {
+        return Err(refusal(
+            "tokenizers applies a SentencePiece character map in another way, which gives other IDs",
+        ));
+    }
+    if rules.remove_extra_whitespaces || !rules.escape_whitespaces || model.space_as_suffix {
+        return Err(refusal(
+            "we convert a SentencePiece model only if it keeps each space, as a \"▁\" before the word",
+        ));
+    }
+    Ok(())
+}
+
+fn normalizers(rules: &TextRules) -> Vec<Normalizer> {
+    let mut stages = Vec::new();
+    if rules.add_dummy_prefix {
+        stages.push(Normalizer::Prepend {
+            prepend: SPACE_MARK.into(),
+        });
+    }
+    stages.push(Normalizer::Replace {
+        pattern: Pattern::String(" ".into()),
+        content: SPACE_MARK.into(),
+    });
+    stages
+}
+
+fn decoders(rules: &TextRules) -> Vec<Decoder> {
+    let unmark = Decoder::Replace {
+        pattern: Pattern::String(SPACE_MARK.into()),
+        content: " ".into(),
+    };
+    let mut stages = vec![unmark, Decoder::ByteFallback, Decoder::Fuse];
+    if rules.add_dummy_prefix {
+        stages.push(Decoder::Strip {
+            content: ' ',
+            start: 1,
+            stop: 0,
+        });
+    }
+    stages
+}
+
+fn unigram_scores(model: &SentencePiece) -> Result<Vec<f64>> {
+    let mut scores = Vec::with_capacity(model.scores.len());
+    for (&score, &kind) in model.scores.iter().zip(&model.kinds) {
+        if kind != PieceKind::Normal {
+            scores.push(NEVER_CHOSEN);
+        } else if score % SCORE_STEP == 0.0 && score.abs() <= LARGEST_SCORE {
+            scores.push(score.into());
+        } else {
+            return Err(refusal(
+                "tokenizers rounds the sums of these Unigram scores in another way, which gives other IDs",
+            ));
+        }
+    }
+    Ok(scores)
+}
+
+fn only_char(token: &str) -> Option<char> {
+    token.chars().next().filter(|c| c.len_utf8() == token.len())
+}
+
+/// No score makes `<0x41>` lose to a split with an unknown character in it. No normal token has such a character, so
 /// cutting around those changes nothing else.
 fn isolate_unknowns(alphabet: &BTreeSet<char>, byte_fallback: bool) -> PreTokenizer {
     let codes: Vec<u32> = alphabet.iter().map(|&c| c.into()).collect();
@@ -148,17 +201,20 @@ fn isolate_unknowns(alphabet: &BTreeSet<char>, byte_fallback: bool) -> PreTokeni
     }
 }
 
-/// Of pieces with one score, sentencepiece makes the leftmost first, which a list of merges cannot say. But Llama's
+/// Of tokens with one score, sentencepiece makes the leftmost first, which a list of merges cannot say. But Llama's
 /// runs of spaces tie, and there the leftmost run grows as far as it can: the same as putting the longest first.
 fn merges_in_order(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Vec<Merge>> {
-    let (vocab, all) = (&tokenizer.spec().vocab, tokenizer.merges().unwrap_or_default());
+    let vocab = &tokenizer.spec().vocab;
+    let all = tokenizer.merges().unwrap_or_default();
     let score = |merge: &Merge| model.scores[merge.product as usize];
     let ranks: Vec<u32> = all
         .chunk_by(|a, b| score(a) == score(b))
         .zip(0..)
         .flat_map(|(tied, rank)| vec![rank; tied.len()])
         .collect();
-    let (mut merges, mut parts) = (last_steps(&all, vocab, |nth| ranks[nth]), HashSet::default());
+    let mut merges = last_steps(&all, vocab, |nth| ranks[nth]);
+    // The tokens that merges with a better score join.
+    let mut parts = HashSet::default();
     for tied in merges.chunk_by_mut(|a, b| score(a) == score(b)) {
         tied.sort_by_key(|merge| std::cmp::Reverse(vocab.get(merge.product).map(<[u8]>::len)));
         if tied.len() > 1 && (tied.iter().any(|merge| parts.contains(&merge.product)) || !runs_agree(tied, vocab)) {
@@ -173,11 +229,12 @@ fn merges_in_order(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Vec<M
 }
 
 /// Whether `tied` only builds runs of one character, and gives the same tokens in its own order as leftmost first.
-/// Both ways eat a run from the left and reach back by one token at most, so a few tokens' length shows all they do.
+/// Both orders work through a run from the left, and a step changes at most the token before it. So if they agree on
+/// runs up to a few tokens long, they agree on all.
 fn runs_agree(tied: &[Merge], vocab: &Vocab) -> bool {
     const LONGEST_TRIED: usize = 64;
     let unit = tied[tied.len() - 1].left;
-    let longest = vocab.get_str(tied[0].product).map_or(0, |piece| piece.chars().count());
+    let longest = vocab.get_str(tied[0].product).map_or(0, |token| token.chars().count());
     if longest > LONGEST_TRIED || tied.len() >= longest {
         return false;
     }

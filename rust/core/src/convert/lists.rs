@@ -1,18 +1,16 @@
 //! The formats that are only lists of tokens. Their readers supply the rest: a pattern, special tokens, letter case.
 
-use std::fmt::Write;
-
 use foldhash::HashSet;
 
 use super::merges::{first_unreachable, last_steps};
-use super::to_json::from_ranks;
+use super::to_json::{from_ranks, is_read_as_other_bytes};
 use super::tokens::enlist_added;
 use crate::byte_alphabet::unspell;
 use crate::error::{Result, invalid, quote, unsupported};
-use crate::formats::huggingface::VocabMap;
-use crate::formats::wordpiece::USUAL_NAMES;
+use crate::formats::vocab_json::VocabMap;
+use crate::formats::wordpiece::SPECIAL_TOKENS;
 use crate::formats::{Warnings, ranks};
-use crate::spec::{Behavior, Bpe, ByteLevel, Merge, Model, Normalizer, Pattern, PreTokenizer, Spec};
+use crate::spec::{Behavior, Bpe, ByteLevel, Decoder, Merge, Model, Normalizer, Pattern, PreTokenizer, Spec};
 use crate::split::known;
 use crate::tokenizer::Tokenizer;
 use crate::vocab::{Vocab, VocabBuilder};
@@ -48,14 +46,15 @@ fn byte_level_model(spec: &Spec) -> Result<&Bpe> {
     if !spec.normalizers.is_empty() || !spec.pre_tokenizers.iter().all(keeps_text) {
         return Err(unsupported!("it normalizes text or adds a space before it: {WAY_OUT}"));
     }
-    refuse_ordinary_added(spec).map(|()| model)
+    refuse_ordinary_added(spec)?;
+    Ok(model)
 }
 
 fn added_ids(spec: &Spec) -> HashSet<u32> {
     spec.added.iter().map(|token| token.id).collect()
 }
 
-fn first_unreachable_word<'a>(spec: &'a Spec, steps: &[Merge]) -> Option<&'a str> {
+fn first_unreachable_token<'a>(spec: &'a Spec, steps: &[Merge]) -> Option<&'a str> {
     let added = added_ids(spec);
     first_unreachable(steps, &spec.vocab, |index| added.contains(&spec.vocab.id_of(index)))
 }
@@ -63,7 +62,8 @@ fn first_unreachable_word<'a>(spec: &'a Spec, steps: &[Merge]) -> Option<&'a str
 pub fn rank_file(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
     let spec = tokenizer.spec();
     if matches!(spec.model, Model::Ranks) {
-        return refuse_ordinary_added(spec).map(|()| ranks::write(&spec.vocab).into());
+        refuse_ordinary_added(spec)?;
+        return Ok(ranks::write(&spec.vocab).into());
     }
     let model = byte_level_model(spec)?;
     let has_one_pattern = match &spec.pre_tokenizers[..] {
@@ -84,15 +84,18 @@ pub fn rank_file(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
         ));
     }
     let steps = last_steps(&model.merges, &spec.vocab, |nth| nth as u32);
-    if let Some(token) = first_unreachable_word(spec, &steps).filter(|_| !model.ignore_merges) {
+    if let Some(token) = first_unreachable_token(spec, &steps).filter(|_| !model.ignore_merges) {
         return Err(unsupported!(
             "no merge makes the token {}, but tiktoken would use it: {WAY_OUT}",
             quote(token)
         ));
     }
-    let (mut builder, mut bytes, added) = (VocabBuilder::default(), Vec::new(), added_ids(spec));
+    let mut builder = VocabBuilder::default();
+    let mut bytes = Vec::new();
+    let added = added_ids(spec);
     let made: HashSet<u32> = steps.iter().map(|merge| merge.product).collect();
-    for (index, id) in spec.vocab.iter().map(|(index, _)| (index, spec.vocab.id_of(index))) {
+    for (index, _) in spec.vocab.iter() {
+        let id = spec.vocab.id_of(index);
         bytes.clear();
         let is_bytes = unspell(spec.vocab.get_str(index).unwrap_or_default(), &mut bytes);
         if is_bytes && (!added.contains(&id) || bytes.len() == 1 || made.contains(&index)) {
@@ -107,7 +110,8 @@ pub fn rank_file(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
                 .map(|merge| [merge.left, merge.right].map(|index| vocab.id_of(index))),
         )
     };
-    let (ranks, converted) = (&as_ranks.spec().vocab, from_ranks(&as_ranks)?);
+    let ranks = &as_ranks.spec().vocab;
+    let converted = from_ranks(&as_ranks)?;
     match &converted.model {
         Model::Bpe(ranked) if by_id(&ranked.merges, ranks) == by_id(&steps, &spec.vocab) => {
             Ok(ranks::write(ranks).into())
@@ -129,11 +133,20 @@ pub fn merges_and_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Resul
     enlist_added(&mut spec)?;
     let model = byte_level_model(&spec)?;
     if model.ignore_merges
-        && let Some(token) = first_unreachable_word(&spec, &last_steps(&model.merges, &spec.vocab, |nth| nth as u32))
+        && let Some(token) = first_unreachable_token(&spec, &last_steps(&model.merges, &spec.vocab, |nth| nth as u32))
     {
         return Err(unsupported!(
             "it uses the token {}, which no merge makes: {WAY_OUT}",
             quote(token)
+        ));
+    }
+    // With no other decoder than the readers' own, the tokenizer already decodes as they will.
+    if !matches!(spec.decoders.as_deref(), Some([Decoder::ByteLevel(_)]))
+        && let Some(token) = spec.added.iter().find(|token| is_read_as_other_bytes(&token.content))
+    {
+        return Err(unsupported!(
+            "its readers would decode the token {} as other text: {WAY_OUT}",
+            quote(&token.content)
         ));
     }
     let mut merges = String::from("#version: 0.2\n");
@@ -146,13 +159,17 @@ pub fn merges_and_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Resul
                 quote(right)
             ));
         }
-        let _ = writeln!(merges, "{left} {right}");
+        merges.extend([left, " ", right, "\n"]);
     }
     if !matches!(
         spec.pre_tokenizers[..],
         [PreTokenizer::ByteLevel(ByteLevel { use_regex: true, .. })]
     ) {
-        warnings.push("the format holds no split pattern, and its readers assume GPT-2's, which this encoding does not use: give them its own, or save a tokenizer.json".into());
+        warnings.push(
+            "the format holds no split pattern, and its readers assume GPT-2's, which this encoding does not \
+             use: give them its own, or save a tokenizer.json"
+                .into(),
+        );
     }
     Ok([
         merges.into(),
@@ -193,7 +210,8 @@ pub fn wordpiece_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Result
         }
         file.extend([token, "\n"]);
     }
-    if let Some(token) = spec.added.iter().find(|token| !USUAL_NAMES.contains(&&*token.content)) {
+    let usual_names = SPECIAL_TOKENS.map(|(_, name)| name);
+    if let Some(token) = spec.added.iter().find(|token| !usual_names.contains(&&*token.content)) {
         warnings.push(format!(
             "the format does not mark {} as special: tell its readers, or save a tokenizer.json",
             quote(&token.content)

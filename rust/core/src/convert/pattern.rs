@@ -16,20 +16,24 @@ pub fn in_oniguruma(pattern: &str) -> Result<String> {
             .map(|tree| tree.expr)
             .map_err(|error| invalid!("{error}"))
     };
-    match tree(&rewritten)? == tree(&in_our_syntax(&rewritten, Syntax::Oniguruma)?)? {
-        true => Ok(rewritten),
-        false => Err(unsupported!(
+    if tree(&rewritten)? != tree(&in_our_syntax(&rewritten, Syntax::Oniguruma)?)? {
+        return Err(unsupported!(
             "the pattern {} would mean something else to tokenizers",
             quote(pattern)
-        )),
+        ));
     }
+    Ok(rewritten)
 }
 
 /// The same pattern to our engine, with other words for what the two engines are known to read differently.
 fn without_differences(pattern: &str) -> String {
-    let (mut out, mut rest) = (String::new(), pattern);
-    // Where the last thing that could be repeated starts, and where each open group does.
-    let (mut atom, mut groups, mut class_depth) = (0, Vec::new(), 0);
+    let mut out = String::new();
+    let mut rest = pattern;
+    // Where in `out` the last thing that could be repeated starts.
+    let mut atom = 0;
+    // Where each open group starts.
+    let mut groups = Vec::new();
+    let mut class_depth = 0;
     while let Some(c) = rest.chars().next() {
         let token = match rest.as_bytes() {
             [b'\\', b'p' | b'P' | b'x', b'{', ..] => rest.split_inclusive('}').next().unwrap_or(rest),
@@ -57,7 +61,9 @@ fn without_differences(pattern: &str) -> String {
             // To Oniguruma, `{1,3}+` repeats the repeat.
             (_, 0) if c == '{' && token.len() > 1 && rest.starts_with('+') && is_repeat(&out[atom..], token) => {
                 out.insert_str(atom, "(?>");
-                (out, rest) = (out + token + ")", &rest[1..]);
+                out += token;
+                out += ")";
+                rest = &rest[1..];
             }
             _ => out += token,
         }

@@ -10,22 +10,17 @@ use crate::tokenizer::Tokenizer;
 
 pub fn sentencepiece_model(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
     let spec = tokenizer.spec();
-    let differs =
-        || unsupported!("sentencepiece would not split text as this encoding does: save it as a tokenizer.json");
     match &spec.model {
         Model::SentencePiece(_) => write(spec),
         model if spec.spells_bytes() || matches!(model, Model::Ranks | Model::WordPiece(_)) => {
             Err(unsupported!("it is neither Unigram nor character-level BPE"))
         }
-        _ => {
-            let pieces = guess_pieces(spec).and_then(|guess| Tokenizer::new(guess).ok());
-            write(
-                pieces
-                    .filter(|pieces| converts_back(pieces, spec))
-                    .ok_or_else(differs)?
-                    .spec(),
-            )
-        }
+        _ => match guess_pieces(spec).map(Tokenizer::new) {
+            Some(Ok(guess)) if converts_back(&guess, spec) => write(guess.spec()),
+            _ => Err(unsupported!(
+                "sentencepiece would not split text as this encoding does: save it as a tokenizer.json"
+            )),
+        },
     }
 }
 
@@ -49,16 +44,20 @@ fn guess_pieces(spec: &Spec) -> Option<Spec> {
         }
         _ => return None,
     };
-    let kind = |(index, piece): (u32, &[u8])| match () {
-        () if unk == Some(index) => PieceKind::Unknown,
-        () if byte_fallback && fallback_byte(piece).is_some() => PieceKind::Byte,
-        () => PieceKind::Normal,
+    let kind = |(index, token): (u32, &[u8])| {
+        if unk == Some(index) {
+            PieceKind::Unknown
+        } else if byte_fallback && fallback_byte(token).is_some() {
+            PieceKind::Byte
+        } else {
+            PieceKind::Normal
+        }
     };
     let mut kinds: Vec<PieceKind> = spec.vocab.iter().map(kind).collect();
     for token in &spec.added {
         *kinds.get_mut(token.id as usize)? = PieceKind::Control;
     }
-    let is_loadable = |(_, piece): (u32, &[u8])| !piece.is_empty() && !piece.contains(&0);
+    let is_loadable = |(_, token): (u32, &[u8])| !token.is_empty() && !token.contains(&0);
     if spec.vocab.max_id()? as usize + 1 != kinds.len() || !spec.vocab.iter().all(is_loadable) {
         return None;
     }
@@ -89,8 +88,10 @@ fn converts_back(pieces: &Tokenizer, spec: &Spec) -> bool {
         _ => false,
     };
     same_model
-        && (&back.normalizers, &back.pre_tokenizers) == (&spec.normalizers, &spec.pre_tokenizers)
-        && (&back.added, &back.framing.single) == (&spec.added, &spec.framing.single)
+        && back.normalizers == spec.normalizers
+        && back.pre_tokenizers == spec.pre_tokenizers
+        && back.added == spec.added
+        && back.framing.single == spec.framing.single
 }
 
 impl SentencePiece {
@@ -119,6 +120,7 @@ impl SentencePiece {
             space_as_suffix: false,
             normalizer,
             denormalizer: None,
+            trainer_spec: Vec::new(),
         }
     }
 }

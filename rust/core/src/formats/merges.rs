@@ -2,8 +2,9 @@
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::huggingface::read_vocab;
-use super::{Warnings, as_text, conventional_roles, filled_lines, warn_of_missing_letters};
+use super::roles::conventional_roles;
+use super::text::{as_text, filled_lines};
+use super::warnings::{Warnings, warn_of_missing_letters};
 use crate::byte_alphabet;
 use crate::error::{Result, invalid, quote};
 use crate::spec::{AddedToken, Bpe, ByteLevel, Decoder, Merge, Model, PreTokenizer, Spec};
@@ -23,7 +24,9 @@ pub(super) fn resolve<'a>(
     warnings: &mut Warnings,
 ) -> Result<Vec<Merge>> {
     let mut seen = HashMap::with_capacity(pairs.size_hint().0);
-    let (mut merges, mut joined, mut repeat) = (Vec::new(), Vec::new(), None);
+    let mut merges = Vec::new();
+    let mut joined = Vec::new();
+    let mut has_warned = false;
     for (number, left, right) in pairs {
         joined.clear();
         joined.extend_from_slice(left.as_bytes());
@@ -43,21 +46,17 @@ pub(super) fn resolve<'a>(
         }
         if let Some(earlier) = seen.insert((merge.left, merge.right), merges.len()) {
             merges[earlier] = None;
-            repeat.get_or_insert_with(|| {
-                format!(
-                    "{place} {number}: the merge {} is there twice, and the later rank wins",
-                    quote([left, right].join(" "))
-                )
-            });
+            if !has_warned {
+                let merge = quote([left, right].join(" "));
+                warnings.push(format!(
+                    "{place} {number}: the merge {merge} is there twice, and the later rank wins"
+                ));
+                has_warned = true;
+            }
         }
         merges.push(Some(merge));
     }
-    warnings.extend(repeat);
     Ok(merges.into_iter().flatten().collect())
-}
-
-pub fn read_vocab_json(file: &[u8]) -> Result<Vocab> {
-    read_vocab(&as_text(file)?)
 }
 
 /// With no vocabulary the IDs are GPT-2's: the bytes, then the merges in order, then `<|endoftext|>`.
@@ -72,16 +71,19 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
         .chain(pairs.iter().map(|(_, left, right)| [*left, right].concat()))
         .collect();
     let is_made: HashSet<&str> = made.iter().map(String::as_str).collect();
-    let mut parts = pairs
-        .iter()
-        .flat_map(|&(number, left, right)| [(number, left), (number, right)]);
-    if let Some((number, part)) = parts.find(|(_, part)| !is_made.contains(part)) {
-        return Err(invalid!(
-            "line {number}: {} is not a byte and no merge makes it, so a line is missing or these are not byte-level merges",
-            quote(part)
-        ));
+    for &(number, left, right) in &pairs {
+        if let Some(part) = [left, right].into_iter().find(|part| !is_made.contains(part)) {
+            return Err(invalid!(
+                "line {number}: {} is not a byte and no merge makes it, so a line is missing or these are not \
+                 byte-level merges",
+                quote(part)
+            ));
+        }
     }
-    let vocab = vocab.map_or_else(|| number_in_order(&made, &pairs), Ok)?;
+    let vocab = match vocab {
+        Some(vocab) => vocab,
+        None => number_in_order(&made, &pairs)?,
+    };
     let merges = resolve(pairs.iter().copied(), &vocab, "", "line", warnings)?;
     warn_of_missing_letters(&vocab, warnings);
 
@@ -122,7 +124,9 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
 
 fn read_pairs(text: &str) -> Result<Vec<Pair<'_>>> {
     let mut lines = filled_lines(text).peekable();
-    lines.next_if(|(_, line)| line.starts_with("#version"));
+    if lines.peek().is_some_and(|(_, line)| line.starts_with("#version")) {
+        lines.next();
+    }
     let split = |(number, line)| match str::split_ascii_whitespace(line).collect::<Vec<_>>()[..] {
         [left, right] => Ok((number, left, right)),
         _ => Err(invalid!(
@@ -137,18 +141,17 @@ fn read_pairs(text: &str) -> Result<Vec<Pair<'_>>> {
 fn number_in_order(made: &[String], pairs: &[Pair]) -> Result<Vocab> {
     let end = Some(END_OF_TEXT).filter(|end| !made.iter().any(|token| token == end));
     let vocab = Vocab::from_tokens(made.iter().map(String::as_str).chain(end))?;
-    match vocab
-        .first_repeat()
-        .map(|indexes| indexes.map(|index| pairs[index as usize - 256].0))
-    {
-        Some([first, second]) => Err(invalid!(
+    if let Some(indexes) = vocab.first_repeat() {
+        let [first, second] = indexes.map(|index| pairs[index as usize - 256].0);
+        return Err(invalid!(
             "line {second}: line {first} already makes this token, so the IDs are unclear: pass vocab="
-        )),
-        None => Ok(vocab),
+        ));
     }
+    Ok(vocab)
 }
 
-/// A long token is passed over, because the search is quadratic and serves only a warning.
+/// Whether `token` is two of `parts` joined. A long one is passed over, because
+/// the search is quadratic and serves only a warning.
 fn is_two_of(parts: &HashSet<&str>, token: &str) -> bool {
     token.len() < 256
         && token

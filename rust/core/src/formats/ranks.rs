@@ -5,10 +5,12 @@ use std::fmt::Write;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Warnings, as_text, filled_lines, warn_of_missing_bytes};
+use super::text::{as_text, filled_lines};
+use super::warnings::{Warnings, warn_of_missing_bytes};
 use crate::error::{Result, invalid, quote};
 use crate::vocab::{Vocab, VocabBuilder};
 
+/// Gives the rank, and leaves the token's bytes in `token`.
 pub(super) fn parse_line(line: &str, token: &mut Vec<u8>) -> Option<u32> {
     let mut fields = line.split_ascii_whitespace();
     let (Some(encoded), Some(rank), None) = (fields.next(), fields.next(), fields.next()) else {
@@ -24,7 +26,10 @@ pub(super) fn parse_line(line: &str, token: &mut Vec<u8>) -> Option<u32> {
 
 pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
     let text = as_text(file)?;
-    let (mut builder, mut token, mut lines) = (VocabBuilder::default(), Vec::new(), Vec::new());
+    let mut builder = VocabBuilder::default();
+    let mut token = Vec::new();
+    // Each token's rank and the number of its line, for messages.
+    let mut lines = Vec::new();
     for (number, line) in filled_lines(&text) {
         let expected = || {
             invalid!(
@@ -51,7 +56,7 @@ pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
             first.min(second)
         ));
     }
-    warn_of_missing_bytes(|byte| ranks.find([byte]).is_some(), "cannot be encoded", warnings);
+    warn_of_missing_bytes(&ranks, warnings);
     Ok(ranks)
 }
 
@@ -60,12 +65,10 @@ pub fn write(ranks: &Vocab) -> String {
     let mut file = String::new();
     for (index, token) in ranks.iter() {
         BASE64_STANDARD.encode_string(token, &mut file);
-        let _ = writeln!(
-            file,
-            "{} {}",
-            if token.is_empty() { "=" } else { "" },
-            ranks.id_of(index)
-        );
+        if token.is_empty() {
+            file.push('=');
+        }
+        writeln!(file, " {}", ranks.id_of(index)).expect("a String takes any write");
     }
     file
 }

@@ -5,7 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use foldhash::HashSet;
 use serde::Deserialize;
 
-use super::{Warnings, conventional_roles, warn_of_missing_bytes};
+use super::json::parse;
+use super::roles::conventional_roles;
+use super::warnings::{Warnings, warn_of_missing_bytes};
 use crate::error::{Result, invalid, quote};
 use crate::spec::Spec;
 use crate::vocab::{Vocab, VocabBuilder};
@@ -47,8 +49,9 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
         config,
         vocab,
         special_tokens,
-    } = serde_json::from_str(json).map_err(|error| invalid!("{error}"))?;
-    let (size, special_count) = (config.default_vocab_size, config.default_num_special_tokens);
+    } = parse(json)?;
+    let size = config.default_vocab_size;
+    let special_count = config.default_num_special_tokens;
     if special_count > MAX_SPECIAL {
         return Err(invalid!(
             "it claims {special_count} special tokens, which is over the limit of {MAX_SPECIAL}"
@@ -64,7 +67,7 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
             )
         })?;
     let ranks = read_ranks(used, special_count)?;
-    warn_of_missing_bytes(|byte| ranks.find([byte]).is_some(), "cannot be encoded", warnings);
+    warn_of_missing_bytes(&ranks, warnings);
     let names = special_names(special_tokens, special_count)?;
     let mut spec = Spec::from_ranks(ranks, &config.pattern, names.into_iter().zip(0..));
     spec.roles = conventional_roles(&spec);
@@ -74,14 +77,10 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
 fn read_ranks(tokens: &[Token], first_id: u32) -> Result<Vocab> {
     let mut builder = VocabBuilder::default();
     for (token, rank) in tokens.iter().zip(0..) {
-        let bytes = BASE64_STANDARD
-            .decode(&token.token_bytes)
-            .ok()
-            .filter(|_| token.rank == rank);
-        builder.push(
-            &bytes.ok_or_else(|| invalid!("vocab entry {rank} is out of order or not base64"))?,
-            first_id + rank,
-        )?;
+        match BASE64_STANDARD.decode(&token.token_bytes) {
+            Ok(bytes) if token.rank == rank => builder.push(&bytes, first_id + rank)?,
+            _ => return Err(invalid!("vocab entry {rank} is out of order or not base64")),
+        }
     }
     let ranks = builder.finish()?;
     match ranks.first_repeat().and_then(|[index, _]| ranks.get(index)) {
@@ -102,17 +101,19 @@ fn special_names(listed: Option<Vec<Special>>, count: u32) -> Result<Vec<String>
             })
             .collect()
     };
-    let (mut names, mut seen) = (vec![None; count as usize], HashSet::default());
+    let mut names = vec![None; count as usize];
+    let mut seen = HashSet::default();
     for Special { rank, token_str } in listed.unwrap_or_else(by_default) {
         let name = names
             .get_mut(rank as usize)
             .ok_or_else(|| invalid!("special token {rank} is past the {count} that it claims"))?;
-        if name.is_some() || !seen.insert(token_str.clone()) {
+        if name.is_some() || seen.contains(&token_str) {
             return Err(invalid!(
                 "the special token {} or its rank {rank} is there twice",
                 quote(token_str)
             ));
         }
+        seen.insert(token_str.clone());
         *name = Some(token_str);
     }
     Ok(names

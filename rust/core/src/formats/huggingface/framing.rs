@@ -63,41 +63,38 @@ enum Side {
     B,
 }
 
+impl Side {
+    fn part(self) -> Part {
+        match self {
+            Self::A => Part::First,
+            Self::B => Part::Second,
+        }
+    }
+}
+
+/// `texts` are the parts that the template must use, once each.
 fn frames(items: &[Item], named: &BTreeMap<String, Named>, texts: &[Part]) -> Result<Vec<Frame>> {
     let mut frames = Vec::new();
     for item in items {
-        let (side, ids, type_id) = match item {
-            Item::Sequence { id, type_id } => (Some(*id), &[][..], type_id),
-            Item::SpecialToken { id, type_id } => (
-                None,
-                &named
-                    .get(id)
-                    .ok_or_else(|| invalid!("the template names {}, and gives it no ID", quote(id)))?
-                    .ids[..],
-                type_id,
-            ),
-            Item::Flat { seq, ids, type_id } => (*seq, &ids[..], type_id),
-        };
-        let text = side.map(|side| {
-            if matches!(side, Side::A) {
-                Part::First
-            } else {
-                Part::Second
+        match item {
+            Item::Sequence { id, type_id } => frames.push(id.part().typed(*type_id)),
+            Item::SpecialToken { id: name, type_id } => {
+                let Some(Named { ids }) = named.get(name) else {
+                    return Err(invalid!("the template names {}, and gives it no ID", quote(name)));
+                };
+                frames.extend(ids.iter().map(|&id| Part::Token(id).typed(*type_id)));
             }
-        });
-        frames.extend(
-            text.into_iter()
-                .chain(ids.iter().map(|&id| Part::Token(id)))
-                .map(|part| part.typed(*type_id)),
-        );
+            Item::Flat { seq, ids, type_id } => {
+                if let Some(side) = seq {
+                    frames.push(side.part().typed(*type_id));
+                }
+                frames.extend(ids.iter().map(|&id| Part::Token(id).typed(*type_id)));
+            }
+        }
     }
-    let used = || {
-        frames
-            .iter()
-            .map(|frame| frame.part)
-            .filter(|part| !matches!(part, Part::Token(_)))
-    };
-    if used().count() != texts.len() || !texts.iter().all(|&text| used().any(|part| part == text)) {
+    let parts = frames.iter().map(|frame| frame.part);
+    let used: Vec<Part> = parts.filter(|part| !matches!(part, Part::Token(_))).collect();
+    if used.len() != texts.len() || !texts.iter().all(|text| used.contains(text)) {
         return Err(unsupported!("we run a template only if it uses each text once"));
     }
     Ok(frames)
@@ -109,13 +106,15 @@ pub(super) fn read(value: Value) -> Result<Framing> {
             keep_prefix_space: options.add_prefix_space,
         })
     };
-    let (mut framings, mut trims) = (Vec::new(), Vec::new());
+    let mut framings = Vec::new();
+    let mut trims = Vec::new();
     for processor in stages::read(value, "processors")? {
         match processor {
             Processor::ByteLevel(options) => trims.extend(trim(options)),
             Processor::BertProcessing { cls, sep } => framings.push(Framing::bert(cls.1, sep.1)),
             Processor::RobertaProcessing { cls, sep, offsets } => {
-                let (cls, sep) = (Part::Token(cls.1), Part::Token(sep.1));
+                let cls = Part::Token(cls.1);
+                let sep = Part::Token(sep.1);
                 let pair = [cls, Part::First, sep, sep, Part::Second, sep].map(|part| part.typed(0));
                 framings.push(Framing {
                     single: pair[..3].into(),
@@ -136,38 +135,46 @@ pub(super) fn read(value: Value) -> Result<Framing> {
             }),
         }
     }
-    match framings.len() {
-        0 | 1 => Ok(Framing {
-            trims,
-            ..framings.pop().unwrap_or_default()
-        }),
-        _ => Err(unsupported!(
+    if framings.len() > 1 {
+        return Err(unsupported!(
             "we do not run a Sequence with two post-processors that add tokens"
-        )),
+        ));
     }
+    let framing = framings.pop().unwrap_or_default();
+    Ok(Framing { trims, ..framing })
 }
 
 /// `name` spells a token.
 pub(super) fn write(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
-    let trimmer = |trim: &Trim| json!({"type": "ByteLevel", "add_prefix_space": trim.keep_prefix_space, "trim_offsets": true, "use_regex": true});
-    let mut processors: Vec<Value> = framing.trims.iter().map(trimmer).collect();
-    if (Framing {
-        trims: Vec::new(),
-        ..framing.clone()
-    }) != Framing::default()
-    {
-        let mut named = BTreeMap::new();
-        let mut item = |&Frame { part, type_id }: &Frame| match part {
-            Part::First => json!({"Sequence": {"id": "A", "type_id": type_id}}),
-            Part::Second => json!({"Sequence": {"id": "B", "type_id": type_id}}),
-            Part::Token(id) => {
-                named.insert(name(id), json!({"id": name(id), "ids": [id], "tokens": [name(id)]}));
-                json!({"SpecialToken": {"id": name(id), "type_id": type_id}})
-            }
-        };
-        let [single, pair] =
-            [&framing.single, &framing.pair].map(|frames| Vec::from_iter(frames.iter().map(&mut item)));
-        processors.push(json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": named}));
+    let mut processors = Vec::new();
+    for trim in &framing.trims {
+        processors.push(json!({
+            "type": "ByteLevel",
+            "add_prefix_space": trim.keep_prefix_space,
+            "trim_offsets": true,
+            "use_regex": true,
+        }));
+    }
+    let plain = Framing::default();
+    if framing.single != plain.single || framing.pair != plain.pair {
+        processors.push(template(framing, name));
     }
     stages::write(&processors, "processors")
+}
+
+fn template(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
+    let item = |&Frame { part, type_id }: &Frame| match part {
+        Part::First => json!({"Sequence": {"id": "A", "type_id": type_id}}),
+        Part::Second => json!({"Sequence": {"id": "B", "type_id": type_id}}),
+        Part::Token(id) => json!({"SpecialToken": {"id": name(id), "type_id": type_id}}),
+    };
+    let single: Vec<Value> = framing.single.iter().map(item).collect();
+    let pair: Vec<Value> = framing.pair.iter().map(item).collect();
+    let mut named = BTreeMap::new();
+    for frame in framing.single.iter().chain(&framing.pair) {
+        if let Part::Token(id) = frame.part {
+            named.insert(name(id), json!({"id": name(id), "ids": [id], "tokens": [name(id)]}));
+        }
+    }
+    json!({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": named})
 }

@@ -6,13 +6,14 @@ mod stages;
 mod write;
 
 use foldhash::HashMap;
-pub(super) use model::read_vocab;
 use serde::Deserialize;
 use serde_json::Value;
-pub use write::{VocabMap, write};
+pub use write::write;
 
-use super::{Warnings, conventional_roles, warn_of_missing_letters};
-use crate::error::{Error, Result, invalid, quote, unsupported};
+use super::json::parse;
+use super::roles::conventional_roles;
+use super::warnings::{Warnings, warn_of_missing_letters};
+use crate::error::{Result, quote, unsupported};
 use crate::spec::{AddedToken, Model, Spec};
 use crate::vocab::Vocab;
 
@@ -37,18 +38,6 @@ struct File<'a> {
     padding: Value,
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
-    serde_json::from_str(json).map_err(bad_json)
-}
-
-fn bad_json(error: serde_json::Error) -> Error {
-    if error.is_eof() {
-        invalid!("the file is cut short: {error}")
-    } else {
-        invalid!("{error}")
-    }
-}
-
 pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
     let file: File = parse(json)?;
     let mut pre_tokenizers =
@@ -56,14 +45,9 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
     match file.version.as_deref() {
         None | Some("1.0") => {}
         Some("2.0") => {
-            let translate = || {
-                stages::from_version_2(
-                    stages::read(file.piece_normalizer, "")?.pop(),
-                    pre_tokenizers,
-                    file.model.byte_level == Some(true),
-                )
-            };
-            pre_tokenizers = translate().map_err(|error| error.within("piece_normalizer"))?;
+            let byte_level = file.model.byte_level == Some(true);
+            pre_tokenizers = stages::from_version_2(file.piece_normalizer, pre_tokenizers, byte_level)
+                .map_err(|error| error.within("piece_normalizer"))?;
         }
         Some(other) => {
             return Err(unsupported!(
@@ -86,39 +70,43 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
         warn_of_missing_letters(&spec.vocab, warnings);
     }
     spec.roles = conventional_roles(&spec);
-    spec.roles.pad = file.padding["pad_token"]
-        .as_str()
-        .and_then(|token| spec.id_of(token))
-        .or(spec.roles.pad);
+    if let Some(pad) = file.padding["pad_token"].as_str().and_then(|token| spec.id_of(token)) {
+        spec.roles.pad = Some(pad);
+    }
     Ok(spec)
 }
 
 /// tokenizers does not trust an added token's ID: it takes the model's, or else the next after the model's size.
 fn number_added(listed: Vec<AddedToken>, vocab: &Vocab, warnings: &mut Warnings) -> Vec<AddedToken> {
-    let (mut added, mut places) = (Vec::<AddedToken>::new(), HashMap::default());
-    let (mut next, mut moved) = (vocab.count() as u32, None);
+    let mut added = Vec::<AddedToken>::new();
+    let mut places = HashMap::<String, usize>::default();
+    let mut next_id = vocab.count() as u32;
+    let mut has_warned = false;
     for token in listed.into_iter().filter(|token| !token.content.is_empty()) {
-        let place = *places.entry(token.content.clone()).or_insert(added.len());
-        let known = added
-            .get(place)
-            .map(|earlier| earlier.id)
-            .or_else(|| vocab.find(&token.content).map(|index| vocab.id_of(index)));
-        let id = known.unwrap_or(next);
-        next += u32::from(known.is_none());
-        if id != token.id {
-            moved.get_or_insert_with(|| {
-                format!(
-                    "the added token {} claims the ID {}, but tokenizers gives it {id}, and so do we",
-                    quote(&token.content),
-                    token.id
-                )
-            });
+        let earlier = places.get(&token.content).copied();
+        let id = if let Some(place) = earlier {
+            added[place].id
+        } else if let Some(index) = vocab.find(&token.content) {
+            vocab.id_of(index)
+        } else {
+            let id = next_id;
+            next_id += 1;
+            id
+        };
+        if id != token.id && !has_warned {
+            warnings.push(format!(
+                "the added token {} claims the ID {}, but tokenizers gives it {id}, and so do we",
+                quote(&token.content),
+                token.id
+            ));
+            has_warned = true;
         }
-        match added.get_mut(place) {
-            Some(earlier) => *earlier = AddedToken { id, ..token },
-            None => added.push(AddedToken { id, ..token }),
+        if let Some(place) = earlier {
+            added[place] = AddedToken { id, ..token };
+        } else {
+            places.insert(token.content.clone(), added.len());
+            added.push(AddedToken { id, ..token });
         }
     }
-    warnings.extend(moved);
     added
 }

@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{bad_json, parse};
 use crate::error::{Result, invalid, quote, unsupported};
-use crate::formats::{Warnings, merges};
+use crate::formats::json::{Spelling, parse};
+use crate::formats::warnings::Warnings;
+use crate::formats::{merges, vocab_json};
 use crate::spec::{Bpe, Model, Unigram, WordPiece};
-use crate::vocab::{Vocab, VocabBuilder};
+use crate::vocab::Vocab;
 
 #[derive(Deserialize)]
 pub(super) struct Fields<'a> {
@@ -33,13 +34,10 @@ pub(super) struct Fields<'a> {
     pub byte_level: Option<bool>,
 }
 
-#[derive(Deserialize)]
-struct Token<'a>(#[serde(borrow)] Cow<'a, str>);
-
 /// `"a b"` in older files, `["a", "b"]` in newer ones.
 enum Pair<'a> {
     Joined(Cow<'a, str>),
-    Apart(Token<'a>, Token<'a>),
+    Apart(Spelling<'a>, Spelling<'a>),
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Pair<'a> {
@@ -73,54 +71,17 @@ impl<'de: 'a, 'a> Deserialize<'de> for Pair<'a> {
     }
 }
 
-struct VocabVisitor;
-
-impl<'de> Visitor<'de> for VocabVisitor {
-    type Value = VocabBuilder;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a map from tokens to IDs")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<VocabBuilder, A::Error> {
-        let mut builder = VocabBuilder::default();
-        while let Some((Token(token), id)) = entries.next_entry()? {
-            builder.push(token.as_bytes(), id).map_err(de::Error::custom)?;
-        }
-        Ok(builder)
-    }
-}
-
-/// A JSON map from tokens to IDs.
-pub(crate) fn read_vocab(json: &str) -> Result<Vocab> {
-    let mut reader = serde_json::Deserializer::from_str(json);
-    let builder = reader
-        .deserialize_map(VocabVisitor)
-        .and_then(|builder| reader.end().map(|()| builder));
-    let vocab = builder.map_err(bad_json)?.finish()?;
-    match vocab
-        .first_repeat()
-        .map(|indexes| (vocab.get(indexes[0]), indexes.map(|index| vocab.id_of(index))))
-    {
-        Some((token, [first, second])) => Err(invalid!(
-            "the token {} has two IDs, {first} and {second}",
-            quote(token.unwrap_or_default())
-        )),
-        None => Ok(vocab),
-    }
-}
-
 impl Fields<'_> {
     pub(super) fn read(self, warnings: &mut Warnings) -> Result<(Vocab, Model)> {
-        let guessed = match (
-            &self.merges,
-            self.vocab.get().starts_with('['),
-            self.max_input_chars_per_word,
-        ) {
-            (Some(_), ..) => "BPE",
-            (_, true, _) => "Unigram",
-            (.., Some(_)) => "WordPiece",
-            _ => "WordLevel",
+        // The oldest files name no type.
+        let guessed = if self.merges.is_some() {
+            "BPE"
+        } else if self.vocab.get().starts_with('[') {
+            "Unigram"
+        } else if self.max_input_chars_per_word.is_some() {
+            "WordPiece"
+        } else {
+            "WordLevel"
         };
         match self.kind.as_deref().unwrap_or(guessed) {
             "BPE" => self.bpe(warnings),
@@ -136,12 +97,12 @@ impl Fields<'_> {
                 "we do not run BPE dropout, whose result is random: set dropout to null"
             ));
         }
-        let vocab = read_vocab(self.vocab.get()).map_err(|error| error.within("vocab"))?;
+        let vocab = vocab_json::parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
         let listed = self.merges.ok_or_else(|| invalid!("it has no merges"))?;
         let mut pairs = Vec::with_capacity(listed.len());
         for (pair, number) in listed.iter().zip(1..) {
             match pair {
-                Pair::Apart(Token(left), Token(right)) => pairs.push((number, &**left, &**right)),
+                Pair::Apart(Spelling(left), Spelling(right)) => pairs.push((number, &**left, &**right)),
                 Pair::Joined(line) if line.starts_with("#version") => {}
                 Pair::Joined(line) => {
                     let parts = line.split_once(' ').filter(|(_, right)| !right.contains(' '));
@@ -176,7 +137,7 @@ impl Fields<'_> {
     }
 
     fn wordpiece(self) -> Result<(Vocab, Model)> {
-        let vocab = read_vocab(self.vocab.get()).map_err(|error| error.within("vocab"))?;
+        let vocab = vocab_json::parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
         let unk = self.unk_token.unwrap_or_else(|| "[UNK]".into());
         let model = WordPiece {
             unk: vocab
@@ -189,25 +150,22 @@ impl Fields<'_> {
     }
 
     fn unigram(self, warnings: &mut Warnings) -> Result<(Vocab, Model)> {
-        let pieces: Vec<(Token, f64)> = parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
-        let vocab = Vocab::from_tokens(pieces.iter().map(|(Token(piece), _)| piece.as_bytes()))?;
+        let scored: Vec<(Spelling, f64)> = parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
+        let vocab = Vocab::from_tokens(scored.iter().map(|(Spelling(token), _)| token.as_bytes()))?;
         if let Some([first, second]) = vocab.first_repeat() {
             warnings.push(format!(
                 "pieces {first} and {second} are both {}, and the later wins",
-                quote(&*pieces[first as usize].0.0)
+                quote(vocab.get(first).unwrap_or_default())
             ));
         }
         if let Some(unk) = self.unk_id.filter(|&unk| unk >= vocab.end()) {
             return Err(invalid!("unk_id is {unk}, but there are only {} pieces", vocab.end()));
         }
-        let scores = pieces.iter().map(|piece| piece.1).collect();
-        Ok((
-            vocab,
-            Model::Unigram(Unigram {
-                scores,
-                unk: self.unk_id,
-                byte_fallback: self.byte_fallback == Some(true),
-            }),
-        ))
+        let model = Unigram {
+            scores: scored.iter().map(|&(_, score)| score).collect(),
+            unk: self.unk_id,
+            byte_fallback: self.byte_fallback == Some(true),
+        };
+        Ok((vocab, Model::Unigram(model)))
     }
 }

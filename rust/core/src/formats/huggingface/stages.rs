@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Result, invalid, quote, unsupported};
 use crate::spec::{Behavior, ByteLevel, Metaspace, Pattern, PreTokenizer, PrependScheme, Syntax};
+use crate::split::known::GPT2;
 
 /// The oldest files name no types. A stage is then known by one of its fields.
 const TELLTALES: [(&str, &str); 7] = [
@@ -38,11 +39,11 @@ pub(super) fn read<T: DeserializeOwned>(mut value: Value, list: &str) -> Result<
         let Value::Array(members) = value[list].take() else {
             return Err(invalid!("a Sequence has no list of {list}"));
         };
-        let members: Vec<Vec<T>> = members
-            .into_iter()
-            .map(|member| read(member, list))
-            .collect::<Result<_>>()?;
-        return Ok(members.into_iter().flatten().collect());
+        let mut stages = Vec::new();
+        for member in members {
+            stages.extend(read::<T>(member, list)?);
+        }
+        return Ok(stages);
     }
     if kind == "Metaspace" && value["add_prefix_space"] == false {
         value["prepend_scheme"] = json!(PrependScheme::Never);
@@ -103,7 +104,7 @@ impl Serialize for Pattern {
 /// Version 2.0's stage between the normalizer and the pre-tokenizer.
 #[derive(Deserialize)]
 #[serde(tag = "type")]
-pub(super) enum PieceNormalizer {
+enum PieceNormalizer {
     Metaspace {
         replacement: char,
         prepend: PrependScheme,
@@ -114,21 +115,35 @@ pub(super) enum PieceNormalizer {
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Blanks {
+enum Blanks {
     OnlySpace,
     AnyUnicode,
 }
 
+fn is_gpt2_split(stage: &PreTokenizer) -> bool {
+    match stage {
+        PreTokenizer::Split {
+            pattern: Pattern::Regex(source, _),
+            behavior: Behavior::Isolated,
+            ..
+        } => source == GPT2,
+        _ => false,
+    }
+}
+
 /// Says with version 1.0's pre-tokenizers what version 2.0 says in three places.
 pub(super) fn from_version_2(
-    first: Option<PieceNormalizer>,
+    piece_normalizer: Value,
     mut stages: Vec<PreTokenizer>,
     byte_level: bool,
 ) -> Result<Vec<PreTokenizer>> {
-    let is_gpt2 = |stage: &PreTokenizer| matches!(stage, PreTokenizer::Split { pattern: Pattern::Regex(source, _), behavior: Behavior::Isolated, .. } if source == crate::split::known::GPT2);
+    let first = read::<PieceNormalizer>(piece_normalizer, "")?.pop();
     let add_prefix_space = matches!(first, Some(PieceNormalizer::PrefixSpace));
     if byte_level {
-        let use_regex = stages.pop_if(|last| is_gpt2(last)).is_some();
+        let use_regex = stages.last().is_some_and(is_gpt2_split);
+        if use_regex {
+            stages.pop();
+        }
         stages.push(PreTokenizer::ByteLevel(ByteLevel {
             add_prefix_space,
             trim_offsets: false,
@@ -157,7 +172,11 @@ pub(super) fn from_version_2(
                 prepend_scheme: prepend,
                 split,
             });
-            stages.splice(..usize::from(split), [marking]);
+            if split {
+                stages[0] = marking;
+            } else {
+                stages.insert(0, marking);
+            }
             if whitespace_match == Blanks::AnyUnicode {
                 if !split || prepend != PrependScheme::Always {
                     return Err(unsupported!(

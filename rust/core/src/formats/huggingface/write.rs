@@ -1,13 +1,14 @@
 //! Writes a `tokenizer.json` of version 1.0.
 
-use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use super::{framing, stages};
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, unsupported};
+use crate::formats::json::bad_json;
+use crate::formats::vocab_json::VocabMap;
 use crate::spec::{AddedToken, Model, Spec};
-use crate::vocab::Vocab;
 
 #[derive(Serialize)]
 struct File<'a> {
@@ -31,97 +32,92 @@ struct ModelJson<'a> {
     merges: Option<Vec<[&'a str; 2]>>,
 }
 
-/// A vocabulary of text as a JSON map, in order of ID.
-pub struct VocabMap<'a>(pub &'a Vocab);
-
-impl Serialize for VocabMap<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let vocab = self.0;
-        // Of a token that a vocab.txt has twice, only the ID that encoding gives.
-        let used = vocab.iter().filter(|&(index, token)| vocab.find(token) == Some(index));
-        serializer.collect_map(used.map(|(index, token)| (String::from_utf8_lossy(token), vocab.id_of(index))))
-    }
+/// Spellings of numbers within a few rounding steps of `score`, with `decimals + 1` digits.
+fn spellings_near(score: f64, decimals: usize) -> Option<impl Iterator<Item = String>> {
+    let scientific = format!("{:.decimals$e}", score.abs());
+    let (mantissa, exponent) = scientific.split_once('e')?;
+    let digits = mantissa.replace('.', "").parse::<u64>().ok()?;
+    let exponent = exponent.parse::<i32>().ok()? - decimals as i32;
+    // The parser first rounds the digits to 53 bits, so a smaller step would change nothing.
+    let step = (digits >> 54).max(1) as i64;
+    let sign = if score < 0.0 { "-" } else { "" };
+    Some((-4..=4).map(move |steps| format!("{sign}{}e{exponent}", digits.saturating_add_signed(steps * step))))
 }
 
 /// Digits that tokenizers reads back as exactly `score`. Its parser divides by a power of ten, and so rounds twice.
-fn score_digits(score: f64) -> Option<Box<RawValue>> {
-    let near = |decimals: usize| {
-        let scientific = format!("{:.decimals$e}", score.abs());
-        let (digits, exponent) = scientific.split_once('e')?;
-        let (digits, exponent) = (
-            digits.replace('.', "").parse::<u64>().ok()?,
-            exponent.parse::<i32>().ok()? - decimals as i32,
-        );
-        let step = (digits >> 54).max(1) as i64;
-        let sign = if score < 0.0 { "-" } else { "" };
-        Some((-4..=4).map(move |steps| format!("{sign}{}e{exponent}", digits.saturating_add_signed(steps * step))))
-    };
-    let mut candidates = [format!("{score:?}")]
-        .into_iter()
-        .chain((14..=18).filter_map(near).flatten());
-    RawValue::from_string(
-        candidates.find(|digits| serde_json::from_str::<f64>(digits).is_ok_and(|read| read == score))?,
-    )
-    .ok()
+fn score_digits(score: f64) -> Result<Box<RawValue>> {
+    let shortest = format!("{score:?}");
+    let others = (14..=18)
+        .filter_map(|decimals| spellings_near(score, decimals))
+        .flatten();
+    for digits in std::iter::once(shortest).chain(others) {
+        if serde_json::from_str::<f64>(&digits).is_ok_and(|read| read == score) {
+            return RawValue::from_string(digits).map_err(bad_json);
+        }
+    }
+    Err(unsupported!("tokenizers cannot read the score {score} exactly"))
+}
+
+fn model_json(spec: &Spec) -> Result<ModelJson<'_>> {
+    let token = |index: u32| spec.vocab.get_str(index).unwrap_or_default();
+    let unless_empty = |affix: &str| Some(affix.to_owned()).filter(|affix| !affix.is_empty());
+    let vocab_map = || to_raw_value(&VocabMap(&spec.vocab)).map_err(bad_json);
+    match &spec.model {
+        Model::Bpe(model) => {
+            let merges = model.merges.iter().map(|merge| [token(merge.left), token(merge.right)]);
+            Ok(ModelJson {
+                settings: json!({
+                    "type": "BPE",
+                    "dropout": null,
+                    "unk_token": model.unk.map(token),
+                    "continuing_subword_prefix": unless_empty(&model.prefix),
+                    "end_of_word_suffix": unless_empty(&model.suffix),
+                    "fuse_unk": model.fuse_unk,
+                    "byte_fallback": model.byte_fallback,
+                    "ignore_merges": model.ignore_merges,
+                }),
+                vocab: vocab_map()?,
+                merges: Some(merges.collect()),
+            })
+        }
+        Model::WordPiece(model) => Ok(ModelJson {
+            settings: json!({
+                "type": "WordPiece",
+                "unk_token": token(model.unk),
+                "continuing_subword_prefix": model.prefix,
+                "max_input_chars_per_word": model.max_word_chars,
+            }),
+            vocab: vocab_map()?,
+            merges: None,
+        }),
+        Model::Unigram(model) => {
+            let mut scored = Vec::with_capacity(model.scores.len());
+            for (index, &score) in (0..).zip(&model.scores) {
+                scored.push((token(index), score_digits(score)?));
+            }
+            Ok(ModelJson {
+                settings: json!({"type": "Unigram", "unk_id": model.unk, "byte_fallback": model.byte_fallback}),
+                vocab: to_raw_value(&scored).map_err(bad_json)?,
+                merges: None,
+            })
+        }
+        Model::Ranks | Model::SentencePiece(_) => Err(unsupported!("it is not in the dialect of tokenizer.json")),
+    }
+}
+
+/// What a template calls the token with this ID.
+fn name_of(spec: &Spec, id: u32) -> String {
+    if let Some(added) = spec.added.iter().find(|added| added.id == id) {
+        return added.content.clone();
+    }
+    match spec.vocab.index_of(id) {
+        Some(index) => spec.vocab.get_str(index).unwrap_or_default().into(),
+        None => format!("<{id}>"),
+    }
 }
 
 /// `spec` is in the Hugging Face dialect.
 pub fn write(spec: &Spec) -> Result<Vec<u8>> {
-    let token = |index: u32| spec.vocab.get_str(index).unwrap_or_default();
-    let unless_empty = |affix: &str| Some(affix.to_owned()).filter(|affix| !affix.is_empty());
-    let as_map = || serde_json::value::to_raw_value(&VocabMap(&spec.vocab));
-    let (settings, vocab, merges) = match &spec.model {
-        Model::Bpe(model) => {
-            let settings = json!({
-                "type": "BPE", "dropout": null, "unk_token": model.unk.map(token),
-                "continuing_subword_prefix": unless_empty(&model.prefix), "end_of_word_suffix": unless_empty(&model.suffix),
-                "fuse_unk": model.fuse_unk, "byte_fallback": model.byte_fallback, "ignore_merges": model.ignore_merges,
-            });
-            (
-                settings,
-                as_map(),
-                Some(
-                    model
-                        .merges
-                        .iter()
-                        .map(|merge| [merge.left, merge.right].map(token))
-                        .collect(),
-                ),
-            )
-        }
-        Model::WordPiece(model) => {
-            let settings = json!({
-                "type": "WordPiece", "unk_token": token(model.unk),
-                "continuing_subword_prefix": model.prefix, "max_input_chars_per_word": model.max_word_chars,
-            });
-            (settings, as_map(), None)
-        }
-        Model::Unigram(model) => {
-            let piece = |(&score, index): (&f64, u32)| {
-                Ok((
-                    token(index),
-                    score_digits(score)
-                        .ok_or_else(|| unsupported!("tokenizers cannot read the score {score} exactly"))?,
-                ))
-            };
-            let pieces = model.scores.iter().zip(0..).map(piece).collect::<Result<Vec<_>>>()?;
-            let settings = json!({"type": "Unigram", "unk_id": model.unk, "byte_fallback": model.byte_fallback});
-            (settings, serde_json::value::to_raw_value(&pieces), None)
-        }
-        Model::Ranks | Model::SentencePiece(_) => {
-            return Err(unsupported!("it is not in the dialect of tokenizer.json"));
-        }
-    };
-    let name = |id: u32| {
-        let added = spec
-            .added
-            .iter()
-            .find(|added| added.id == id)
-            .map(|added| added.content.clone());
-        added
-            .or_else(|| spec.vocab.index_of(id).map(|index| token(index).into()))
-            .unwrap_or_else(|| format!("<{id}>"))
-    };
     let file = File {
         version: "1.0",
         truncation: (),
@@ -129,16 +125,12 @@ pub fn write(spec: &Spec) -> Result<Vec<u8>> {
         added_tokens: &spec.added,
         normalizer: stages::write(&spec.normalizers, "normalizers"),
         pre_tokenizer: stages::write(&spec.pre_tokenizers, "pretokenizers"),
-        post_processor: framing::write(&spec.framing, name),
+        post_processor: framing::write(&spec.framing, |id| name_of(spec, id)),
         decoder: match spec.decoders.as_deref() {
             Some([]) => json!({"type": "Sequence", "decoders": []}),
             decoders => stages::write(decoders.unwrap_or_default(), "decoders"),
         },
-        model: ModelJson {
-            settings,
-            vocab: vocab.map_err(|error| invalid!("{error}"))?,
-            merges,
-        },
+        model: model_json(spec)?,
     };
-    serde_json::to_vec(&file).map_err(|error| invalid!("{error}"))
+    serde_json::to_vec(&file).map_err(bad_json)
 }
