@@ -156,7 +156,7 @@ impl Column {
     pub fn get(&self, row: usize) -> Result<Option<&str>, &'static str> {
         assert!(row < self.rows());
         let at = self.array.offset as usize + row;
-        // SAFETY: `new` found the buffers of the layout, and the producer vouches that they cover the offset and length.
+        // SAFETY: `new` found the layout's buffers, and the producer vouches that they cover the rows.
         let bytes = unsafe {
             match self.layout {
                 Layout::Nulls => return Ok(None),

@@ -12,10 +12,12 @@ use crate::interrupt::paced;
 pub fn covering(words: &Words, coverage: f64) -> Result<Vec<char>> {
     let mut counts = HashMap::<char, u64>::default();
     words.for_each(|word, count| {
-        paced(as_text(word).chars()).for_each(|c| *counts.entry(c).or_default() += count);
+        for c in paced(as_text(word).chars()) {
+            *counts.entry(c).or_default() += count;
+        }
         Ok(())
     })?;
-    // sentencepiece loads no model with a NUL in a piece.
+    // sentencepiece loads no model with a NUL in a token.
     counts.remove(&'\0');
     let mut spare = (counts.values().sum::<u64>() as f64 * (1.0 - coverage)) as u64;
     let mut chars = Vec::from_iter(counts);

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::lexicon::{CONTINUING, Lexicon, Spelling};
-use super::slots::{GAP, Slot, lay_out};
+use super::slots::{SEPARATOR, Slot, lay_out};
 use super::words::{Words, as_text};
 use super::{Progress, Score, Settings, alphabet, bpe, likelihood, unigram};
 use crate::byte_alphabet;
@@ -18,7 +18,7 @@ use crate::vocab::Vocab;
 
 /// The limits on a token's length, unless the caller has another.
 pub const LONGEST_IN_BYTES: usize = 1024;
-pub const LONGEST_PIECE: usize = 16;
+pub const LONGEST_IN_CHARACTERS: usize = 16;
 /// BERT takes a longer word for unknown.
 const LONGEST_BERT_WORD: usize = 100;
 
@@ -40,10 +40,9 @@ pub fn byte_bpe(pattern: &str, settings: &Settings, merged: Vec<Vec<u8>>) -> Res
 
 pub fn learn_byte_bpe(words: Words, pattern: &str, settings: &Settings, progress: Progress) -> Result<Spec> {
     let mut symbols = [0; 256];
-    byte_alphabet::in_id_order()
-        .into_iter()
-        .zip(0..)
-        .for_each(|(byte, id)| symbols[usize::from(byte)] = id);
+    for (byte, id) in byte_alphabet::in_id_order().into_iter().zip(0..) {
+        symbols[usize::from(byte)] = id;
+    }
     let slots = lay_out(words, |word, out| {
         out.extend(word.iter().map(|&byte| symbols[usize::from(byte)]));
         Ok(())
@@ -55,7 +54,7 @@ pub fn learn_byte_bpe(words: Words, pattern: &str, settings: &Settings, progress
     byte_bpe(pattern, settings, lexicon.tokens.split_off(256))
 }
 
-/// The special tokens, after the unknown one unless they give it a place.
+/// The special tokens, with the unknown token first unless it is among them.
 fn with_unknown(unknown: &str, settings: &Settings) -> Vec<String> {
     let special = &settings.special_tokens;
     let first = (!special.iter().any(|token| token == unknown)).then(|| unknown.to_owned());
@@ -131,10 +130,10 @@ pub fn learn_wordpiece(
 
     let symbols: HashMap<(char, bool), u32> = forms.iter().copied().zip(0..).collect();
     let slots = lay_out(words, |word, out| {
-        let symbol = |(at, c): (usize, char)| symbols.get(&(c, at > 0)).copied().unwrap_or(GAP);
+        let symbol = |(at, c): (usize, char)| symbols.get(&(c, at > 0)).copied().unwrap_or(SEPARATOR);
         out.extend(as_text(word).char_indices().map(symbol));
         // Such a word is unknown as a whole, whatever is learnt.
-        if out.len() > LONGEST_BERT_WORD || out.contains(&GAP) {
+        if out.len() > LONGEST_BERT_WORD || out.contains(&SEPARATOR) {
             out.clear();
         }
         Ok(())
@@ -143,34 +142,29 @@ pub fn learn_wordpiece(
     let longest = settings.max_token_length.unwrap_or(LONGEST_BERT_WORD);
     let mut lexicon = Lexicon::new(tokens, &special, Spelling::WordPiece, longest);
     match score {
-        Score::Frequency => drop(bpe::learn(
-            slots,
-            &mut lexicon,
-            wanted,
-            settings.min_frequency,
-            progress,
-        )?),
+        Score::Frequency => {
+            bpe::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?;
+        }
         Score::Likelihood => likelihood::learn(slots, &mut lexicon, wanted, settings.min_frequency, progress)?,
     }
     wordpiece(lowercase, settings, &lexicon.tokens)
 }
 
-/// The pieces that come before the learnt ones.
-fn fixed_pieces(byte_fallback: bool, settings: &Settings) -> Vec<(String, PieceKind)> {
-    let kind = |piece: &str| {
-        if piece == "<unk>" {
+/// The tokens that come before the learnt ones.
+fn fixed_tokens(byte_fallback: bool, settings: &Settings) -> Vec<(String, PieceKind)> {
+    let mut fixed = Vec::new();
+    for token in with_unknown("<unk>", settings) {
+        let kind = if token == "<unk>" {
             PieceKind::Unknown
         } else {
             PieceKind::Control
-        }
-    };
-    let special = with_unknown("<unk>", settings)
-        .into_iter()
-        .map(|piece| (piece.clone(), kind(&piece)));
-    let bytes = (0..=255)
-        .filter(|_| byte_fallback)
-        .map(|byte| (byte_alphabet::fallback_piece(byte), PieceKind::Byte));
-    special.chain(bytes).collect()
+        };
+        fixed.push((token, kind));
+    }
+    if byte_fallback {
+        fixed.extend((0..=255).map(|byte| (byte_alphabet::fallback_piece(byte), PieceKind::Byte)));
+    }
+    fixed
 }
 
 fn sentencepiece(
@@ -179,23 +173,23 @@ fn sentencepiece(
     settings: &Settings,
     learnt: &[(String, f32)],
 ) -> Result<Spec> {
-    let fixed = fixed_pieces(byte_fallback, settings);
+    let fixed = fixed_tokens(byte_fallback, settings);
     let scores = fixed
         .iter()
         .map(|_| 0.0)
-        .chain(learnt.iter().map(|piece| piece.1))
+        .chain(learnt.iter().map(|token| token.1))
         .collect();
     let kinds = fixed
         .iter()
-        .map(|piece| piece.1)
+        .map(|token| token.1)
         .chain(learnt.iter().map(|_| PieceKind::Normal))
         .collect();
     let model = SentencePiece::verbatim(algorithm, scores, kinds, byte_fallback, true);
     let vocab = Vocab::from_tokens(
         fixed
             .iter()
-            .map(|piece| &piece.0)
-            .chain(learnt.iter().map(|piece| &piece.0)),
+            .map(|token| &token.0)
+            .chain(learnt.iter().map(|token| &token.0)),
     )?;
     let unnamed = formats::sentencepiece::assemble(vocab.clone(), model.clone(), [""; 3])?;
     let Roles { bos, eos, pad, .. } = conventional_roles(&unnamed);
@@ -204,15 +198,15 @@ fn sentencepiece(
 }
 
 pub fn blank_sentencepiece(algorithm: Algorithm, byte_fallback: bool, settings: &Settings) -> Result<Spec> {
-    if algorithm == Algorithm::Unigram && settings.max_token_length > Some(unigram::LONGEST_PIECE) {
+    if algorithm == Algorithm::Unigram && settings.max_token_length > Some(unigram::LONGEST_TOKEN) {
         return Err(invalid!(
             "max_token_length is at most {} for Unigram",
-            unigram::LONGEST_PIECE
+            unigram::LONGEST_TOKEN
         ));
     }
     if let Some(token) = settings.special_tokens.iter().find(|token| token.contains('\0')) {
         return Err(invalid!(
-            "special_tokens: sentencepiece takes no piece with a NUL, as {} has",
+            "special_tokens: sentencepiece takes no token with a NUL, as {} has",
             quote(token)
         ));
     }
@@ -226,24 +220,30 @@ pub fn learn_sentencepiece(
     settings: &Settings,
     progress: Progress,
 ) -> Result<Spec> {
-    let fixed: Vec<String> = fixed_pieces(byte_fallback, settings)
+    let fixed: Vec<String> = fixed_tokens(byte_fallback, settings)
         .into_iter()
-        .map(|piece| piece.0)
+        .map(|token| token.0)
         .collect();
     let mut chars = alphabet::covering(&words, settings.character_coverage)?;
-    chars.extend(Some(SPACE_MARK).filter(|mark| !chars.contains(mark)));
+    if !chars.contains(&SPACE_MARK) {
+        chars.push(SPACE_MARK);
+    }
     chars.retain(|c| !settings.special_tokens.contains(&c.to_string()));
     let wanted = settings.room(fixed.len() + chars.len(), ALPHABET_TAKES)?;
 
     let symbols: HashMap<char, u32> = chars.iter().copied().zip(0..).collect();
     let slots = lay_out(words, |word, out| {
-        out.extend(as_text(word).chars().map(|c| symbols.get(&c).copied().unwrap_or(GAP)));
+        out.extend(
+            as_text(word)
+                .chars()
+                .map(|c| symbols.get(&c).copied().unwrap_or(SEPARATOR)),
+        );
         if algorithm == Algorithm::Unigram && out.len() > unigram::LONGEST_WORD {
-            *out = out.chunks(unigram::LONGEST_WORD).collect::<Vec<_>>().join(&GAP);
+            *out = out.chunks(unigram::LONGEST_WORD).collect::<Vec<_>>().join(&SEPARATOR);
         }
         Ok(())
     })?;
-    let longest = settings.max_token_length.unwrap_or(LONGEST_PIECE);
+    let longest = settings.max_token_length.unwrap_or(LONGEST_IN_CHARACTERS);
     let learnt = match algorithm {
         Algorithm::Bpe => {
             let tokens = chars.iter().map(|c| c.to_string().into_bytes()).collect();
@@ -253,27 +253,27 @@ pub fn learn_sentencepiece(
                 .tokens
                 .iter()
                 .zip(1..)
-                .map(|(piece, rank)| (as_text(piece).into(), -rank as f32))
+                .map(|(token, rank)| (as_text(token).into(), -rank as f32))
                 .collect()
         }
         Algorithm::Unigram => {
             let special: HashSet<Vec<u32>> = fixed
                 .iter()
-                .filter_map(|piece| piece.chars().map(|c| symbols.get(&c).copied()).collect())
+                .filter_map(|token| token.chars().map(|c| symbols.get(&c).copied()).collect())
                 .collect();
-            let allowed = |piece: &[Slot]| !special.contains(&Vec::from_iter(piece.iter().map(|slot| slot.symbol)));
+            let allowed = |token: &[Slot]| !special.contains(&Vec::from_iter(token.iter().map(|slot| slot.symbol)));
             let score = |probability: f64| (probability.ln() as f32 / SCORE_STEP).floor() * SCORE_STEP;
-            let mut pieces: Vec<(String, f32)> = unigram::learn(&slots, wanted, longest, allowed, settings, progress)?
+            let mut tokens: Vec<(String, f32)> = unigram::learn(&slots, wanted, longest, allowed, settings, progress)?
                 .into_iter()
-                .map(|(piece, probability)| {
+                .map(|(token, probability)| {
                     (
-                        piece.iter().map(|&nth| chars[nth as usize]).collect(),
+                        token.iter().map(|&nth| chars[nth as usize]).collect(),
                         score(probability),
                     )
                 })
                 .collect();
-            pieces.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-            pieces
+            tokens.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+            tokens
         }
     };
     sentencepiece(algorithm, byte_fallback, settings, &learnt)

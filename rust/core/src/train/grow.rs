@@ -1,8 +1,8 @@
 //! More merges on top of a BPE model. They rank after all of its own, so they start from the tokens that it gives.
 
-use super::families::{LONGEST_IN_BYTES, LONGEST_PIECE};
+use super::families::{LONGEST_IN_BYTES, LONGEST_IN_CHARACTERS};
 use super::lexicon::{Lexicon, Spelling};
-use super::slots::{GAP, lay_out};
+use super::slots::{SEPARATOR, lay_out};
 use super::words::Words;
 use super::{Progress, Settings, alphabet, bpe};
 use crate::byte_alphabet::fallback_byte;
@@ -66,7 +66,11 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
         Spelling::Text
     };
     let has_alphabet = spelling == Spelling::Text && !spec.spells_bytes();
-    let longest = if has_alphabet { LONGEST_PIECE } else { LONGEST_IN_BYTES };
+    let longest = if has_alphabet {
+        LONGEST_IN_CHARACTERS
+    } else {
+        LONGEST_IN_BYTES
+    };
     if spec.dialect() == Dialect::HuggingFace {
         // tokenizers would number them after the new tokens.
         enlist_added(&mut spec)?;
@@ -96,7 +100,7 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
             resolved
                 .ids_of(0)
                 .iter()
-                .map(|&index| if can_merge(&spec, index) { index } else { GAP }),
+                .map(|&index| if can_merge(&spec, index) { index } else { SEPARATOR }),
         );
         Ok(())
     })?;

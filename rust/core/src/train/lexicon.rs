@@ -58,8 +58,11 @@ impl Lexicon {
                 text.chars().count() <= self.longest && !glues_marks
             }),
         };
-        let is_new = fits && self.taken.insert(joined.clone());
-        self.tokens.extend(is_new.then_some(joined));
-        is_new
+        if !fits || self.taken.contains(&joined) {
+            return false;
+        }
+        self.taken.insert(joined.clone());
+        self.tokens.push(joined);
+        true
     }
 }

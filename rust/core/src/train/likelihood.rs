@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use super::Progress;
 use super::lexicon::Lexicon;
 use super::pairs::{Pair, Pairs};
-use super::slots::{GAP, Slot};
+use super::slots::{SEPARATOR, Slot};
 use crate::error::Result;
 use crate::interrupt::{self, paced};
 
@@ -43,8 +43,8 @@ struct Symbol {
     count: u64,
     /// Each known pair that it owns has an entry whose divisor is up to date, and whose count is not too low.
     owned: BinaryHeap<Scored>,
-    /// The pairs in which it is not the owner, or is both parts.
-    guest_in: Vec<Pair>,
+    /// The pairs in which it is the rarer symbol, or both symbols.
+    rarer_in: Vec<Pair>,
     /// Its entry in `Ranking::offers`.
     offer: Option<Scored>,
 }
@@ -64,26 +64,29 @@ fn partner([left, right]: Pair, symbol: u32) -> u32 {
 
 impl Ranking {
     fn enrol(&mut self, pair: Pair, count: u64) {
-        let guest = pair[usize::from(self.symbols[pair[1] as usize].count < self.symbols[pair[0] as usize].count)];
-        self.symbols[guest as usize].guest_in.push(pair);
-        self.queue(pair, count, guest);
+        let [left_count, right_count] = pair.map(|symbol| self.symbols[symbol as usize].count);
+        let rarer = if right_count < left_count { pair[1] } else { pair[0] };
+        self.symbols[rarer as usize].rarer_in.push(pair);
+        self.queue(pair, count, rarer);
     }
 
-    fn queue(&mut self, pair: Pair, count: u64, guest: u32) {
-        let (owner, divisor) = (partner(pair, guest), self.symbols[guest as usize].count.into());
+    fn queue(&mut self, pair: Pair, count: u64, rarer: u32) {
+        let owner = partner(pair, rarer);
+        let divisor = self.symbols[rarer as usize].count.into();
         self.symbols[owner as usize].owned.push(Scored { count, divisor, pair });
         self.touched.push(owner);
     }
 
     fn requeue_around(&mut self, symbol: u32) {
-        let mut guest_in = std::mem::take(&mut self.symbols[symbol as usize].guest_in);
-        guest_in.retain(|&pair| {
-            self.pairs
-                .count(pair)
-                .inspect(|&count| self.queue(pair, count, symbol))
-                .is_some()
+        let mut rarer_in = std::mem::take(&mut self.symbols[symbol as usize].rarer_in);
+        rarer_in.retain(|&pair| {
+            let Some(count) = self.pairs.count(pair) else {
+                return false;
+            };
+            self.queue(pair, count, symbol);
+            true
         });
-        self.symbols[symbol as usize].guest_in = guest_in;
+        self.symbols[symbol as usize].rarer_in = rarer_in;
         self.touched.push(symbol);
     }
 
@@ -99,15 +102,19 @@ impl Ranking {
             };
             let symbol = &mut self.symbols[owner as usize];
             symbol.owned.push(Scored { count, ..top });
-            offer = (count == top.count).then(|| Scored {
-                divisor: top.divisor * u128::from(symbol.count),
-                ..top
-            });
+            if count == top.count {
+                let divisor = top.divisor * u128::from(symbol.count);
+                offer = Some(Scored { divisor, ..top });
+            }
         }
-        if let Some(earlier) = std::mem::replace(&mut self.symbols[owner as usize].offer, offer) {
+        let symbol = &mut self.symbols[owner as usize];
+        if let Some(earlier) = symbol.offer {
             self.offers.remove(&(earlier, owner));
         }
-        self.offers.extend(offer.map(|offer| (offer, owner)));
+        symbol.offer = offer;
+        if let Some(offer) = offer {
+            self.offers.insert((offer, owner));
+        }
         offer
     }
 
@@ -115,7 +122,9 @@ impl Ranking {
         let mut touched = std::mem::take(&mut self.touched);
         touched.sort_unstable();
         touched.dedup();
-        touched.into_iter().for_each(|owner| _ = self.renew(owner));
+        for owner in touched {
+            self.renew(owner);
+        }
         loop {
             let &(offer, owner) = self.offers.last()?;
             if self.renew(owner) == Some(offer) {
@@ -131,12 +140,16 @@ impl Ranking {
             count,
             ..Symbol::default()
         });
-        pair.iter().for_each(|&part| self.symbols[part as usize].count -= count);
+        for part in pair {
+            self.symbols[part as usize].count -= count;
+        }
         self.requeue_around(pair[0]);
         if pair[1] != pair[0] {
             self.requeue_around(pair[1]);
         }
-        appeared.into_iter().for_each(|(pair, count)| self.enrol(pair, count));
+        for (pair, count) in appeared {
+            self.enrol(pair, count);
+        }
     }
 }
 
@@ -149,7 +162,7 @@ pub fn learn(
     progress: Progress,
 ) -> Result<()> {
     let mut symbols: Vec<Symbol> = lexicon.tokens.iter().map(|_| Symbol::default()).collect();
-    for slot in slots.iter().filter(|slot| slot.symbol != GAP) {
+    for slot in slots.iter().filter(|slot| slot.symbol != SEPARATOR) {
         symbols[slot.symbol as usize].count += u64::from(slot.weight);
     }
     let mut pairs = Pairs::new(slots, symbols.len());
@@ -161,7 +174,9 @@ pub fn learn(
         offers: BTreeSet::new(),
         touched: Vec::new(),
     };
-    paced(first).for_each(|(pair, count)| ranking.enrol(pair, count));
+    for (pair, count) in paced(first) {
+        ranking.enrol(pair, count);
+    }
     let mut made = 0;
     while made < wanted
         && let Some(pair) = ranking.best()

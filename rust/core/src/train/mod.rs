@@ -69,17 +69,20 @@ pub struct Settings {
 
 impl Settings {
     fn check(&self) -> Result<()> {
-        match () {
-            () if self.vocab_size > MAX_TOKENS => Err(invalid!(
+        if self.vocab_size > MAX_TOKENS {
+            return Err(invalid!(
                 "vocab_size is {}, which is over the limit of {MAX_TOKENS}",
                 self.vocab_size
-            )),
-            () if !(self.character_coverage > 0.0 && self.character_coverage <= 1.0) => Err(invalid!(
+            ));
+        }
+        let is_share = self.character_coverage > 0.0 && self.character_coverage <= 1.0;
+        if !is_share {
+            return Err(invalid!(
                 "character_coverage must be over 0 and at most 1, and is {}",
                 self.character_coverage
-            )),
-            () => check_new_tokens(&self.special_tokens).map_err(|error| error.within("special_tokens")),
+            ));
         }
+        check_new_tokens(&self.special_tokens).map_err(|error| error.within("special_tokens"))
     }
 
     /// How many tokens are left to learn after the `fixed` ones, which `what` describes.
@@ -111,11 +114,12 @@ impl Trainer {
         let pipeline = Tokenizer::new(pipeline)?;
         // Some sizes are too small whatever the corpus, which is better known before it is read.
         let fixed = pipeline.tokens().max_id() as usize + 1;
-        match family {
-            Family::ByteBpe { .. } => settings.room(fixed, "256 bytes and the special tokens")?,
-            Family::Grown(_) => settings.room(fixed, "it counts the IDs of base too")?,
-            _ => 0,
-        };
+        if let Family::ByteBpe { .. } = family {
+            settings.room(fixed, "256 bytes and the special tokens")?;
+        }
+        if let Family::Grown(_) = family {
+            settings.room(fixed, "it counts the IDs of base too")?;
+        }
         Ok(Self {
             family,
             settings,

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::slots::{GAP, Slot};
+use super::slots::{SEPARATOR, Slot};
 use crate::error::Result;
 use crate::interrupt::{self, paced};
 use crate::simd::prefetch;
@@ -45,8 +45,8 @@ impl Neighbours {
 }
 
 pub struct Pairs {
-    /// A merged symbol stays over the slots of its parts. It is written in the first and the last of them, and no
-    /// slot inside it shows a symbol that once started there.
+    /// A merged symbol covers the slots of its parts. It is written in the first and the last, where its neighbours
+    /// look. It is also written where its right part began, so that an old entry in `places` finds no pair there.
     slots: Vec<Slot>,
     /// How many slots each symbol covers.
     spans: Vec<u32>,
@@ -75,21 +75,16 @@ impl Pairs {
 
     /// Finds the pairs that occur at least `floor` times.
     pub fn index(&mut self, floor: u64) -> Result<()> {
-        (self.known, self.floor) = (HashMap::default(), floor);
+        self.known = HashMap::default();
+        self.floor = floor;
         let mut counts = HashMap::<u64, u64>::default();
         self.walk(|pair, _, weight| *counts.entry(key(pair)).or_default() += u64::from(weight))?;
-        let frequent = counts.into_iter().filter(|&(_, count)| count >= floor);
-        let mut known: HashMap<u64, Occurrences> = frequent
-            .map(|(key, count)| {
-                (
-                    key,
-                    Occurrences {
-                        count,
-                        places: SmallVec::new(),
-                    },
-                )
-            })
-            .collect();
+        let mut known = HashMap::<u64, Occurrences>::default();
+        for (key, count) in counts {
+            if count >= floor {
+                known.entry(key).or_default().count = count;
+            }
+        }
         self.walk(|pair, place, _| {
             if let Some(occurrences) = known.get_mut(&key(pair)) {
                 occurrences.places.push(place as u32);
@@ -101,14 +96,15 @@ impl Pairs {
 
     #[inline(always)]
     fn walk(&self, mut visit: impl FnMut(Pair, usize, u32)) -> Result<()> {
-        let (mut at, last) = (0, self.slots.len() - 1);
+        let last = self.slots.len() - 1;
+        let mut at = 0;
         while at < last {
             interrupt::check()?;
             let end = last.min(at + STRIDE);
             while at < end {
                 let Slot { symbol, weight } = self.slots[at];
                 let next = at + self.spans.get(symbol as usize).map_or(1, |&span| span as usize);
-                if symbol != GAP && self.slots[next].symbol != GAP {
+                if symbol != SEPARATOR && self.slots[next].symbol != SEPARATOR {
                     visit([symbol, self.slots[next].symbol], at, weight);
                 }
                 at = next;
@@ -141,16 +137,18 @@ impl Pairs {
             floor,
             sides,
         } = self;
-        let (product, left_span) = (spans.len() as u32, spans[left as usize] as usize);
+        let product = spans.len() as u32;
+        let left_span = spans[left as usize] as usize;
         let span = left_span + spans[right as usize] as usize;
         spans.push(span as u32);
-        sides
-            .iter_mut()
-            .for_each(|side| side.by_symbol.resize_with(spans.len(), Occurrences::default));
+        for side in sides.iter_mut() {
+            side.by_symbol.resize_with(spans.len(), Occurrences::default);
+        }
         let starts_at = |slots: &[Slot], at: usize| slots[at].symbol == left && slots[at + left_span].symbol == right;
 
-        let (places, mut total) = (known.remove(&key([left, right])).unwrap_or_default().places, 0);
-        let places = &places[..];
+        let merged = known.remove(&key([left, right])).unwrap_or_default();
+        let places = &merged.places[..];
+        let mut total = 0;
         for (nth, at) in paced(places).map(|&at| at as usize).enumerate() {
             if let Some(&coming) = places.get(nth + PREFETCH_AHEAD) {
                 prefetch(&slots[coming as usize]);
@@ -161,12 +159,14 @@ impl Pairs {
             for inside in [at, at + left_span, at + span - 1] {
                 slots[inside].symbol = product;
             }
-            let (before, after, weight) = (slots[at - 1].symbol, slots[at + span].symbol, slots[at].weight);
-            if before != GAP {
+            let before = slots[at - 1].symbol;
+            let after = slots[at + span].symbol;
+            let weight = slots[at].weight;
+            if before != SEPARATOR {
                 sides[0].note(before, at - spans[before as usize] as usize, weight);
             }
-            // If the same pair follows at once, it notes the joint when its turn comes.
-            if after != GAP && !starts_at(slots, at + span) {
+            // If the next two symbols merge too, the new pair is noted then, as their left neighbour.
+            if after != SEPARATOR && !starts_at(slots, at + span) {
                 sides[1].note(after, at, weight);
             }
             total += u64::from(weight);
@@ -186,13 +186,8 @@ impl Pairs {
                     }
                 }
                 if *count >= *floor {
-                    known.insert(
-                        key(gained),
-                        Occurrences {
-                            count: *count,
-                            places: std::mem::take(places),
-                        },
-                    );
+                    let places = std::mem::take(places);
+                    known.insert(key(gained), Occurrences { count: *count, places });
                     appeared(gained, *count);
                 }
                 *count = 0;

@@ -6,7 +6,7 @@ use crate::interrupt::paced;
 use crate::table::large_vec;
 
 /// Stands before and after each word, and in place of a character that has no symbol. No token spans it.
-pub const GAP: u32 = u32::MAX;
+pub const SEPARATOR: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 pub struct Slot {
@@ -17,10 +17,13 @@ pub struct Slot {
 
 /// `spell` appends a word's symbols, which are at most as many as its bytes.
 pub fn lay_out(words: Words, mut spell: impl FnMut(&[u8], &mut Vec<u32>) -> Result<()>) -> Result<Vec<Slot>> {
-    let gap = Slot { symbol: GAP, weight: 0 };
+    let separator = Slot {
+        symbol: SEPARATOR,
+        weight: 0,
+    };
     let mut slots = large_vec(1 + words.iter().map(|(word, _)| word.len() + 1).sum::<usize>());
     let mut symbols = Vec::new();
-    slots.push(gap);
+    slots.push(separator);
     words.for_each(|word, mut count| {
         symbols.clear();
         spell(word, &mut symbols)?;
@@ -28,15 +31,15 @@ pub fn lay_out(words: Words, mut spell: impl FnMut(&[u8], &mut Vec<u32>) -> Resu
         while count > 0 {
             let weight = u32::try_from(count).unwrap_or(u32::MAX);
             slots.extend(paced(&symbols).map(|&symbol| Slot { symbol, weight }));
-            slots.push(gap);
+            slots.push(separator);
             count -= u64::from(weight);
         }
-        match u32::try_from(slots.len()) {
-            Ok(_) => Ok(()),
-            Err(_) => Err(invalid!(
+        if u32::try_from(slots.len()).is_err() {
+            return Err(invalid!(
                 "the distinct words are over the limit of 2^32 symbols: train on a sample"
-            )),
+            ));
         }
+        Ok(())
     })?;
     Ok(slots)
 }

@@ -20,8 +20,8 @@ fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
         let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
         let schema_struct = schema.pointer_checked(Some(c"arrow_schema"))?.cast();
         let mut array_struct = array.pointer_checked(Some(c"arrow_array"))?.cast();
-        // SAFETY: capsules with these names hold these structs, which the producer made for this call alone. We hold the
-        // capsules, and no Python code runs, so neither a signal handler nor the collector can release them meanwhile.
+        // SAFETY: capsules with these names hold these structs, which the producer made for this call alone. We hold
+        // the capsules, and run no Python code, so no signal handler or collection can release them meanwhile.
         let chunk = unsafe { Column::from_array(schema_struct.as_ref(), array_struct.as_mut()) };
         chunk.map_err(to_python)?.map(|chunk| vec![chunk])
     } else if let Some(export) = column.getattr_opt("__arrow_c_stream__")? {
@@ -29,7 +29,7 @@ fn chunks_of(column: &Bound<PyAny>) -> PyResult<Vec<Column>> {
         let mut in_capsule = capsule
             .pointer_checked(Some(c"arrow_array_stream"))?
             .cast::<ArrowArrayStream>();
-        // SAFETY: as above. The stream's callbacks may run Python code, so it is moved out of the capsule before any is called.
+        // SAFETY: as above. The stream's callbacks may run Python code, so it is first moved out of the capsule.
         let stream = unsafe { in_capsule.as_mut() }.take();
         Column::from_stream(stream).map_err(to_python)?
     } else {
