@@ -46,6 +46,14 @@ def prose():
     return "\n\n".join(topics.values())
 
 
+def fast_path(enc, text, **options):
+    """The IDs, offsets and word IDs of the public calls, in the form of `_encode_plainly`."""
+    ids, offsets = enc.encode_with_offsets(text, **options)
+    options = {"add_special_tokens": False, "pad_id": 0} | options
+    [words] = enc.encode_padded([text], return_word_ids=True, **options)["word_ids"].tolist()
+    return ids, offsets, [None if word == -1 else word for word in words]
+
+
 def every_scalar(context):
     """Texts that between them hold every Unicode scalar value. Those in or near use are put into `context`."""
     for start in range(0, 0x110000, 0x800):

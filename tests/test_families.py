@@ -17,7 +17,7 @@ def test_a_special_token_in_the_text_raises_only_in_tiktokens_calls(enc):
 def test_text_long_enough_to_be_cut_and_shared_out_equals_the_plain_path(enc):
     text = "".join(tricky_texts(16_000, extra=sorted(enc.special_tokens_set)[:2])) + prose()
     for allowed in (set(), "all"):
-        expected, _ = enc.encode_with_offsets(text, allowed_special=allowed, add_special_tokens=True)
+        expected, *_ = enc._encode_plainly(text, allowed_special=allowed, add_special_tokens=True)
         assert enc.encode(text, allowed_special=allowed, disallowed_special=(), add_special_tokens=True) == expected
 
 

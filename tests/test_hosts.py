@@ -22,7 +22,7 @@ def run(program):
 
 def test_more_threads_than_workers_share_one_encoding(enc):
     pages = [prose()[at : at + 9000] for at in range(0, 300_000, 3000)]
-    expected = [enc.encode_with_offsets(page)[0] for page in pages]
+    expected = [enc._encode_plainly(page)[0] for page in pages]
     with ThreadPoolExecutor(32) as pool:
         batches = [pool.submit(enc.encode_ordinary_batch, pages) for _ in range(16)]
         assert list(pool.map(enc.encode_ordinary, pages)) == expected

@@ -13,7 +13,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 from tokenizers import pre_tokenizers as pre
 
 import tokmill
-from families import every_scalar, prose, tricky_texts
+from families import every_scalar, fast_path, prose, tricky_texts
 from fixtures import DATA, TOKENIZERS_1
 
 REAL = ["gpt2", "roberta", "smollm2", "deepseek", "bert", "minilm", "t5"]
@@ -32,10 +32,9 @@ def assert_same(ours, theirs, texts):
         theirs.encode_special_tokens = False
         expected = theirs.encode(text)
         assert ours.encode(text, allowed_special="all", add_special_tokens=True) == expected.ids
-        assert ours.encode_with_offsets(text, allowed_special="all", add_special_tokens=True) == (
-            expected.ids,
-            expected.offsets,
-        )
+        located = (expected.ids, expected.offsets, expected.word_ids)
+        assert ours._encode_plainly(text, allowed_special="all", add_special_tokens=True) == located, text
+        assert fast_path(ours, text, allowed_special="all", add_special_tokens=True) == located, text
         # BPEDecoder panics on no tokens.
         for skip in (False, True) if theirs.decoder is None or set(expected.ids) - ours._special_token_values else ():
             assert ours.decode(expected.ids, skip_special_tokens=skip) == theirs.decode(expected.ids, skip)

@@ -40,7 +40,7 @@ def one_word():
 
 
 def assert_still_right(enc):
-    assert enc.encode_ordinary(prose()[:30_000]) == enc.encode_with_offsets(prose()[:30_000])[0]
+    assert enc.encode_ordinary(prose()[:30_000]) == enc._encode_plainly(prose()[:30_000])[0]
 
 
 def test_a_batch_stops(enc):
@@ -101,4 +101,4 @@ def test_a_signal_handler_may_encode():
     with pytest.raises(Interrupted):
         enc.count_batch(texts)
     signal.signal(signal.SIGVTALRM, previous)
-    assert counts == [len(enc.encode_with_offsets(prose())[0])]
+    assert counts == [len(enc._encode_plainly(prose())[0])]

@@ -4,6 +4,8 @@ import gc
 import json
 import marshal
 import pickle
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,3 +57,9 @@ def test_ids_outlive_their_lists_and_are_never_changed_in_place():
             number += 1
     gc.collect()
     assert kept == through_encoding(IDS) == IDS
+
+
+def test_ints_are_forged_on_just_the_versions_that_we_release_for():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    released = [int(name.rpartition(".")[2]) for name in project["classifiers"] if "Python :: 3." in name]
+    assert (min(released), max(released)) == tokmill._native.TESTED_MINOR_VERSIONS

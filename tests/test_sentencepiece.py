@@ -24,7 +24,7 @@ def assert_same(ours, theirs, texts):
     rng = random.Random(0)
     for text in texts:
         ids = theirs.encode(text)
-        assert ours.encode_ordinary(text) == ids == ours.encode_with_offsets(text)[0]
+        assert ours.encode_ordinary(text) == ids == ours._encode_plainly(text)[0]
         assert ours.encode_ordinary(text, add_special_tokens=True) == theirs.encode(text, add_bos=theirs.bos_id() >= 0)
         ids.insert(rng.randint(0, len(ids)), rng.randrange(min(300, len(theirs))))
         assert ours.decode(ids) == theirs.decode(ids)

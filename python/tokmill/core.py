@@ -203,8 +203,20 @@ class Encoding(_native.Encoding):
         """`decode_bytes` for each list."""
         return _map_batch(self.decode_bytes, "batch", batch)
 
-    def with_tokens(self, tokens: Iterable[str], special: bool = False) -> Encoding:
+    def with_tokens(
+        self,
+        tokens: Iterable[str],
+        special: bool = False,
+        *,
+        lstrip: bool | None = None,
+        rstrip: bool | None = None,
+        single_word: bool | None = None,
+        normalized: bool | None = None,
+    ) -> Encoding:
         """A copy in which each of `tokens` is one token. New ones take the next IDs, and no ID moves.
+
+        The keywords are those of tokenizers' `AddedToken`, and have its defaults. The copy shares this encoding's
+        tables and its cache.
 
         >>> enc.with_tokens(["<tool>"], special=True).encode("<tool>", allowed_special="all")
         [50257]
@@ -219,7 +231,9 @@ class Encoding(_native.Encoding):
         name = f"{self.name.removesuffix('+tokens')}+tokens"
         # A set has no order, and the IDs must be the same in every run.
         listed = sorted(tokens) if isinstance(tokens, set | frozenset) else list(tokens)
-        return Encoding._from_spec(name, self._with_tokens(name, listed, special), self._config)
+        derived = Encoding._blank(name, self._config)
+        derived._derive(self, listed, special, (lstrip, rstrip, single_word, normalized))
+        return derived
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the format that the name asks for, or raise ValueError if that could not give the same IDs.
@@ -301,7 +315,7 @@ class Encoding(_native.Encoding):
             self._refuse_unless_hashed("_mergeable_ranks")
             return _NoRanks(self._state())
         more = self._state_beyond_tiktoken()
-        if more["ordinary_tokens"] or more["config"]:
+        if more["ordinary_tokens"] or more["token_flags"] or more["config"]:
             return _RanksAndMore(self._rank_dict(), more)
         return self._rank_dict()
 
@@ -332,7 +346,12 @@ class Encoding(_native.Encoding):
         return state
 
     def _state_beyond_tiktoken(self) -> dict[str, Any]:
-        return {"config": self._config, "roles": self._roles(), "ordinary_tokens": self._ordinary_pairs()}
+        return {
+            "config": self._config,
+            "roles": self._roles(),
+            "ordinary_tokens": self._ordinary_pairs(),
+            "token_flags": self._token_flags(),
+        }
 
     def __setstate__(self, state: Any) -> None:
         if isinstance(state, str):
@@ -348,5 +367,6 @@ class Encoding(_native.Encoding):
             spec = _native.Spec.from_rank_dict(self.name, state["mergeable_ranks"])
             spec.set_pattern(state["pat_str"], state["special_tokens"])
             spec.add_ordinary_tokens(state.get("ordinary_tokens", []))
+            spec.set_token_flags(state.get("token_flags", {}))
         spec.set_roles(state.get("roles", [None] * 4))
         self._compile(spec)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, Anchored, Input, MatchKind, StartKind, packed};
 use memchr::memmem;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid};
 use crate::interrupt::Pace;
 use crate::lazy::Lazy;
 use crate::spec::AddedToken;
@@ -45,31 +45,32 @@ enum Opening {
     /// What all entries start with, such as `<|`.
     Shared(Box<memmem::Finder<'static>>),
     Several(packed::Searcher),
-    FirstBytes(Box<[bool; 256]>),
+    Many(Hashes),
 }
 
 impl Opening {
     /// `contents` is sorted.
     fn new(contents: &[&[u8]]) -> Self {
-        let (first, last) = (
-            contents.first().copied().unwrap_or_default(),
-            contents.last().copied().unwrap_or_default(),
-        );
-        let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
-        if shared > 0 {
-            return Self::Shared(memmem::Finder::new(&first[..shared]).into_owned().into());
+        let first = contents.first().copied().unwrap_or_default();
+        let last = contents.last().copied().unwrap_or_default();
+        let shared = &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()];
+        // A letter or two that some words start with would be found too often.
+        if first == shared || !shared.iter().all(u8::is_ascii_alphanumeric) {
+            return Self::Shared(memmem::Finder::new(shared).into_owned().into());
         }
-        let mut starts: Vec<&[u8]> = contents
-            .iter()
-            .map(|content| &content[..content.len().min(3)])
-            .collect();
-        starts.dedup();
-        let by_first_byte = || {
-            Self::FirstBytes(
-                std::array::from_fn(|byte| starts.iter().any(|start| usize::from(start[0]) == byte)).into(),
-            )
-        };
-        packed::Searcher::new(&starts).map_or_else(by_first_byte, Self::Several)
+        for len in [16, 3] {
+            let mut starts: Vec<&[u8]> = contents
+                .iter()
+                .map(|content| &content[..content.len().min(len)])
+                .collect();
+            starts.dedup();
+            if starts.len() <= 32
+                && let Some(searcher) = packed::Searcher::new(&starts)
+            {
+                return Self::Several(searcher);
+            }
+        }
+        Self::Many(Hashes::new(contents))
     }
 
     #[inline]
@@ -77,9 +78,62 @@ impl Opening {
         match self {
             Self::Shared(finder) => finder.find(text),
             Self::Several(searcher) => searcher.find(text).map(|found| found.start()),
-            Self::FirstBytes(is_first) => text.iter().position(|&byte| is_first[usize::from(byte)]),
+            Self::Many(hashes) => hashes.find(text),
         }
     }
+}
+
+/// The hashes of the entries' first bytes: as many as the shortest has, and for the long entries eight.
+struct Hashes {
+    /// For each hash of the shorter start, the flags of the entries that have it. `LONG_START` is set by the longer hash.
+    flags: Box<[u8; 1 << 16]>,
+    short_mask: u64,
+}
+
+const SHORT_ENTRY: u8 = 1;
+const LONG_ENTRY: u8 = 2;
+const LONG_START: u8 = 4;
+
+impl Hashes {
+    fn new(contents: &[&[u8]]) -> Self {
+        let shortest = contents.iter().map(|content| content.len()).fold(8, usize::min);
+        let short_mask = u64::MAX >> (64 - 8 * shortest);
+        let mut flags: Box<[u8; 1 << 16]> = bytemuck::zeroed_box();
+        for content in contents {
+            let eight = first_eight(content);
+            if content.len() < 8 {
+                flags[hash(eight & short_mask)] |= SHORT_ENTRY;
+            } else {
+                flags[hash(eight & short_mask)] |= LONG_ENTRY;
+                flags[hash(eight)] |= LONG_START;
+            }
+        }
+        Self { flags, short_mask }
+    }
+
+    fn find(&self, text: &[u8]) -> Option<usize> {
+        let may_start = |eight: u64| {
+            let flags = self.flags[hash(eight & self.short_mask)] & (SHORT_ENTRY | LONG_ENTRY);
+            flags != 0 && (flags != LONG_ENTRY || self.flags[hash(eight)] & LONG_START != 0)
+        };
+        let found = text
+            .array_windows()
+            .position(|&eight| may_start(u64::from_le_bytes(eight)));
+        found.or_else(|| (text.len().saturating_sub(7)..text.len()).find(|&at| may_start(first_eight(&text[at..]))))
+    }
+}
+
+/// Padded with zeros.
+fn first_eight(bytes: &[u8]) -> u64 {
+    let len = bytes.len().min(8);
+    let mut eight = [0; 8];
+    eight[..len].copy_from_slice(&bytes[..len]);
+    u64::from_le_bytes(eight)
+}
+
+#[inline(always)]
+fn hash(bytes: u64) -> usize {
+    (bytes.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
 }
 
 pub(crate) struct Finder {
@@ -93,28 +147,22 @@ pub(crate) struct Finder {
 
 impl Finder {
     pub fn new(tokens: impl Iterator<Item = (usize, AddedToken)>, overlaps: bool) -> Self {
-        let tokens = tokens.filter(|(_, token)| !token.content.is_empty());
-        let mut entries: Vec<Entry> = tokens
-            .map(|(place, token)| Entry {
-                place,
-                token,
-                prefix: None,
-            })
-            .collect();
+        let mut entries = Vec::new();
+        for (place, token) in tokens.filter(|(_, token)| !token.content.is_empty()) {
+            let prefix = None;
+            entries.push(Entry { place, token, prefix });
+        }
         entries.sort_by(|a, b| a.token.content.cmp(&b.token.content));
         for nth in 1..entries.len() {
             let is_prefix = |&other: &usize| entries[nth].token.content.starts_with(&entries[other].token.content);
             entries[nth].prefix = std::iter::successors(Some(nth - 1), |&other| entries[other].prefix).find(is_prefix);
         }
-        let opening = Opening::new(&Vec::from_iter(
-            entries.iter().map(|entry| entry.token.content.as_bytes()),
-        ));
-        let has_ordinary = entries.iter().any(|entry| !entry.token.special);
+        let contents: Vec<&[u8]> = entries.iter().map(|entry| entry.token.content.as_bytes()).collect();
         Self {
-            entries,
-            opening,
+            opening: Opening::new(&contents),
+            has_ordinary: entries.iter().any(|entry| !entry.token.special),
             automaton: Lazy::new(),
-            has_ordinary,
+            entries,
             overlaps,
         }
     }
@@ -138,10 +186,8 @@ impl Finder {
         {
             pace.step();
             from += skipped;
-            if let Some(found) = self
-                .automaton()?
-                .find(Input::new(text).range(from..).anchored(Anchored::Yes))
-            {
+            let input = Input::new(text).range(from..).anchored(Anchored::Yes);
+            if let Some(found) = self.automaton()?.find(input) {
                 return Ok(Some((from, &self.entries[found.pattern()])));
             }
             from += 1;
@@ -151,18 +197,15 @@ impl Finder {
 
     fn automaton(&self) -> Result<&AhoCorasick> {
         let build = || {
-            let contents = self.tokens().map(|token| &token.content);
             AhoCorasick::builder()
                 .match_kind(MatchKind::LeftmostLongest)
                 .start_kind(StartKind::Anchored)
                 .prefilter(false)
-                .build(contents)
+                .build(self.tokens().map(|token| &token.content))
                 .ok()
         };
-        self.automaton
-            .get(build)
-            .as_ref()
-            .ok_or_else(|| Error::Invalid("the added tokens are too many to search for".into()))
+        let automaton = self.automaton.get(build).as_ref();
+        automaton.ok_or_else(|| invalid!("the added tokens are too many to search for"))
     }
 
     fn with_prefixes<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
@@ -172,7 +215,11 @@ impl Finder {
     /// Fails on the first of `disallowed` that the text spells, even inside another token.
     #[inline]
     pub fn forbid(&self, text: &str, disallowed: &Specials) -> Result<()> {
-        let (mut from, mut pace) = (0, Pace::default());
+        if matches!(disallowed, Specials::None) {
+            return Ok(());
+        }
+        let mut from = 0;
+        let mut pace = Pace::default();
         while let Some((start, longest)) = self.find(text, from)? {
             pace.step();
             if let Some(entry) = self.with_prefixes(longest).find(|entry| disallowed.has(entry.place)) {
@@ -183,29 +230,33 @@ impl Finder {
         Ok(())
     }
 
-    /// Calls `visit` with each token's ID and range, and with the text between them, in order.
+    /// Calls `visit` with each token's ID and range, and with the text between them, in order. A token for which
+    /// `is_text` holds is passed over.
     pub fn split(
         &self,
         text: &str,
         allowed: &Specials,
-        mut visit: impl FnMut(Option<u32>, Range<usize>) -> Result<()>,
+        is_text: &dyn Fn(u32, Range<usize>) -> bool,
+        visit: &mut dyn FnMut(Option<u32>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
-        let is_word = |c: char| regex_syntax::is_word_character(c);
-        let (mut from, mut done, mut pace) = (0, 0, Pace::default());
+        let is_word = regex_syntax::is_word_character;
+        let is_sought = |entry: &&Entry| !entry.token.special || allowed.has(entry.place);
+        let candidates = if self.overlaps { usize::MAX } else { 1 };
+        // Where the search goes on, and where the text that has not been visited starts.
+        let mut from = 0;
+        let mut done = 0;
         // Where the last run of blanks to be stripped ended, so that a token inside it does not scan it again.
         let mut blanks_end = 0;
+        let mut pace = Pace::default();
         while let Some((mut start, longest)) = self.find(text, from)? {
             pace.step();
-            let mut candidates = self
-                .with_prefixes(longest)
-                .take(if self.overlaps { usize::MAX } else { 1 });
-            let Some(Entry { token, .. }) = candidates.find(|entry| !entry.token.special || allowed.has(entry.place))
-            else {
+            let Some(Entry { token, .. }) = self.with_prefixes(longest).take(candidates).find(is_sought) else {
                 from = start + if self.overlaps { 1 } else { longest.token.content.len() };
                 continue;
             };
             from = start + token.content.len();
-            if token.single_word && (text[..start].ends_with(is_word) || text[from..].starts_with(is_word)) {
+            let is_inside_word = || text[..start].ends_with(is_word) || text[from..].starts_with(is_word);
+            if token.single_word && is_inside_word() || is_text(token.id, start..from) {
                 continue;
             }
             if token.lstrip {
@@ -214,18 +265,43 @@ impl Finder {
             if done < start {
                 visit(None, done..start)?;
             }
+            done = from;
             if token.rstrip {
                 blanks_end = text.len() - text[from.max(blanks_end)..].trim_start().len();
+                done = blanks_end;
             }
-            done = if token.rstrip { blanks_end } else { from };
             if start < done {
                 visit(Some(token.id), start..done)?;
             }
         }
         if done < text.len() {
-            visit(None, done..text.len())
-        } else {
-            Ok(())
+            visit(None, done..text.len())?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::tricky_text;
+
+    #[test]
+    fn every_kind_of_opening_leads_to_the_leftmost_longest_token() {
+        let mut rng = fastrand::Rng::with_seed(13);
+        for round in 0..300 {
+            let count = [1, 2, 10, 200][round % 4];
+            let least = rng.usize(1..5);
+            let contents: Vec<String> = (0..count).map(|nth| tricky_text(&mut rng, least + nth % 3)).collect();
+            let tokens = contents.iter().map(|content| AddedToken::special(content.clone(), 0));
+            let finder = Finder::new(tokens.enumerate(), false);
+            let text = tricky_text(&mut rng, 9) + &contents[rng.usize(..count)] + &tricky_text(&mut rng, round % 3);
+            let expected = text.char_indices().find_map(|(at, _)| {
+                let starting = contents.iter().filter(|content| text[at..].starts_with(*content));
+                Some((at, starting.map(String::len).max()?))
+            });
+            let found = finder.find(&text, 0).unwrap();
+            assert_eq!(found.map(|(at, entry)| (at, entry.token.content.len())), expected);
         }
     }
 }

@@ -17,12 +17,31 @@ pub enum Error {
     DisallowedSpecial(String),
     #[error("Invalid token for decoding: {0}")]
     UnknownId(u32),
+    /// About the text at this index of a batch.
+    #[error("text {0}: {1}")]
+    InText(usize, Box<Error>),
     /// The caller's sink asked to stop.
     #[error("stopped")]
     Stopped,
 }
 
 impl Error {
+    /// Names the text of a batch that the error is about.
+    pub fn in_text(self, index: usize) -> Self {
+        match self {
+            Self::Stopped => self,
+            error => Self::InText(index, error.into()),
+        }
+    }
+
+    /// Undoes `in_text`, for a batch that was made of one text.
+    pub fn alone(self) -> Self {
+        match self {
+            Self::InText(_, error) => *error,
+            error => error,
+        }
+    }
+
     /// Puts the name of a file or a part before the message.
     pub fn within(self, place: impl std::fmt::Display) -> Self {
         let locate = |message: String| {

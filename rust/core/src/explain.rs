@@ -1,15 +1,12 @@
 //! How a text became its tokens, for people to read.
 
-use std::ops::Range;
-
-use crate::aligned::{Buffer, View};
 use crate::byte_alphabet::fallback_byte;
 use crate::error::Result;
 use crate::model::bpe::Bpe;
 use crate::model::{Model, Token};
-use crate::pretokenize::walk;
 use crate::spec::{self, PieceKind, SPACE_MARK};
-use crate::tokenizer::{Located, Options, Segment, Tokenizer};
+use crate::tokenizer::{Options, Plain, Step, Tokenizer};
+use crate::view::View;
 
 /// Whole characters of a text, and their tokens. Dropped text has no IDs, and framing has no text.
 pub struct Cell<'a> {
@@ -32,41 +29,31 @@ pub struct Word<'a> {
 impl Tokenizer {
     /// Cuts a text wherever one token ends between two characters and the next begins. The cells join to the text.
     pub fn cells<'a>(&self, text: &'a str, options: &Options) -> Result<Vec<Cell<'a>>> {
-        let unframed = Options {
-            add_special_tokens: false,
-            ..options.clone()
-        };
-        let framing = |side: usize| {
-            self.framing[side]
-                .iter()
-                .filter(|_| options.add_special_tokens)
-                .map(|&id| Cell {
-                    text: "",
-                    ids: vec![id],
-                })
-        };
-        let dropped = |range: Range<usize>| {
-            (!range.is_empty()).then(|| Cell {
-                text: &text[range],
-                ids: Vec::new(),
-            })
-        };
-        let (mut cells, mut open): (Vec<Cell>, _) = (framing(0).collect(), 0..0);
-        for Located { id, span: (start, end) } in self.locate(text, &unframed)? {
-            if let Some(cell) = cells.last_mut().filter(|_| start < open.end) {
+        let cell = |text: &'a str, ids: &[u32]| Cell { text, ids: ids.into() };
+        let tokens = self.align(&mut self.session(), text.into(), options)?;
+        let [before, after] = self.template().around(options.add_special_tokens);
+        let mut cells: Vec<Cell> = before.iter().map(|&id| cell("", &[id])).collect();
+        // The bytes of the last cell.
+        let mut open = 0..0;
+        for (&id, place) in tokens.ids.iter().zip(&tokens.places) {
+            let start = place.span.0 as usize;
+            let end = place.span.1 as usize;
+            if let Some(last) = cells.last_mut().filter(|_| start < open.end) {
                 open.end = open.end.max(end);
-                cell.text = &text[open.clone()];
-                cell.ids.push(id);
-            } else {
-                cells.extend(dropped(open.end..start));
-                open = start..end.max(start);
-                cells.push(Cell {
-                    text: &text[open.clone()],
-                    ids: vec![id],
-                });
+                last.text = &text[open.clone()];
+                last.ids.push(id);
+                continue;
             }
+            if open.end < start {
+                cells.push(cell(&text[open.end..start], &[]));
+            }
+            open = start..end.max(start);
+            cells.push(cell(&text[open.clone()], &[id]));
         }
-        cells.extend(dropped(open.end..text.len()).into_iter().chain(framing(1)));
+        if open.end < text.len() {
+            cells.push(cell(&text[open.end..], &[]));
+        }
+        cells.extend(after.iter().map(|&id| cell("", &[id])));
         Ok(cells)
     }
 
@@ -83,15 +70,13 @@ impl Tokenizer {
 
     /// What the model does with each word, framing aside. The time is quadratic in a word's length.
     pub fn explain(&self, text: &str, options: &Options) -> Result<Vec<Word<'_>>> {
-        let mut staged: Vec<Buffer> = self.stages.iter().map(|_| Buffer::default()).collect();
-        let (mut words, normalized) = (Vec::new(), &mut Default::default());
-        self.segments(
+        let mut words = Vec::new();
+        self.walk(
             View::new(text),
-            &options.allowed,
-            &self.normalizers,
-            normalized,
-            &mut |segment| match segment {
-                Segment::Token(id, view) => {
+            &Plain(&options.allowed),
+            &mut Default::default(),
+            |step| match step {
+                Step::Token(id, view) => {
                     words.push(Word {
                         text: view.text.into(),
                         tokens: vec![(id, None)],
@@ -99,9 +84,7 @@ impl Tokenizer {
                     });
                     Ok(())
                 }
-                Segment::Text(view) => walk(&self.stages, &mut staged, view, &mut |piece| {
-                    self.explain_piece(piece.text, &mut words)
-                }),
+                Step::Word(view) | Step::Text(view) => self.explain_piece(view.text, &mut words),
             },
         )?;
         Ok(words)
@@ -119,10 +102,12 @@ impl Tokenizer {
                 .filter(|_| last.range.end <= next.range.start);
             !self.tokens().decodes_to_bytes() && rest.is_some_and(|rest| rest.starts_with(SPACE_MARK))
         };
-        let (mut groups, mut start) = (tokens.chunk_by(|last, next| !starts_word(last, next)).peekable(), 0);
+        let mut groups = tokens.chunk_by(|last, next| !starts_word(last, next)).peekable();
+        let mut start = 0;
         while let Some(group) = groups.next() {
             let end = groups.peek().map_or(piece.len(), |next| next[0].range.start);
-            let text = &piece[std::mem::replace(&mut start, end)..end];
+            let text = &piece[start..end];
+            start = end;
             let scored = |token: &Token| (self.spec.vocab.id_of(token.index), self.score(token.index));
             let mut word = Word {
                 tokens: group.iter().map(scored).collect(),
@@ -133,7 +118,7 @@ impl Tokenizer {
             } else {
                 text.replace(SPACE_MARK, " ")
             };
-            if let Model::Bpe(model) = &self.model {
+            if let Model::Bpe(model) = &*self.model {
                 self.replay_merges(model, text, &mut word);
             }
             words.push(word);
@@ -145,9 +130,10 @@ impl Tokenizer {
         let mut symbols = Vec::new();
         model.start_plainly(text.as_bytes(), &self.spec.vocab, |symbol, _| symbols.push(symbol));
         // A character may take part in merges without being a token itself.
+        let surface = |symbol| self.tokens().surfaces().get(symbol).filter(|_| self.is_token(symbol));
         word.symbols = symbols
             .iter()
-            .map(|&symbol| self.tokens().surfaces().get(symbol).unwrap_or("□".as_bytes()))
+            .map(|&symbol| surface(symbol).unwrap_or("□".as_bytes()))
             .collect();
         let first_merge = |symbols: &[u32]| {
             let rule = |at: usize| {
@@ -166,7 +152,7 @@ impl Tokenizer {
 
     /// `None` for a token that the search does not choose by its own score, such as a fallback byte.
     fn score(&self, index: u32) -> Option<f64> {
-        match (&self.model, &self.spec.model) {
+        match (&*self.model, &self.spec.model) {
             (_, spec::Model::Unigram(model)) => {
                 let stands_in = model.unk == Some(index) || self.is_raw_bytes(self.spec.vocab.id_of(index));
                 (!stands_in).then(|| model.scores[index as usize])

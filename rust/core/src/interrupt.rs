@@ -48,6 +48,14 @@ pub fn check() -> Result<()> {
     if stops { Err(Error::Stopped) } else { Ok(()) }
 }
 
+/// Whether this thread's work can be stopped.
+pub(crate) fn is_watched() -> bool {
+    let watcher = WATCHER.take();
+    let is_watched = watcher.is_some();
+    WATCHER.set(watcher);
+    is_watched
+}
+
 /// `check`, where no error can be returned. What outlives the call must be fit for the next one.
 #[inline(never)]
 pub(crate) fn checkpoint() {
@@ -61,6 +69,16 @@ pub(crate) fn checkpoint() {
 pub(crate) struct Pace(u16);
 
 impl Pace {
+    /// Takes many steps at once.
+    #[inline]
+    pub fn skip(&mut self, steps: usize) {
+        let total = usize::from(self.0).saturating_add(steps);
+        self.0 = total as u16;
+        if total > u16::MAX.into() {
+            checkpoint();
+        }
+    }
+
     #[inline(always)]
     pub fn step(&mut self) {
         self.0 = self.0.wrapping_add(1);

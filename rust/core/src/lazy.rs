@@ -16,6 +16,10 @@ impl<T> Lazy<T> {
         Self(OnceBox::with_value(Box::new(value)))
     }
 
+    pub fn is_built(&self) -> bool {
+        self.0.get().is_some()
+    }
+
     #[inline]
     pub fn get(&self, build: impl FnOnce() -> T) -> &T {
         self.0.get_or_init(|| Box::new(build()))

@@ -3,7 +3,6 @@
 //! `ARCHITECTURE.md` has the map.
 
 mod added;
-mod aligned;
 pub mod budget;
 pub mod byte_alphabet;
 pub mod convert;
@@ -16,9 +15,12 @@ pub mod interrupt;
 mod lazy;
 mod model;
 mod normalize;
+pub mod padded;
 pub mod parallel;
 mod pattern;
 mod pretokenize;
+mod raw_words;
+mod shortcut;
 mod simd;
 pub mod spec;
 pub mod split;
@@ -30,16 +32,19 @@ mod tokenizer;
 mod tokens;
 pub mod train;
 mod transcode;
+mod trie;
+mod units;
+mod view;
 mod vocab;
 
 pub use added::Specials;
 pub use decode::{Decoding, Skip};
-pub use engine::{Carry, Sink};
+pub use engine::{Carry, Place, Sink};
 pub use error::{Error, Result};
 pub use simd::{prefetch, simd_level};
 pub use spec::Spec;
 pub use table::Table;
 pub use text::Text;
-pub use tokenizer::{Flat, Located, Options, Section, Session, Tokenizer, Worker, guarded};
+pub use tokenizer::{Aligned, Flat, Input, Located, Options, Section, Session, Tokenizer, Worker, guarded};
 pub use tokens::Tokens;
 pub use vocab::{MAX_TOKENS, Vocab, VocabBuilder};

@@ -41,12 +41,19 @@ pub fn available_threads() -> usize {
 
 /// Groups neighbouring texts into tasks. Each ends with the text that brings it to `size` units, or with the last.
 pub fn group_by_size(texts: &[Text], size: usize) -> impl Iterator<Item = Range<usize>> {
+    group_by_weight(texts.iter().map(|text| text.len()), size)
+}
+
+/// `group_by_size`, given the units of each text.
+pub fn group_by_weight(mut weights: impl Iterator<Item = usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {
         let first = next;
         let mut units = 0;
-        while units < size && next < texts.len() {
-            units += texts[next].len() + OVERHEAD;
+        while units < size
+            && let Some(weight) = weights.next()
+        {
+            units += weight + OVERHEAD;
             next += 1;
         }
         (first < next).then_some(first..next)

@@ -1,14 +1,19 @@
-//! The pre-tokenizers: each splits or rewrites the pieces of the one before.
+//! The pre-tokenizers: each splits or rewrites the parts that the one before gave. What the last gives are words.
 
 use std::ops::Range;
 
-use crate::aligned::{Buffer, View};
-use crate::error::{Result, unsupported};
+use crate::error::{Result, invalid, unsupported};
 use crate::interrupt::Pace;
 use crate::normalize::is_punctuation;
 use crate::pattern::Matcher;
-use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme, Syntax};
+use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme};
 use crate::split::{Splitter, known};
+use crate::view::{Buffer, View};
+
+/// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
+const MAX_PRE_TOKENIZERS: usize = 100;
+/// Each may add a mark to every character, which doubles the text.
+const MAX_METASPACES: usize = 4;
 
 pub(crate) enum Stage {
     Known(Splitter),
@@ -26,17 +31,31 @@ pub(crate) enum Stage {
 pub(crate) type Visit<'v> = &'v mut dyn FnMut(View) -> Result<()>;
 
 fn is_deepseek(specs: &[PreTokenizer]) -> bool {
-    let isolates = |(spec, known): (&PreTokenizer, &str)| matches!(spec, PreTokenizer::Split { pattern: Pattern::Regex(source, _), behavior: Behavior::Isolated, .. } if source == known);
+    let isolates = |(spec, known): (&PreTokenizer, &str)| match spec {
+        PreTokenizer::Split {
+            pattern: Pattern::Regex(source, _),
+            behavior: Behavior::Isolated,
+            ..
+        } => source == known,
+        _ => false,
+    };
     specs.len() >= 3 && specs.iter().zip(known::DEEPSEEK).all(isolates)
 }
 
 pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
-    let split = |matcher, behavior| Stage::Split {
-        matcher,
-        behavior,
-        invert: false,
-    };
-    let by_class = |test: fn(char) -> bool, behavior| split(Matcher::Class(test), behavior);
+    if specs.len() > MAX_PRE_TOKENIZERS {
+        let count = specs.len();
+        return Err(invalid!(
+            "{count} pre-tokenizers are over the limit of {MAX_PRE_TOKENIZERS}"
+        ));
+    }
+    let is_metaspace = |spec: &&PreTokenizer| matches!(spec, PreTokenizer::Metaspace(_));
+    let count = specs.iter().filter(is_metaspace).count();
+    if count > MAX_METASPACES {
+        return Err(invalid!(
+            "{count} Metaspace pre-tokenizers are over the limit of {MAX_METASPACES}"
+        ));
+    }
     let mut stages = Vec::new();
     while let Some((spec, later)) = specs.split_first() {
         if is_deepseek(specs) {
@@ -44,101 +63,123 @@ pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
             specs = &specs[3..];
             continue;
         }
-        match spec {
-            PreTokenizer::BertPreTokenizer => {
-                stages.extend([
-                    by_class(char::is_whitespace, Behavior::Removed),
-                    by_class(is_punctuation, Behavior::Isolated),
-                ]);
-            }
-            PreTokenizer::Whitespace => {
-                let matcher = Matcher::new(&Pattern::Regex(r"\w+|[^\w\s]+".into(), Syntax::FancyRegex))?;
-                stages.push(Stage::Split {
-                    matcher,
-                    behavior: Behavior::Removed,
-                    invert: true,
-                });
-            }
-            PreTokenizer::WhitespaceSplit => stages.push(by_class(char::is_whitespace, Behavior::Removed)),
-            // Its spelling of the bytes is left to the model, so no stage could see it.
-            PreTokenizer::ByteLevel(_) if !later.is_empty() => {
-                return Err(unsupported!("we do not run a pre-tokenizer after ByteLevel"));
-            }
-            PreTokenizer::ByteLevel(options) => {
-                stages.extend(options.add_prefix_space.then_some(Stage::PrefixSpace));
-                stages.extend(options.use_regex.then_some(Stage::Known(Splitter::Gpt2)));
-            }
-            &PreTokenizer::Metaspace(options) => {
-                stages.push(Stage::MarkSpaces(options));
-                stages.extend(
-                    options
-                        .split
-                        .then(|| split(Matcher::Literal(options.replacement.into()), Behavior::MergedWithNext)),
-                );
-            }
-            &PreTokenizer::Split {
-                ref pattern,
-                behavior,
-                invert,
-            } => {
-                let keeps_each_match = behavior == Behavior::Isolated || behavior == Behavior::Removed && invert;
-                stages.push(match pattern {
-                    Pattern::Regex(source, syntax)
-                        if keeps_each_match && let Some(splitter) = known::splitter_for(source, *syntax) =>
-                    {
-                        Stage::Known(splitter)
-                    }
-                    _ => Stage::Split {
-                        matcher: Matcher::new(pattern)?,
-                        behavior,
-                        invert,
-                    },
-                });
-            }
-            &PreTokenizer::Punctuation { behavior } => stages.push(by_class(is_punctuation, behavior)),
-            PreTokenizer::Digits {
-                individual_digits: true,
-            } => stages.push(by_class(char::is_numeric, Behavior::Isolated)),
-            PreTokenizer::Digits { .. } => stages.push(by_class(char::is_numeric, Behavior::Contiguous)),
-            &PreTokenizer::CharDelimiterSplit { delimiter } => {
-                stages.push(split(Matcher::Literal(delimiter.into()), Behavior::Removed))
-            }
-            PreTokenizer::FixedLength { length } => stages.push(Stage::FixedLength(length.get())),
+        // Its spelling of the bytes is left to the model, so no stage could see it.
+        if matches!(spec, PreTokenizer::ByteLevel(_)) && !later.is_empty() {
+            return Err(unsupported!("we do not run a pre-tokenizer after ByteLevel"));
         }
+        add_stages(spec, &mut stages)?;
         specs = later;
     }
     Ok(stages)
 }
 
-/// Calls `visit` with each piece that is not empty. `buffers` has one for each stage.
-pub(crate) fn walk(stages: &[Stage], buffers: &mut [Buffer], source: View, visit: Visit) -> Result<()> {
+fn add_stages(spec: &PreTokenizer, stages: &mut Vec<Stage>) -> Result<()> {
+    let split = |matcher, behavior| Stage::Split {
+        matcher,
+        behavior,
+        invert: false,
+    };
+    let by_class = |test: fn(char) -> bool, behavior| split(Matcher::Class(test), behavior);
+    match *spec {
+        PreTokenizer::BertPreTokenizer => {
+            stages.push(by_class(char::is_whitespace, Behavior::Removed));
+            stages.push(by_class(is_punctuation, Behavior::Isolated));
+        }
+        PreTokenizer::Whitespace => stages.push(Stage::Split {
+            matcher: Matcher::regex(r"\w+|[^\w\s]+")?,
+            behavior: Behavior::Removed,
+            invert: true,
+        }),
+        PreTokenizer::WhitespaceSplit => stages.push(by_class(char::is_whitespace, Behavior::Removed)),
+        PreTokenizer::ByteLevel(options) => {
+            if options.add_prefix_space {
+                stages.push(Stage::PrefixSpace);
+            }
+            if options.use_regex {
+                stages.push(Stage::Known(Splitter::Gpt2));
+            }
+        }
+        PreTokenizer::Metaspace(options) => {
+            stages.push(Stage::MarkSpaces(options));
+            if options.split {
+                let mark = Matcher::Literal(options.replacement.into());
+                stages.push(split(mark, Behavior::MergedWithNext));
+            }
+        }
+        PreTokenizer::Split {
+            ref pattern,
+            behavior,
+            invert,
+        } => {
+            let keeps_each_match = behavior == Behavior::Isolated || behavior == Behavior::Removed && invert;
+            if keeps_each_match
+                && let Pattern::Regex(source, syntax) = pattern
+                && let Some(splitter) = known::splitter_for(source, *syntax)
+            {
+                stages.push(Stage::Known(splitter));
+            } else {
+                stages.push(Stage::Split {
+                    matcher: Matcher::new(pattern)?,
+                    behavior,
+                    invert,
+                });
+            }
+        }
+        PreTokenizer::Punctuation { behavior } => stages.push(by_class(is_punctuation, behavior)),
+        PreTokenizer::Digits { individual_digits } => {
+            let behavior = if individual_digits {
+                Behavior::Isolated
+            } else {
+                Behavior::Contiguous
+            };
+            stages.push(by_class(char::is_numeric, behavior));
+        }
+        PreTokenizer::CharDelimiterSplit { delimiter } => {
+            stages.push(split(Matcher::Literal(delimiter.into()), Behavior::Removed));
+        }
+        PreTokenizer::FixedLength { length } => stages.push(Stage::FixedLength(length.get())),
+    }
+    Ok(())
+}
+
+/// Whether a stage treats the start of the caller's text in a way of its own.
+pub(crate) fn needs_origin(stages: &[Stage]) -> bool {
+    let marks_first =
+        |stage: &Stage| matches!(stage, Stage::MarkSpaces(options) if options.prepend_scheme == PrependScheme::First);
+    stages.iter().any(marks_first)
+}
+
+/// Calls `visit` with each part that the stages give. None is empty.
+#[inline]
+pub(crate) fn pretokenize(stages: &[Stage], source: View, buffers: &mut Vec<Buffer>, visit: Visit) -> Result<()> {
+    if buffers.len() < stages.len() {
+        buffers.resize_with(stages.len(), Buffer::default);
+    }
+    run_stages(stages, source, buffers, visit)
+}
+
+/// `buffers` has one for each stage.
+fn run_stages(stages: &[Stage], source: View, buffers: &mut [Buffer], visit: Visit) -> Result<()> {
     let text = source.text;
     if text.is_empty() {
         return Ok(());
     }
-    let (Some((stage, stages)), Some((buffer, buffers))) = (stages.split_first(), buffers.split_first_mut()) else {
+    let Some((stage, later)) = stages.split_first() else {
         return visit(source);
     };
-    let mut pass_on = |view: View| walk(stages, buffers, view, visit);
-    let mut by_length = |first_len: &dyn Fn(&str) -> usize| {
-        let (mut at, mut pace) = (0, Pace::default());
-        while at < text.len() {
-            pace.step();
-            let end = at + first_len(&text[at..]);
-            pass_on(source.slice(std::mem::replace(&mut at, end)..end))?;
-        }
-        Ok(())
-    };
+    let (buffer, buffers) = buffers.split_first_mut().expect("one for each stage");
+    let mut pass_on = |view: View| run_stages(later, view, buffers, visit);
     match stage {
-        Stage::Known(splitter) => by_length(&|rest| splitter.first_piece(rest)),
+        Stage::Known(splitter) => split_by_length(source, |rest| splitter.first_piece(rest), pass_on),
         Stage::FixedLength(chars) => {
-            by_length(&|rest| rest.char_indices().nth(*chars).map_or(rest.len(), |(at, _)| at))
+            let first_len = |rest: &str| rest.char_indices().nth(*chars).map_or(rest.len(), |(at, _)| at);
+            split_by_length(source, first_len, pass_on)
         }
         Stage::Split {
             matcher,
             behavior,
             invert,
-        } => split(text, matcher, *behavior, *invert, |range| pass_on(source.slice(range))),
+        } => split_at_matches(text, matcher, *behavior, *invert, |part| pass_on(source.slice(part))),
         Stage::PrefixSpace if text.starts_with(' ') => pass_on(source),
         Stage::PrefixSpace => {
             buffer.clear();
@@ -153,9 +194,22 @@ pub(crate) fn walk(stages: &[Stage], buffers: &mut [Buffer], source: View, visit
     }
 }
 
+fn split_by_length(
+    mut rest: View,
+    first_len: impl Fn(&str) -> usize,
+    mut visit: impl FnMut(View) -> Result<()>,
+) -> Result<()> {
+    let mut pace = Pace::default();
+    while !rest.text.is_empty() {
+        pace.step();
+        let len = first_len(rest.text);
+        visit(rest.slice(0..len))?;
+        rest = rest.after(len);
+    }
+    Ok(())
+}
+
 fn mark_spaces(source: View, options: &Metaspace, out: &mut Buffer) {
-    let mut mark = [0; 4];
-    let mark = options.replacement.encode_utf8(&mut mark);
     let wants_prefix = match options.prepend_scheme {
         PrependScheme::Always => true,
         PrependScheme::First => source.starts_at_origin(),
@@ -163,57 +217,53 @@ fn mark_spaces(source: View, options: &Metaspace, out: &mut Buffer) {
     };
     out.clear();
     if wants_prefix && !source.text.starts_with([' ', options.replacement]) {
-        out.put(mark, source, 0);
+        out.put_char(options.replacement, source, 0);
     }
-    let mut copied = 0;
-    for at in memchr::memchr_iter(b' ', source.text.as_bytes()) {
-        out.copy(source.slice(copied..at));
-        out.put(mark, source, at);
-        copied = at + 1;
-    }
-    out.copy(source.slice(copied..source.text.len()));
+    out.copy_marking_spaces(source, options.replacement);
 }
 
-fn split(
+/// A delimiter is a match or, with `invert`, the text between two.
+fn split_at_matches(
     text: &str,
     matcher: &Matcher,
     behavior: Behavior,
     invert: bool,
-    mut piece: impl FnMut(Range<usize>) -> Result<()>,
+    mut visit: impl FnMut(Range<usize>) -> Result<()>,
 ) -> Result<()> {
-    // The piece that may still grow, and whether its last stretch was a delimiter.
-    let (mut open, mut after_delimiter) = (0..0, None);
-    let mut stretch = |range: Range<usize>, is_delimiter: bool| {
-        let joins = match (behavior, after_delimiter.replace(is_delimiter)) {
-            (Behavior::Contiguous, Some(after)) => after == is_delimiter,
-            (Behavior::MergedWithPrevious, Some(after)) => is_delimiter && !after,
-            (Behavior::MergedWithNext, Some(after)) => !is_delimiter && after,
+    // The part that may still grow.
+    let mut open = 0..0;
+    let mut last_was_delimiter: Option<bool> = None;
+    let mut add = |stretch: Range<usize>, is_delimiter: bool| {
+        let joins = match (behavior, last_was_delimiter) {
+            (Behavior::Contiguous, Some(was_delimiter)) => was_delimiter == is_delimiter,
+            (Behavior::MergedWithPrevious, Some(was_delimiter)) => is_delimiter && !was_delimiter,
+            (Behavior::MergedWithNext, Some(was_delimiter)) => was_delimiter && !is_delimiter,
             _ => false,
         };
+        last_was_delimiter = Some(is_delimiter);
         if joins {
-            open.end = range.end;
+            open.end = stretch.end;
             return Ok(());
         }
-        let next = if behavior == Behavior::Removed && is_delimiter {
-            0..0
-        } else {
-            range
-        };
-        Some(std::mem::replace(&mut open, next))
-            .filter(|done| !done.is_empty())
-            .map_or(Ok(()), &mut piece)
+        if !open.is_empty() {
+            visit(open.clone())?;
+        }
+        let is_removed = behavior == Behavior::Removed && is_delimiter;
+        open = if is_removed { 0..0 } else { stretch };
+        Ok(())
     };
-    let (mut end, mut pace) = (0, Pace::default());
+    let mut end = 0;
+    let mut pace = Pace::default();
     matcher.for_each(text, |found| {
         pace.step();
         if end < found.start {
-            stretch(end..found.start, invert)?;
+            add(end..found.start, invert)?;
         }
         end = found.end;
-        stretch(found, !invert)
+        add(found, !invert)
     })?;
     if end < text.len() {
-        stretch(end..text.len(), invert)?;
+        add(end..text.len(), invert)?;
     }
-    piece(open)
+    visit(open)
 }

@@ -372,6 +372,8 @@ pub struct Framing {
     pub pair: Vec<Frame>,
     /// One entry for each pass that trims spaces from the offsets.
     pub trims: Vec<Trim>,
+    /// It is `RobertaProcessing`, which gives later windows other type IDs than the same template would.
+    pub is_roberta: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -406,6 +408,7 @@ impl Default for Framing {
             single: vec![first],
             pair: vec![first, second],
             trims: Vec::new(),
+            is_roberta: false,
         }
     }
 }
@@ -419,6 +422,7 @@ impl Framing {
             single: single.to_vec(),
             pair: [&single[..], &second].concat(),
             trims: Vec::new(),
+            is_roberta: false,
         }
     }
 

@@ -109,6 +109,23 @@ impl Vocab {
             .copied()
     }
 
+    /// `find` for each. If the table for that is not built yet, a few tokens are found sooner by one pass without it.
+    pub fn find_each<T: AsRef<[u8]>>(&self, tokens: &[T]) -> Vec<Option<u32>> {
+        const FEW: usize = 16;
+        if tokens.len() > FEW || self.lookup.is_built() {
+            return tokens.iter().map(|token| self.find(token)).collect();
+        }
+        let mut found = vec![None; tokens.len()];
+        for (index, candidate) in self.iter() {
+            for (token, found) in tokens.iter().zip(&mut found) {
+                if token.as_ref().last() == candidate.last() && token.as_ref() == candidate {
+                    *found = Some(index);
+                }
+            }
+        }
+        found
+    }
+
     /// Both indexes of the first token that is there twice.
     pub fn first_repeat(&self) -> Option<[u32; 2]> {
         self.lookup().first_repeat

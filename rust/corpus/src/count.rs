@@ -73,11 +73,7 @@ impl Part<'_> {
 pub fn count(tokenizer: &Tokenizer, source: Source, field: &str, options: &Options, in_detail: bool) -> Result<Tally> {
     let is_in_turn = matches!(source, Source::Text(_)) && !tokenizer.sections_are_independent();
     let threads = if is_in_turn { 1 } else { MOST_THREADS };
-    let framing = if options.add_special_tokens {
-        tokenizer.framing().concat()
-    } else {
-        Vec::new()
-    };
+    let framing = tokenizer.template().around(options.add_special_tokens).concat();
     let memory = || (tokenizer.session(), FieldReader::new(field));
     let work = |(session, json): &mut (Session, FieldReader), chunk: Result<Chunk>| {
         let mut part = Part {

@@ -13,11 +13,7 @@ pub fn encode_text(
     options: &Options,
     mut emit: impl FnMut(&[u32]) -> Result<()>,
 ) -> Result<()> {
-    let [before, after] = if options.add_special_tokens {
-        tokenizer.framing()
-    } else {
-        [&[][..]; 2]
-    };
+    let [before, after] = tokenizer.template().around(options.add_special_tokens);
     let mut sections = Sections::new(blocks, tokenizer, Uncut::Hold);
     let mut session = tokenizer.session();
     let mut ids = before.to_vec();

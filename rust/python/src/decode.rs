@@ -7,7 +7,8 @@ use pyo3::types::{PyBytes, PyString};
 use tokmill_core::Skip;
 
 use crate::encoding::Encoding;
-use crate::errors::{OrRaise, detached};
+use crate::errors::OrRaise;
+use crate::gil::detached;
 use crate::ints;
 
 /// Fewer IDs than this take too little time to give up the GIL for.

@@ -12,6 +12,9 @@ use tokmill_core::spec::Dialect;
 use tokmill_core::{Tokenizer, formats};
 
 use crate::errors::OrRaise;
+use crate::ints::id_from_python;
+use crate::shutdown::attach;
+use crate::shutdown::protect_thread;
 use crate::spec::{Spec, ranks_to_dict, with_pattern};
 
 pub struct Compiled {
@@ -27,6 +30,8 @@ pub struct Encoding(OnceLock<Arc<Compiled>>);
 impl Encoding {
     #[inline]
     pub fn compiled(&self) -> PyResult<&Arc<Compiled>> {
+        // Every method comes through here.
+        protect_thread();
         self.0
             .get()
             .ok_or_else(|| PyRuntimeError::new_err("Encoding.__init__ has not been called"))
@@ -45,7 +50,7 @@ impl Encoding {
 
     pub fn adopt(&self, tokenizer: Tokenizer) -> PyResult<()> {
         // The pool of workers is sized by the number of threads.
-        Python::attach(crate::threads::read_setting)?;
+        attach(crate::threads::read_setting)?;
         let special = tokenizer
             .spec()
             .added
@@ -174,7 +179,7 @@ impl Encoding {
     }
 
     /// The bytes of one token, special or not. Raises KeyError if there is none.
-    fn decode_single_token_bytes(&self, token: u32) -> PyResult<&[u8]> {
+    fn decode_single_token_bytes(&self, #[pyo3(from_py_with = id_from_python)] token: u32) -> PyResult<&[u8]> {
         self.tokenizer()?
             .tokens()
             .bytes(token)

@@ -1,24 +1,32 @@
-//! The core's errors as Python's exceptions, and long work that Ctrl-C can stop.
+//! The core's errors as Python's exceptions.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
-use std::time::{Duration, Instant};
-
-use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use tokmill_core::{Error, interrupt};
+use tokmill_core::Error;
+
+use crate::shutdown::attach;
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) | Error::Unsupported(message) | Error::Unencodable(message) => {
             PyValueError::new_err(message)
         }
-        Error::DisallowedSpecial(token) => Python::attach(|py| disallowed(&PyString::new(py, &token))),
+        Error::DisallowedSpecial(token) => attach(|py| disallowed(&PyString::new(py, &token))),
+        Error::InText(index, error) => attach(|py| in_text(py, to_python(*error), index)),
         Error::UnknownId(_) => PyKeyError::new_err(error.to_string()),
         Error::Stopped => PyRuntimeError::new_err(error.to_string()),
     }
+}
+
+/// Starts the message of one of our own errors with the index of the text that it is about.
+pub fn in_text(py: Python, error: PyErr, index: usize) -> PyErr {
+    let class = error.get_type(py);
+    if !class.is(py.get_type::<PyValueError>()) && !class.is(py.get_type::<PyTypeError>()) {
+        return error;
+    }
+    PyErr::from_type(class, format!("text {index}: {}", error.value(py)))
 }
 
 /// Programs look for "disallowed special token" in this message, as tiktoken words it.
@@ -47,44 +55,4 @@ pub fn make_panics_ordinary(module: &Bound<PyModule>) -> PyResult<()> {
     let class = module.py().get_type::<PanicException>();
     class.setattr("__bases__", (module.py().get_type::<PyRuntimeError>(),))?;
     module.add("PanicException", class)
-}
-
-/// Runs `work` without the GIL. Signal handlers still run now and then, and their exception ends the work.
-pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> tokmill_core::Result<T> + Send) -> PyResult<T> {
-    const INTERVAL: Duration = Duration::from_millis(100);
-    let (result, raised) = py.detach(|| {
-        let (raised, mut checked) = (Rc::new(OnceCell::new()), Instant::now());
-        let shared = raised.clone();
-        let should_stop = move || {
-            if checked.elapsed() > INTERVAL && shared.get().is_none() {
-                // An interpreter that is shutting down has no handlers to run.
-                if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
-                    shared.get_or_init(|| error);
-                }
-                checked = Instant::now();
-            }
-            shared.get().is_some()
-        };
-        let result = interrupt::watched(should_stop, work);
-        (result, Rc::into_inner(raised).and_then(OnceCell::into_inner))
-    });
-    raised.map_or_else(|| result.or_raise(), Err)
-}
-
-/// Items that a loop may handle, with the GIL held, before signal handlers get a turn.
-pub const SIGNALS_EVERY: usize = 1 << 16;
-
-/// The same items, or the exception of a signal handler.
-pub fn heeding_signals<T>(py: Python, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = PyResult<T>> {
-    let turn = move |nth: usize| {
-        if nth.is_multiple_of(SIGNALS_EVERY) {
-            py.check_signals()
-        } else {
-            Ok(())
-        }
-    };
-    items
-        .into_iter()
-        .zip(1..)
-        .map(move |(item, nth)| turn(nth).map(|()| item))
 }

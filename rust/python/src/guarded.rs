@@ -4,12 +4,11 @@ use std::ops::Range;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use tokmill_core::interrupt;
 use tokmill_core::spec::{Model, PieceKind};
 
 use crate::encoding::Encoding;
-use crate::errors::detached;
-use crate::ints::to_list;
+use crate::gil;
+use crate::lists::list_of;
 use crate::text::text_of;
 
 #[pymethods]
@@ -21,27 +20,28 @@ impl Encoding {
         content: Option<Vec<(usize, usize)>>,
         markers: Vec<u32>,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (tokenizer, py, text) = (self.tokenizer()?, text.py(), text_of(text)?);
+        let py = text.py();
+        let tokenizer = self.tokenizer()?;
+        let text = text_of(text)?;
         let content: Option<Vec<Range<usize>>> =
             content.map(|ranges| ranges.into_iter().map(|(start, end)| start..end).collect());
-        let ids = detached(py, || {
-            let (guard, mut ids) = (tokenizer.guard(&markers), Vec::new());
-            let Some(content) = content else {
-                let sink = &mut |more: &[u32]| {
-                    ids.extend_from_slice(more);
-                    interrupt::check()
-                };
-                return guard
-                    .encode_document(&mut tokenizer.session(), text, sink)
-                    .map(|()| ids);
-            };
-            guard.encode_prompt(text, &content)
+        let ids = gil::run(py, text.len(), || {
+            let guard = tokenizer.guard(&markers);
+            if let Some(content) = content {
+                return guard.encode_prompt(text, &content);
+            }
+            let mut ids = Vec::new();
+            guard.encode_document(&mut tokenizer.session(), text, &mut |more| {
+                ids.extend_from_slice(more);
+                Ok(())
+            })?;
+            Ok(ids)
         })?;
-        to_list(py, &ids)
+        self.list(py, &ids)
     }
 
     /// The tokens that are matched whole but are not special: added ones, and SentencePiece's user-defined pieces.
-    fn _unflagged_tokens(&self) -> PyResult<Vec<(&str, u32)>> {
+    fn _unflagged_tokens<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let spec = self.tokenizer()?.spec();
         let added = spec
             .added
@@ -54,8 +54,7 @@ impl Encoding {
             &[]
         };
         let user_defined = (0..).zip(kinds).filter(|&(_, &kind)| kind == PieceKind::UserDefined);
-        Ok(added
-            .chain(user_defined.filter_map(|(id, _)| Some((spec.vocab.get_str(id)?, id))))
-            .collect())
+        let user_defined = user_defined.filter_map(|(id, _)| Some((spec.vocab.get_str(id)?, id)));
+        list_of(py, added.chain(user_defined))
     }
 }

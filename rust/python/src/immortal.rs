@@ -14,6 +14,9 @@ use tokmill_core::Table;
 /// Larger IDs get ordinary objects. Only the part of the table that is in use takes memory.
 const MOST: usize = 1 << 19;
 
+/// The versions of CPython 3 whose layout of an `int` we have tested. Any other gets ordinary objects.
+pub const TESTED_MINOR_VERSIONS: (u8, u8) = (11, 15);
+
 /// CPython's `int` of one digit.
 #[repr(C)]
 struct Int {
@@ -24,6 +27,8 @@ struct Int {
 
 static FIRST: AtomicPtr<Int> = AtomicPtr::new(std::ptr::null_mut());
 static READY: AtomicUsize = AtomicUsize::new(0);
+/// The IDs from here on never get an object of ours.
+static END: AtomicUsize = AtomicUsize::new(0);
 static GROWING: Mutex<()> = Mutex::new(());
 
 /// The objects that existed at some moment.
@@ -46,7 +51,7 @@ impl Immortals {
     /// Makes the objects up to `id`, unless that is too large or another thread is at it.
     #[inline]
     pub fn up_to(py: Python, id: u32) -> Self {
-        if id as usize >= READY.load(Ordering::Relaxed) {
+        if (READY.load(Ordering::Relaxed)..END.load(Ordering::Relaxed)).contains(&(id as usize)) {
             grow(py, id);
         }
         Self::now()
@@ -70,7 +75,7 @@ impl Immortals {
 fn copy_of(py: Python, value: u32) -> Int {
     let object = PyInt::new(py, value);
     let int = object.as_ptr().cast::<Int>();
-    // SAFETY: every `int` has these fields, and nothing changes them while this thread is attached.
+    // SAFETY: in a tested version every `int` has these fields. This one is immortal, or ours alone.
     unsafe {
         Int {
             header: (&raw const (*int).header).read(),
@@ -92,39 +97,48 @@ fn undying_header(py: Python) -> ffi::PyObject {
     header
 }
 
+/// Allows our objects, if this interpreter is one that they are tested on.
+pub fn enable(py: Python) {
+    let version = py.version_info();
+    let (oldest, newest) = TESTED_MINOR_VERSIONS;
+    let is_usual_build = cfg!(all(
+        target_pointer_width = "64",
+        not(any(PyPy, GraalPy, py_sys_config = "Py_REF_DEBUG"))
+    ));
+    let is_tested = is_usual_build && version.major == 3 && (oldest..=newest).contains(&version.minor);
+    // A build with digits of 15 bits needs two for this.
+    if is_tested && copy_of(py, MOST as u32).digit == MOST as u32 {
+        END.store(MOST, Ordering::Relaxed);
+    }
+}
+
 #[cold]
 fn grow(py: Python, id: u32) {
     // Never waits: the lock may be held by a thread that a forked child does not have.
-    let Some(_alone) = GROWING.try_lock().ok().filter(|_| (id as usize) < MOST) else {
-        return;
-    };
-    let (header, zero, positive) = (undying_header(py), copy_of(py, 0), copy_of(py, MOST as u32));
-    if cfg!(not(target_pointer_width = "64")) || positive.digit != MOST as u32 {
-        return;
-    }
+    let Ok(_alone) = GROWING.try_lock() else { return };
+    let header = undying_header(py);
+    let zero = copy_of(py, 0);
+    let positive = copy_of(py, MOST as u32);
     let ready = READY.load(Ordering::Relaxed);
     if ready == 0 {
         let table = Box::leak(Box::new(Table::<u8>::zeroed(MOST * size_of::<Int>())));
         FIRST.store(table.as_mut_ptr().cast(), Ordering::Relaxed);
     }
-    let (first, end) = (
-        FIRST.load(Ordering::Relaxed),
-        (id as usize + 1).next_multiple_of(1024).max(ready),
-    );
+    let first = FIRST.load(Ordering::Relaxed);
+    let end = (id as usize + 1).next_multiple_of(1024).max(ready);
     for at in ready..end {
-        let sign_and_size = if at == 0 {
-            zero.sign_and_size
-        } else {
-            positive.sign_and_size
+        let int = Int {
+            // SAFETY: a header is plain data.
+            header: unsafe { (&raw const header).read() },
+            sign_and_size: if at == 0 {
+                zero.sign_and_size
+            } else {
+                positive.sign_and_size
+            },
+            digit: at as u32,
         };
-        // SAFETY: the place is in the table, and no thread knows of it yet. A header is plain data.
-        unsafe {
-            first.add(at).write(Int {
-                header: (&raw const header).read(),
-                sign_and_size,
-                digit: at as u32,
-            })
-        };
+        // SAFETY: `id` is under `MOST`, so the place is in the table. No other thread knows of it until `READY` says so.
+        unsafe { first.add(at).write(int) };
     }
     READY.store(end, Ordering::Release);
 }

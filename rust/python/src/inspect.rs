@@ -5,8 +5,9 @@ use pyo3::types::{PyList, PyString};
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Encoding;
-use crate::errors::{OrRaise, detached};
-use crate::ints::list_of;
+use crate::errors::OrRaise;
+use crate::gil::detached;
+use crate::lists::list_of;
 use crate::text::text_of;
 
 type Explained<'a> = (String, Vec<&'a [u8]>, Vec<(usize, u32)>, Vec<(u32, Option<f64>)>);

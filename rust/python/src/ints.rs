@@ -1,98 +1,105 @@
-//! Lists of token IDs, to and from Python.
+//! Token IDs from Python.
 
-use numpy::PyArrayMethods;
+use numpy::{Element, PyArray1, PyArrayMethods};
+use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyList};
+use pyo3::types::{PyList, PyTuple};
 
-use crate::errors::{SIGNALS_EVERY, heeding_signals};
+use crate::arguments::{items, type_name};
+use crate::gil::heeding_signals;
 use crate::immortal::Immortals;
 
-/// Equals `PyList::new(py, ids)`.
-#[inline]
-pub fn to_list<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let ints = Immortals::now();
-    // SAFETY: `PyList_New` gives a new list, with as many null slots as asked for, to which nothing else refers.
-    let (list, slots) = unsafe {
-        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(ids.len() as ffi::Py_ssize_t))?;
-        let first = (*list.as_ptr().cast::<ffi::PyListObject>()).ob_item;
-        (
-            list.cast_into_unchecked::<PyList>(),
-            std::slice::from_raw_parts_mut(first, ids.len()),
-        )
-    };
-    for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
-        for (slot, &id) in slots.iter_mut().zip(ids) {
-            *slot = ints.get(id).unwrap_or_else(|| new_int(py, id));
-            // Whoever reads or frees the list will touch each object, one miss at a time.
-            tokmill_core::prefetch(*slot);
+/// One ID. The error for an integer that no ID could be names it.
+pub fn id_from_python(token: &Bound<PyAny>) -> PyResult<u32> {
+    token.extract().map_err(|error: PyErr| {
+        if !error.is_instance_of::<PyOverflowError>(token.py()) {
+            return error;
         }
-        if ids.len() == SIGNALS_EVERY {
-            py.check_signals()?;
-        }
-    }
-    Ok(list)
-}
-
-#[cold]
-fn new_int(py: Python, id: u32) -> *mut ffi::PyObject {
-    Immortals::up_to(py, id)
-        .get(id)
-        .unwrap_or_else(|| PyInt::new(py, id).into_ptr())
-}
-
-/// A list of any values, whose making Ctrl-C can stop.
-pub fn list_of<'py>(
-    py: Python<'py>,
-    items: impl IntoIterator<Item: IntoPyObject<'py>>,
-) -> PyResult<Bound<'py, PyList>> {
-    let list = PyList::empty(py);
-    heeding_signals(py, items).try_for_each(|item| list.append(item?))?;
-    Ok(list)
+        PyOverflowError::new_err(format!("{token} is out of range: a token ID is from 0 to {}", u32::MAX))
+    })
 }
 
 /// Reads any iterable of integers. With `lenient`, one that no ID could be, such as -100, is left out.
 pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
-    if let Some(ids) = tokens.cast_exact::<PyList>().ok().and_then(plain_ids) {
+    let py = tokens.py();
+    if let Some(ids) = of_plain_ints(tokens).or_else(|| of_array(tokens, lenient)) {
         return Ok(ids);
     }
-    if tokens.get_type().name()? == "ndarray"
-        && let Ok(array) = tokens.cast::<numpy::PyArray1<u32>>()
-    {
-        return Ok(array.readonly().as_array().to_vec());
+    let mut ids = Vec::new();
+    for token in heeding_signals(py, items(tokens, "token IDs")?.zip(0usize..)) {
+        let (token, index) = token?;
+        let token = token?;
+        match id_from_python(&token) {
+            Ok(id) => ids.push(id),
+            Err(error) if error.is_instance_of::<PyOverflowError>(py) && lenient => {}
+            Err(error) if error.is_instance_of::<PyOverflowError>(py) => {
+                return Err(PyOverflowError::new_err(format!("token {index}: {}", error.value(py))));
+            }
+            Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+                let message = format!("token {index}: expected an integer, and got {}", type_name(&token));
+                return Err(PyTypeError::new_err(message));
+            }
+            Err(error) => return Err(error),
+        }
     }
-    let is_skipped = |id: &PyResult<u32>| {
-        lenient
-            && id
-                .as_ref()
-                .is_err_and(|error| error.is_instance_of::<pyo3::exceptions::PyOverflowError>(tokens.py()))
-    };
-    heeding_signals(tokens.py(), tokens.try_iter()?)
-        .map(|token| token??.extract())
-        .filter(|id| !is_skipped(id))
-        .collect()
+    Ok(ids)
 }
 
-/// `None` unless every member is an exact `int` in range; the general way then finds out what is wrong.
-fn plain_ids(list: &Bound<PyList>) -> Option<Vec<u32>> {
-    pyo3::sync::critical_section::with_critical_section(list, || {
-        let (mut all_bits, mut overflow, ints) = (0, 0, Immortals::now());
-        let read = |at| {
-            // SAFETY: `at` is in range, and no Python code runs here that could change the list.
-            let value = unsafe {
-                let item = ffi::PyList_GET_ITEM(list.as_ptr(), at as ffi::Py_ssize_t);
-                if let Some(id) = ints.recognize(item) {
-                    id.into()
-                } else if ffi::PyLong_CheckExact(item) != 0 {
-                    ffi::PyLong_AsLongLongAndOverflow(item, &mut overflow)
-                } else {
-                    -1
-                }
-            };
-            all_bits |= value;
-            value as u32
+/// `None` unless it is a list or a tuple of exact `int`s in range. The general way then finds out what is wrong.
+fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
+    if let Ok(list) = tokens.cast_exact::<PyList>() {
+        return pyo3::sync::critical_section::with_critical_section(list, || {
+            // SAFETY: `at` is in range. The list is locked, and no Python code runs here that could change it.
+            of_objects((0..list.len()).map(|at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) }))
+        });
+    }
+    let tuple = tokens.cast_exact::<PyTuple>().ok()?;
+    of_objects(tuple.as_slice().iter().map(Bound::as_ptr))
+}
+
+#[inline(always)]
+fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>) -> Option<Vec<u32>> {
+    let ints = Immortals::now();
+    let mut all_bits = 0;
+    let read = |object| {
+        // SAFETY: its container keeps the object alive, and reading an exact `int` runs no Python code. An overflow is -1.
+        let value = unsafe {
+            match ints.recognize(object) {
+                Some(id) => id.into(),
+                None if ffi::PyLong_CheckExact(object) != 0 => ffi::PyLong_AsLongLongAndOverflow(object, &mut 0),
+                None => -1,
+            }
         };
-        let ids = (0..list.len()).map(read).collect();
-        u32::try_from(all_bits).is_ok().then_some(ids)
-    })
+        all_bits |= value;
+        value as u32
+    };
+    let ids = objects.map(read).collect();
+    u32::try_from(all_bits).is_ok().then_some(ids)
+}
+
+/// `None` unless it is a NumPy array of a usual type, laid out as a slice is. The general way reads any other.
+fn of_array(tokens: &Bound<PyAny>, lenient: bool) -> Option<Vec<u32>> {
+    // The name is looked at first, because a cast would import NumPy. A subclass may hide some items.
+    if tokens.get_type().name().ok()? != "ndarray" {
+        return None;
+    }
+    of_typed_array::<i64>(tokens, lenient)
+        .or_else(|| of_typed_array::<u32>(tokens, lenient))
+        .or_else(|| of_typed_array::<i32>(tokens, lenient))
+        .or_else(|| of_typed_array::<u16>(tokens, lenient))
+}
+
+fn of_typed_array<T: Element + Copy + Into<i64>>(tokens: &Bound<PyAny>, lenient: bool) -> Option<Vec<u32>> {
+    let array = tokens
+        .cast::<PyArray1<T>>()
+        .ok()
+        .filter(|array| array.data().is_aligned())?;
+    let array = array.try_readonly().ok()?;
+    let values = array.as_slice().ok()?.iter().map(|&value| value.into());
+    let all_bits = values.clone().fold(0, |bits, value: i64| bits | value);
+    if u32::try_from(all_bits).is_ok() {
+        return Some(values.map(|value| value as u32).collect());
+    }
+    lenient.then(|| values.filter_map(|value| value.try_into().ok()).collect())
 }

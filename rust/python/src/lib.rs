@@ -1,18 +1,26 @@
 //! The Python bindings. They convert values and release the GIL; the work is in `tokmill_core`.
 
+mod arguments;
+mod batch;
 mod budget;
 mod corpus;
 mod decode;
+mod derive;
 mod digest;
 mod encode;
 mod encoding;
 mod errors;
+mod gil;
 mod guarded;
 mod immortal;
 mod inspect;
 mod ints;
+mod lists;
+mod offsets;
 mod options;
+mod padded;
 mod save;
+mod shutdown;
 mod spec;
 mod text;
 mod threads;
@@ -40,6 +48,8 @@ mod _native {
     #[pymodule_export]
     const QWEN_PATTERN: &str = tokmill_core::split::known::QWEN;
     #[pymodule_export]
+    const TESTED_MINOR_VERSIONS: (u8, u8) = super::immortal::TESTED_MINOR_VERSIONS;
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
@@ -47,6 +57,7 @@ mod _native {
         // The core reads `TOKMILL_SIMD` once, and must not do so while another thread sets a variable.
         tokmill_core::simd_level();
         super::threads::read_setting(module.py())?;
+        super::immortal::enable(module.py());
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;

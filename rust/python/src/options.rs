@@ -6,7 +6,8 @@ use pyo3::types::{PyString, PyTuple};
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Compiled;
-use crate::errors::disallowed;
+use crate::errors::{disallowed, in_text};
+use crate::shutdown::protect_thread;
 use crate::text::strings;
 
 /// `"all"`, or a collection of strings.
@@ -32,7 +33,10 @@ impl<'py> FromPyObject<'_, 'py> for Choice<'py> {
                 "expected \"all\" or a set of tokens, such as {{{:?}}}",
                 *word
             ))),
-            _ => strings(&value).map(Self::These),
+            _ => {
+                protect_thread();
+                strings(value.try_iter()?, "special token").map(Self::These)
+            }
         }
     }
 }
@@ -71,13 +75,17 @@ impl Compiled {
             Choice::These(tokens) => self.specials(&tokens, |_| Ok(()))?,
         };
         let search = |token: &Bound<PyString>| {
-            texts.iter().try_for_each(|text| {
+            for (index, text) in texts.iter().enumerate() {
                 if text.contains(token)? {
-                    Err(disallowed(token))
-                } else {
-                    Ok(())
+                    let error = disallowed(token);
+                    return Err(if texts.len() > 1 {
+                        in_text(text.py(), error, index)
+                    } else {
+                        error
+                    });
                 }
-            })
+            }
+            Ok(())
         };
         let disallowed = match (forbidden, &allowed) {
             (Choice::These(tokens), _) => self.specials(&tokens, search)?,

@@ -1,5 +1,6 @@
 //! An `Encoding` as the content of files, and as the parts of a pickle.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use pyo3::exceptions::PyUserWarning;
@@ -9,7 +10,7 @@ use tokmill_core::formats::Warnings;
 use tokmill_core::spec::Dialect;
 
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::gil::detached;
 use crate::spec::FileFormat;
 
 /// The frame that called `Encoding.save`, counted from the one that calls `_files`.
@@ -40,5 +41,18 @@ impl Encoding {
         }
         let ordinary = spec.added.iter().filter(|token| !token.special);
         Ok(ordinary.map(|token| (&*token.content, token.id)).collect())
+    }
+
+    /// The same for `lstrip`, `rstrip`, `single_word` and `normalized`, by token, where any is set.
+    fn _token_flags(&self) -> PyResult<BTreeMap<&str, [bool; 4]>> {
+        let spec = self.tokenizer()?.spec();
+        let mut by_token = BTreeMap::new();
+        for token in &spec.added {
+            let flags = [token.lstrip, token.rstrip, token.single_word, token.normalized];
+            if spec.dialect() == Dialect::Tiktoken && flags.contains(&true) {
+                by_token.insert(token.content.as_str(), flags);
+            }
+        }
+        Ok(by_token)
     }
 }

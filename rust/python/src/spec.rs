@@ -1,5 +1,6 @@
 //! Tokenizer files and rank tables, read into a `Spec` that an `Encoding` then compiles.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyUserWarning};
@@ -237,6 +238,16 @@ impl Spec {
                 special: false,
                 ..AddedToken::special(content, id)
             });
+        }
+        Ok(())
+    }
+
+    /// The inverse of `Encoding._token_flags`.
+    fn set_token_flags(&mut self, by_token: BTreeMap<String, [bool; 4]>) -> PyResult<()> {
+        for token in &mut self.get()?.added {
+            if let Some(&flags) = by_token.get(&token.content) {
+                [token.lstrip, token.rstrip, token.single_word, token.normalized] = flags;
+            }
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
 use pyo3::types::string::PyStringData;
+use pyo3::types::{PyIterator, PyString};
 use tokmill_core::Text;
 
-use crate::errors::heeding_signals;
+use crate::arguments::{items, type_name};
+use crate::gil::heeding_signals;
 
 /// The text may be read without the GIL: a `str` never changes, and the borrow keeps it alive.
 #[inline]
@@ -25,21 +26,42 @@ pub fn text_of<'a>(string: &'a Bound<PyString>) -> PyResult<Text<'a>> {
     })
 }
 
-/// The members of an iterable, held so that another thread cannot free them.
-pub fn strings<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
-    heeding_signals(texts.py(), texts.try_iter()?)
-        .map(|text| Ok(text??.cast_into()?))
-        .collect()
+/// The members of an iterable, held so that another thread cannot free them. An error calls each a `noun`.
+pub fn strings<'py>(members: Bound<'py, PyIterator>, noun: &str) -> PyResult<Vec<Bound<'py, PyString>>> {
+    let mut strings = Vec::new();
+    for member in heeding_signals(members.py(), members) {
+        let string = member??.cast_into().map_err(|error| {
+            let got = type_name(&error.into_inner());
+            PyTypeError::new_err(format!("{noun} {}: expected a str, and got {got}", strings.len()))
+        })?;
+        strings.push(string);
+    }
+    Ok(strings)
 }
 
-/// `strings`, for the calls that need not copy tiktoken's reading of one `str` as a batch of characters.
+/// The texts of one of tiktoken's batch calls, which read one `str` as a batch of characters.
+pub fn tiktokens_batch<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
+    strings(items(texts, "texts")?, "text")
+}
+
+/// The texts of any other batch call.
 pub fn batch<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
     if texts.is_instance_of::<PyString>() {
         return Err(PyTypeError::new_err(
             "expected several texts, and got one str: put it in a list",
         ));
     }
-    strings(texts)
+    tiktokens_batch(texts)
+}
+
+/// A text that is split into words.
+pub fn words<'py>(words: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
+    if words.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err(
+            "with is_split_into_words, each text is a list of words, and this is a str",
+        ));
+    }
+    strings(items(words, "words")?, "word")
 }
 
 pub fn texts_of<'a>(strings: &'a [Bound<PyString>]) -> PyResult<Vec<Text<'a>>> {

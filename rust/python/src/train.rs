@@ -6,15 +6,16 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyUserWarning};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
+use tokmill_core::Error;
 use tokmill_core::formats::Warnings;
 use tokmill_core::parallel::available_threads;
 use tokmill_core::spec::Algorithm;
 use tokmill_core::train::{self, Family, Score, Settings};
-use tokmill_core::{Error, convert};
 
 use crate::corpus::{items_of, to_python, to_source};
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::gil::detached;
+use crate::shutdown::attach;
 use crate::spec::Spec;
 use crate::text::{text_of, texts_of};
 use crate::threads::read_setting;
@@ -143,7 +144,7 @@ impl Trainer {
         let mut reported = Instant::now();
         let mut progress = |done: f64| {
             if reported.elapsed() > REPORT_INTERVAL {
-                if let Err(error) = Python::attach(|py| report.call1(py, (done,)).map(drop)) {
+                if let Err(error) = attach(|py| report.call1(py, (done,)).map(drop)) {
                     raised = Some(error);
                     return Err(Error::Stopped);
                 }
@@ -165,16 +166,5 @@ impl Trainer {
             )?;
         }
         Ok(Spec::new(name, spec))
-    }
-}
-
-#[pymethods]
-impl Encoding {
-    fn _with_tokens(&self, py: Python, name: &str, tokens: Vec<String>, special: bool) -> PyResult<Spec> {
-        let base = self.tokenizer()?.spec();
-        Ok(Spec::new(
-            name,
-            detached(py, || convert::with_tokens(base, &tokens, special))?,
-        ))
     }
 }

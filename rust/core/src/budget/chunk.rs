@@ -6,12 +6,12 @@ use super::Budget;
 use super::boundary::{first_start, last_end, next, previous};
 use super::ruler::{Keep, Ruler};
 use super::survey::Survey;
-use super::units::Units;
 use crate::error::{Error, Result, invalid, quote};
 use crate::interrupt;
 use crate::parallel::{group_by_size, in_order};
 use crate::text::Text;
 use crate::tokenizer::{Session, Tokenizer, Worker};
+use crate::units::Units;
 
 /// Units of text that make a task.
 const TASK: usize = 32 << 10;
@@ -233,7 +233,7 @@ impl Tokenizer {
                 // A blank text is never encoded, and so passes no other check.
                 interrupt::check()?;
                 self.chunk_with(session, texts[nth], sizes)
-                    .map_err(|error| error.within(format!("text {nth}")))
+                    .map_err(|error| error.in_text(nth))
             };
             task.map(chunk).collect::<Result<Vec<_>>>()
         };

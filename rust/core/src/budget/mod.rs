@@ -6,16 +6,13 @@
 mod boundary;
 mod chunk;
 mod pack;
-mod pad;
 mod ruler;
 mod shared;
 mod survey;
 mod truncate;
-mod units;
 
 pub use chunk::Chunk;
 pub use pack::{Packed, Template};
-pub use pad::{Padded, Padding};
 pub use ruler::Keep;
 
 use crate::error::{Result, invalid};
@@ -35,11 +32,7 @@ impl Budget {
             max_tokens,
             add_special_tokens,
         } = self;
-        let framing = if add_special_tokens {
-            tokenizer.framing.iter().map(Vec::len).sum()
-        } else {
-            0
-        };
+        let framing = tokenizer.template().size(add_special_tokens);
         max_tokens
             .checked_sub(framing)
             .ok_or_else(|| invalid!("max_tokens is {max_tokens}, and the special tokens alone take {framing}"))

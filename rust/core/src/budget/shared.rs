@@ -2,50 +2,65 @@
 
 use crate::engine::Carry;
 use crate::error::Result;
-use crate::interrupt;
 use crate::text::Text;
-use crate::tokenizer::{Options, Tokenizer};
+use crate::tokenizer::{Options, Section, Tokenizer, Worker};
 
 /// Units encoded at a time, so that texts which part early are not read to the end.
 const SECTION: usize = 32 << 10;
 
+/// One of the two texts.
+struct Reader<'a, S> {
+    text: Text<'a>,
+    sections: S,
+    carry: Carry,
+    /// The framing that follows the text.
+    ending: &'a [u32],
+    /// Encoded, and still to be compared.
+    ids: Vec<u32>,
+}
+
+impl<S: Iterator<Item = Section>> Reader<'_, S> {
+    /// Leaves `ids` empty only at the end.
+    fn refill(&mut self, tokenizer: &Tokenizer, worker: &mut Worker) -> Result<()> {
+        while self.ids.is_empty()
+            && let Some(section) = self.sections.next()
+        {
+            let is_last = section.end == self.text.len();
+            let text = self.text.slice(section);
+            tokenizer.encode_section(worker, text, &Options::default(), &mut self.carry, &mut |more| {
+                self.ids.extend_from_slice(more);
+                Ok(())
+            })?;
+            if is_last {
+                self.ids.extend_from_slice(self.ending);
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Tokenizer {
     pub fn count_shared_prefix(&self, texts: [Text; 2], add_special_tokens: bool) -> Result<usize> {
-        let [before, after] = if add_special_tokens {
-            self.framing()
-        } else {
-            [&[][..]; 2]
-        };
-        let (mut worker, mut shared) = (self.session(), before.len());
-        // For each text: the IDs that are still to be compared, and where more come from.
-        let mut sides = texts.map(|text| (Vec::new(), text, self.sections(text, SECTION), Carry::default()));
+        let [before, after] = self.template().around(add_special_tokens);
+        let [mut a, mut b] = texts.map(|text| Reader {
+            text,
+            sections: self.sections(text, SECTION),
+            carry: Carry::default(),
+            ending: after,
+            ids: Vec::new(),
+        });
+        let mut worker = self.session();
+        let mut shared = before.len();
         loop {
-            for (ids, text, sections, carry) in &mut sides {
-                while ids.is_empty()
-                    && let Some(section) = sections.next()
-                {
-                    let is_last = section.end == text.len();
-                    self.encode_section(
-                        &mut worker,
-                        text.slice(section),
-                        &Options::default(),
-                        carry,
-                        &mut |more| {
-                            ids.extend_from_slice(more);
-                            interrupt::check()
-                        },
-                    )?;
-                    ids.extend(if is_last { after } else { &[] });
-                }
-            }
-            let [(a, ..), (b, ..)] = &mut sides;
-            let alike = a.iter().zip(&*b).take_while(|(a, b)| a == b).count();
+            a.refill(self, &mut worker)?;
+            b.refill(self, &mut worker)?;
+            let alike = a.ids.iter().zip(&b.ids).take_while(|(a, b)| a == b).count();
             shared += alike;
-            if alike == 0 || alike < a.len().min(b.len()) {
+            if alike == 0 || alike < a.ids.len().min(b.ids.len()) {
                 return Ok(shared);
             }
-            a.drain(..alike);
-            b.drain(..alike);
+            a.ids.drain(..alike);
+            b.ids.drain(..alike);
         }
     }
 }

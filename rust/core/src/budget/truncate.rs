@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::Budget;
 use super::ruler::{Keep, LOOKAHEAD, Ruler};
-use super::units::Units;
 use crate::error::Result;
 use crate::text::Text;
 use crate::tokenizer::Tokenizer;
+use crate::units::Units;
 
 impl Tokenizer {
     /// A prefix or suffix that fits when encoded alone, and would not with one character more.

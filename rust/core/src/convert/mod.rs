@@ -12,5 +12,5 @@ mod tokens;
 pub use files::files;
 pub(crate) use from_pieces::SCORE_STEP;
 pub use to_json::tokenizer_json;
-pub use tokens::with_tokens;
+pub use tokens::{Matching, with_tokens};
 pub(crate) use tokens::{check_new_tokens, enlist_added, extend_vocab, next_id};

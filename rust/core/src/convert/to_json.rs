@@ -8,14 +8,14 @@ use super::from_pieces;
 use super::merges::first_unreachable;
 use super::pattern::in_oniguruma;
 use super::tokens::pin_added;
-use crate::aligned::{Buffer, View};
 use crate::byte_alphabet::{spell, unspell};
 use crate::error::{Result, quote, unsupported};
 use crate::formats::huggingface;
-use crate::pretokenize::walk;
+use crate::pretokenize::pretokenize;
 use crate::spec::{Behavior, Bpe, ByteLevel, Decoder, Model, Normalizer, Pattern, PreTokenizer, Spec, Syntax};
 use crate::split::known;
 use crate::tokenizer::Tokenizer;
+use crate::view::View;
 
 pub fn tokenizer_json(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
     let mut spec = match &tokenizer.spec().model {
@@ -151,14 +151,9 @@ pub(super) fn respelling_decoders<'a>(tokens: impl Iterator<Item = &'a str>) -> 
 
 fn is_one_piece(tokenizer: &Tokenizer, text: &str) -> Result<bool> {
     let mut is_whole = false;
-    walk(
-        &tokenizer.stages,
-        &mut [Buffer::default()],
-        View::new(text),
-        &mut |piece| {
-            is_whole |= piece.text == text;
-            Ok(())
-        },
-    )?;
+    pretokenize(&tokenizer.stages, View::new(text), &mut Vec::new(), &mut |piece| {
+        is_whole |= piece.text == text;
+        Ok(())
+    })?;
     Ok(is_whole)
 }

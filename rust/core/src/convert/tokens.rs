@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::byte_alphabet::spell;
-use crate::error::{Result, invalid, quote};
+use crate::error::{Result, invalid, quote, unsupported};
 use crate::formats::conventional_roles;
 use crate::spec::{AddedToken, Dialect, Model, PieceKind, SPACE_MARK, Spec};
 use crate::vocab::VocabBuilder;
@@ -31,22 +31,27 @@ pub fn check_new_tokens(tokens: &[String]) -> Result<()> {
 /// Puts tokens with free IDs in the model's vocabulary. Scores and merges for them are left to the caller.
 pub fn extend_vocab<'a>(spec: &mut Spec, tokens: impl Iterator<Item = (&'a [u8], u32)>) -> Result<()> {
     let mut builder = VocabBuilder::default();
-    spec.vocab
-        .iter()
-        .try_for_each(|(index, token)| builder.push(token, spec.vocab.id_of(index)))?;
-    tokens.into_iter().try_for_each(|(token, id)| builder.push(token, id))?;
+    for (index, token) in spec.vocab.iter() {
+        builder.push(token, spec.vocab.id_of(index))?;
+    }
+    for (token, id) in tokens {
+        builder.push(token, id)?;
+    }
     let old = std::mem::replace(&mut spec.vocab, builder.finish()?);
     let renumber = |index: &mut u32| *index = spec.vocab.index_of(old.id_of(*index)).expect("every token is kept");
     match &mut spec.model {
         Model::Bpe(model) => {
-            let parts = model
-                .merges
-                .iter_mut()
-                .flat_map(|merge| [&mut merge.left, &mut merge.right, &mut merge.product]);
-            parts.chain(&mut model.unk).for_each(renumber);
+            for merge in &mut model.merges {
+                renumber(&mut merge.left);
+                renumber(&mut merge.right);
+                renumber(&mut merge.product);
+            }
+            if let Some(unk) = &mut model.unk {
+                renumber(unk);
+            }
         }
         Model::WordPiece(model) => renumber(&mut model.unk),
-        // These have no gaps among their IDs, or hold no index.
+        // These have no unused IDs, or hold no index.
         Model::Unigram(_) | Model::SentencePiece(_) | Model::Ranks => {}
     }
     Ok(())
@@ -66,65 +71,100 @@ pub fn enlist_added(spec: &mut Spec) -> Result<()> {
 /// `enlist_added`, unless counting on from the model's size gives the right IDs.
 pub fn pin_added(spec: &mut Spec) -> Result<()> {
     let size = spec.vocab.count() as u32;
-    let outside = spec
-        .added
-        .iter()
-        .filter(|token| spec.vocab.find(&token.content).is_none());
+    let contents: Vec<&str> = spec.added.iter().map(|token| token.content.as_str()).collect();
+    let indexes = spec.added.iter().zip(spec.vocab.find_each(&contents));
+    let outside = indexes.filter(|(_, index)| index.is_none()).map(|(token, _)| token);
     let follow_on = spec.vocab.max_id() == size.checked_sub(1) && outside.zip(size..).all(|(token, id)| token.id == id);
     if follow_on { Ok(()) } else { enlist_added(spec) }
 }
 
-/// A copy in which each of `tokens` is always one token. One that the vocabulary spells so already keeps its ID.
-pub fn with_tokens(base: &Spec, tokens: &[String], special: bool) -> Result<Spec> {
-    check_new_tokens(tokens)?;
-    let added: HashMap<&str, bool> = base
-        .added
-        .iter()
-        .map(|token| (&*token.content, token.special))
-        .collect();
-    if let Some(token) = tokens.iter().find(|token| added.get(token.as_str()) == Some(&!special)) {
-        let kind = if special {
-            "an added token that is not special"
-        } else {
-            "a special token"
-        };
-        return Err(invalid!("{} is already {kind}", quote(token)));
+/// How `with_tokens` has its tokens found. What is `None` gets tokenizers' default, or stays as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Matching {
+    pub lstrip: Option<bool>,
+    pub rstrip: Option<bool>,
+    pub single_word: Option<bool>,
+    pub normalized: Option<bool>,
+}
+
+impl Matching {
+    fn apply(self, token: &mut AddedToken) {
+        token.lstrip = self.lstrip.unwrap_or(token.lstrip);
+        token.rstrip = self.rstrip.unwrap_or(token.rstrip);
+        token.single_word = self.single_word.unwrap_or(token.single_word);
+        token.normalized = self.normalized.unwrap_or(token.normalized);
     }
-    let new = tokens.iter().filter(|token| !added.contains_key(token.as_str()));
-    let mut spec = base.clone();
-    match spec.dialect() {
-        Dialect::SentencePiece => add_pieces(&mut spec, new, special)?,
-        dialect => {
-            let mut free = next_id(base)?..=u32::MAX;
-            for content in new {
-                let same_spelling = dialect == Dialect::HuggingFace || spell(content.as_bytes()) == *content;
-                let known = base
-                    .vocab
-                    .find(content)
-                    .filter(|_| same_spelling)
-                    .map(|index| base.vocab.id_of(index));
-                let id = known
-                    .or_else(|| free.next())
-                    .ok_or_else(|| invalid!("no ID is left for {}", quote(content)))?;
-                // tokenizers' own defaults.
-                let normalized = !special && dialect == Dialect::HuggingFace;
-                spec.added.push(AddedToken {
-                    special,
-                    normalized,
-                    ..AddedToken::special(content.clone(), id)
-                });
-            }
-            if dialect == Dialect::HuggingFace {
-                pin_added(&mut spec)?;
-            }
+
+    /// A SentencePiece model finds its special tokens as they are spelled, and the others after normalizing.
+    fn check_for_sentencepiece(self, special: bool) -> Result<()> {
+        let settings = [
+            ("lstrip", self.lstrip, false),
+            ("rstrip", self.rstrip, false),
+            ("single_word", self.single_word, false),
+            ("normalized", self.normalized, !special),
+        ];
+        match settings.iter().find(|&&(_, given, only)| given == Some(!only)) {
+            Some((name, ..)) => Err(unsupported!(
+                "a SentencePiece model cannot set {name} for a token: use the model's tokenizer.json"
+            )),
+            None => Ok(()),
         }
+    }
+}
+
+/// A copy in which each of `tokens` is always one token. One that the vocabulary spells so already keeps its ID.
+pub fn with_tokens(base: &Spec, tokens: &[String], special: bool, matching: Matching) -> Result<Spec> {
+    check_new_tokens(tokens)?;
+    let contents = base.added.iter().map(|token| token.content.as_str());
+    let places: HashMap<&str, usize> = contents.zip(0..).collect();
+    let mut spec = base.clone();
+    let mut new = Vec::new();
+    for token in tokens {
+        match places.get(token.as_str()).map(|&place| &mut spec.added[place]) {
+            None => new.push(token),
+            Some(added) if added.special == special => matching.apply(added),
+            Some(_) if special => {
+                return Err(invalid!(
+                    "{} is already an added token that is not special",
+                    quote(token)
+                ));
+            }
+            Some(_) => return Err(invalid!("{} is already a special token", quote(token))),
+        }
+    }
+    if spec.dialect() == Dialect::SentencePiece {
+        matching.check_for_sentencepiece(special)?;
+        add_pieces(&mut spec, &new, special)?;
+    } else {
+        add_beside_model(&mut spec, &new, special, matching)?;
     }
     spec.roles.pad = spec.roles.pad.or(conventional_roles(&spec).pad);
     Ok(spec)
 }
 
+fn add_beside_model(spec: &mut Spec, tokens: &[&String], special: bool, matching: Matching) -> Result<()> {
+    let is_json = spec.dialect() == Dialect::HuggingFace;
+    let mut free = next_id(spec)?..=u32::MAX;
+    for (&content, index) in tokens.iter().zip(spec.vocab.find_each(tokens)) {
+        let is_spelled_alike = is_json || spell(content.as_bytes()) == *content;
+        let id = match index {
+            Some(index) if is_spelled_alike => spec.vocab.id_of(index),
+            _ => free
+                .next()
+                .ok_or_else(|| invalid!("no ID is left for {}", quote(content)))?,
+        };
+        let mut token = AddedToken::special(content.clone(), id);
+        token.special = special;
+        // tokenizers' own default.
+        token.normalized = is_json && !special;
+        matching.apply(&mut token);
+        spec.added.push(token);
+    }
+    if is_json { pin_added(spec) } else { Ok(()) }
+}
+
 /// SentencePiece's special tokens are control pieces, and its other added tokens are user-defined pieces.
-fn add_pieces<'a>(spec: &mut Spec, tokens: impl Iterator<Item = &'a String>, special: bool) -> Result<()> {
+fn add_pieces(spec: &mut Spec, tokens: &[&String], special: bool) -> Result<()> {
     let Model::SentencePiece(model) = &mut spec.model else {
         return Ok(());
     };
@@ -134,37 +174,31 @@ fn add_pieces<'a>(spec: &mut Spec, tokens: impl Iterator<Item = &'a String>, spe
         PieceKind::UserDefined
     };
     let marks_spaces = !special && model.normalizer.escape_whitespaces;
-    let pieces: Vec<String> = tokens
-        .map(|token| {
-            if marks_spaces {
-                token.replace(' ', &SPACE_MARK.to_string())
-            } else {
-                token.clone()
-            }
-        })
-        .collect();
-    check_new_tokens(&pieces)?;
+    let space = if marks_spaces { SPACE_MARK } else { ' ' }.to_string();
+    let spellings: Vec<String> = tokens.iter().map(|token| token.replace(' ', &space)).collect();
+    check_new_tokens(&spellings)?;
     let mut appended = Vec::new();
-    for piece in pieces {
-        let id = spec.vocab.find(&piece).unwrap_or(model.kinds.len() as u32);
+    for (spelling, index) in spellings.iter().zip(spec.vocab.find_each(&spellings)) {
+        if spelling.contains('\0') {
+            return Err(invalid!(
+                "sentencepiece takes no piece with a NUL, as {} has",
+                quote(spelling)
+            ));
+        }
+        let id = index.unwrap_or(model.kinds.len() as u32);
         match model.kinds.get_mut(id as usize) {
-            _ if piece.contains('\0') => {
-                return Err(invalid!(
-                    "sentencepiece takes no piece with a NUL, as {} has",
-                    quote(piece)
-                ));
-            }
-            Some(PieceKind::Unknown) if special => continue,
+            Some(PieceKind::Unknown) if special => {}
             Some(old @ (PieceKind::Normal | PieceKind::Unused | PieceKind::UserDefined)) if !special => *old = kind,
-            Some(_) => return Err(invalid!("{} is already a piece of another kind", quote(piece))),
+            Some(_) => return Err(invalid!("{} is already a piece of another kind", quote(spelling))),
             None => {
                 model.kinds.push(kind);
                 model.scores.push(0.0);
-                spec.added
-                    .extend(special.then(|| AddedToken::special(piece.clone(), id)));
-                appended.push((piece, id));
+                appended.push((spelling.as_bytes(), id));
+                if special {
+                    spec.added.push(AddedToken::special(spelling.clone(), id));
+                }
             }
         }
     }
-    extend_vocab(spec, appended.iter().map(|(piece, id)| (piece.as_bytes(), *id)))
+    extend_vocab(spec, appended.into_iter())
 }

@@ -1,11 +1,11 @@
 //! sentencepiece's decoder.
 
 use super::utf8::{Invalid, release};
-use crate::aligned::{Buffer, View};
 use crate::byte_alphabet::fallback_byte;
 use crate::error::Result;
-use crate::normalize::SentencePieceRules;
+use crate::normalize::{Path, SentencePieceRules};
 use crate::spec::{PieceKind, SPACE_MARK, SentencePiece};
+use crate::view::{Buffer, View};
 
 pub struct PieceDecoder {
     denormalizer: Option<SentencePieceRules>,
@@ -34,7 +34,7 @@ impl PieceDecoder {
             return text;
         };
         let mut out = Buffer::default();
-        denormalizer.apply(View::new(&text), &mut out);
+        denormalizer.apply(View::new(&text), Path::Fast, &mut out);
         out.text
     }
 }

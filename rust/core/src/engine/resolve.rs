@@ -6,6 +6,7 @@ use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value}
 use super::probe::{Group, Probe, probe_homes};
 use crate::error::Result;
 use crate::model::{self, Model, Resolved};
+use crate::raw_words::RawWords;
 use crate::split::{Batch, SPAN};
 use crate::vocab::Vocab;
 
@@ -63,6 +64,7 @@ impl Resolver {
         cache: &mut Open,
         model: &Model,
         vocab: &Vocab,
+        raw: Option<&RawWords>,
     ) -> Result<()> {
         let missed = probe_homes(
             simd,
@@ -80,7 +82,7 @@ impl Resolver {
             return Ok(());
         }
         let pieces = self.jobs.iter().map(|&(piece, _)| batch.piece(piece.into()));
-        model.encode_pieces(pieces, vocab, &mut self.scratch, &mut self.fresh)?;
+        model.encode_pieces(pieces, raw, vocab, &mut self.scratch, &mut self.fresh)?;
         self.keep_results(batch, cache);
         Ok(())
     }

@@ -272,7 +272,7 @@ pub fn assemble(vocab: Vocab, model: SentencePiece, roles: [&str; 3]) -> Result<
         framing: Framing {
             single: text(Part::First, 0).collect(),
             pair: text(Part::First, 0).chain(text(Part::Second, 1)).collect(),
-            trims: Vec::new(),
+            ..Framing::default()
         },
         roles: Roles {
             bos,

@@ -1,7 +1,6 @@
 //! Turns pieces into tokens. Nothing here knows about the cache.
 
 pub(crate) mod bpe;
-pub(crate) mod trie;
 pub(crate) mod unigram;
 pub(crate) mod wordpiece;
 
@@ -13,7 +12,8 @@ use wordpiece::WordPiece;
 
 use crate::byte_alphabet::fallback_piece;
 use crate::error::Result;
-use crate::normalize::BertWords;
+use crate::interrupt::paced;
+use crate::raw_words::RawWords;
 use crate::vocab::Vocab;
 
 /// A token's index in the vocabulary, and the bytes of the piece that it stands for.
@@ -25,8 +25,7 @@ pub struct Token {
 
 pub enum Model {
     Bpe(Box<Bpe>),
-    /// With `BertWords`, the pieces given to `encode_pieces` are raw text, to be normalized and split first.
-    WordPiece(WordPiece, Option<BertWords>),
+    WordPiece(WordPiece),
     Unigram(Box<Unigram>),
 }
 
@@ -43,7 +42,7 @@ pub struct Resolved {
     pub ids: Vec<u32>,
     /// Where each piece's tokens are in `ids`.
     pub places: Vec<Range<usize>>,
-    /// See `Unigram::tolerance`; zero for the other models.
+    /// See `Unigram::encode_for_cache`; zero for the other models.
     pub tolerances: Vec<u8>,
 }
 
@@ -63,15 +62,16 @@ impl Resolved {
 
 /// Pieces are cut from a `str`, between characters.
 #[inline]
-fn as_text(piece: &[u8]) -> &str {
+pub(crate) fn as_text(piece: &[u8]) -> &str {
     simdutf8::basic::from_utf8(piece).expect("a piece is UTF-8")
 }
 
 impl Model {
-    /// Encodes each piece alone. No piece is empty.
-    pub fn encode_pieces<'a>(
+    /// Encodes each piece alone. No piece is empty. With `raw`, each is first made into words.
+    pub(crate) fn encode_pieces<'a>(
         &self,
         pieces: impl ExactSizeIterator<Item = &'a [u8]>,
+        raw: Option<&RawWords>,
         vocab: &Vocab,
         scratch: &mut Scratch,
         out: &mut Resolved,
@@ -80,34 +80,47 @@ impl Model {
         if let Self::Bpe(bpe) = self {
             return bpe.encode_pieces(pieces, vocab, &mut scratch.bpe, out);
         }
+        let Scratch { lattice, word, .. } = scratch;
         let index = |token: Token| token.index;
         for (nth, piece) in pieces.enumerate() {
-            let (start, ids) = (out.ids.len(), &mut out.ids);
-            match self {
-                Self::WordPiece(model, None) => model.encode(piece, ids, index),
-                Self::WordPiece(model, Some(words)) => {
-                    words.split(as_text(piece), &mut scratch.word, |word| {
-                        model.encode(word.as_bytes(), ids, index)
-                    });
+            let ids = &mut out.ids;
+            let start = ids.len();
+            match (self, raw) {
+                (Self::WordPiece(model), Some(RawWords::Bert(words))) => {
+                    words.split(as_text(piece), word, |word| model.encode(word.as_bytes(), ids, index));
                 }
-                Self::Unigram(model) if !model.is_running() => model.encode(piece, &mut scratch.lattice, ids, index)?,
-                Self::Unigram(model) if piece.len() <= Unigram::LONGEST_CACHED => {
-                    model.encode(piece, &mut scratch.lattice, ids, index)?;
-                    out.tolerances[nth] = Unigram::tolerance(&scratch.lattice);
+                (Self::WordPiece(model), _) => model.encode(piece, ids, index),
+                (Self::Unigram(model), Some(RawWords::Marked(words))) => {
+                    for word in paced(words.split(as_text(piece), word)) {
+                        model.encode(word.as_bytes(), lattice, ids, index)?;
+                    }
+                }
+                (Self::Unigram(model), _) if !model.is_running() => model.encode(piece, lattice, ids, index)?,
+                (Self::Unigram(model), _) if piece.len() <= Unigram::LONGEST_CACHED => {
+                    out.tolerances[nth] = model.encode_for_cache(piece, lattice, ids)?;
                 }
                 // A tolerance of zero leaves the piece to the running search.
-                Self::Unigram(_) | Self::Bpe(_) => {}
+                (Self::Unigram(_) | Self::Bpe(_), _) => {}
             }
             out.places[nth] = start..out.ids.len();
         }
         Ok(())
     }
 
+    /// The model, if it is one whose split of a piece depends on the text before it.
+    #[inline]
+    pub fn running(&self) -> Option<&Unigram> {
+        match self {
+            Self::Unigram(model) if model.is_running() => Some(model),
+            _ => None,
+        }
+    }
+
     /// The plain way: one whole word, with each token's place in it.
     pub fn tokens(&self, piece: &[u8], vocab: &Vocab, out: &mut Vec<Token>) -> Result<()> {
         match self {
             Self::Bpe(bpe) => bpe.tokens(piece, vocab, out),
-            Self::WordPiece(model, _) => {
+            Self::WordPiece(model) => {
                 model.encode(piece, out, |token| token);
                 Ok(())
             }

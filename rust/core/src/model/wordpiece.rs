@@ -1,8 +1,8 @@
 //! WordPiece: the longest token at each position, or one unknown for the whole word.
 
-use super::trie::{Node, Trie};
 use super::{Token, as_text};
 use crate::spec;
+use crate::trie::{Node, Trie};
 use crate::vocab::Vocab;
 
 pub struct WordPiece {
@@ -16,10 +16,9 @@ pub struct WordPiece {
 impl WordPiece {
     pub fn new(model: &spec::WordPiece, vocab: &Vocab) -> Self {
         let trie = Trie::new(vocab.iter());
-        let continuing = trie.walk(trie.root(), model.prefix.as_bytes());
         Self {
+            continuing: trie.walk(trie.root(), model.prefix.as_bytes()),
             trie,
-            continuing,
             unk: model.unk,
             max_word_chars: model.max_word_chars,
         }
@@ -29,20 +28,24 @@ impl WordPiece {
     #[inline]
     pub fn encode<T>(&self, word: &[u8], out: &mut Vec<T>, make: impl Fn(Token) -> T) {
         let too_long = word.len() > self.max_word_chars && as_text(word).chars().nth(self.max_word_chars).is_some();
-        let (kept, mut at, mut from) = (out.len(), 0, Some(self.trie.root()).filter(|_| !too_long));
+        let kept = out.len();
+        let mut from = if too_long { None } else { Some(self.trie.root()) };
+        let mut at = 0;
         while at < word.len() {
             let Some((len, index)) = from.and_then(|from| self.trie.longest(from, &word[at..])) else {
                 out.truncate(kept);
-                return out.push(make(Token {
+                out.push(make(Token {
                     index: self.unk,
                     range: 0..word.len(),
                 }));
+                return;
             };
             out.push(make(Token {
                 index,
                 range: at..at + len,
             }));
-            (at, from) = (at + len, self.continuing);
+            at += len;
+            from = self.continuing;
         }
     }
 }

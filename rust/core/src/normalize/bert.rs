@@ -6,10 +6,10 @@ use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::UnicodeNormalization;
 use unicode_normalization_alignments::char::{canonical_combining_class, decompose_canonical};
 
-use crate::aligned::{Buffer, View};
 use crate::interrupt::paced;
 use crate::spec::BertRules;
-use crate::split::Seams;
+use crate::split::CutTable;
+use crate::view::{Buffer, View};
 
 pub(crate) fn is_punctuation(c: char) -> bool {
     c.is_ascii_punctuation() || !c.is_ascii() && c.is_punctuation()
@@ -34,7 +34,11 @@ impl BertRules {
             '\t' | '\n' | '\r' if self.clean_text => put(' '),
             _ if self.clean_text && (c == '\u{FFFD}' || c.is_other()) => {}
             _ if self.clean_text && c.is_whitespace() => put(' '),
-            _ if self.handle_chinese_chars && is_ideograph(c) => [' ', c, ' '].into_iter().for_each(put),
+            _ if self.handle_chinese_chars && is_ideograph(c) => {
+                put(' ');
+                put(c);
+                put(' ');
+            }
             _ => put(c),
         }
     }
@@ -43,39 +47,72 @@ impl BertRules {
     fn finish(self, c: char, mut put: impl FnMut(char)) {
         match c {
             _ if self.strips_accents() && !c.is_ascii() && c.is_mark_nonspacing() => {}
-            _ if self.lowercase => c.to_lowercase().for_each(put),
+            _ if self.lowercase => {
+                for lower in c.to_lowercase() {
+                    put(lower);
+                }
+            }
             _ => put(c),
         }
     }
 
+    /// All the steps, for a character alone.
+    fn expand(self, c: char, mut put: impl FnMut(char)) {
+        self.clean(c, |c| {
+            if self.strips_accents() {
+                decompose_canonical(c, |part| self.finish(part, &mut put));
+            } else {
+                self.finish(c, &mut put);
+            }
+        });
+    }
+
+    fn expanded(self, c: char) -> Vec<char> {
+        let mut result = Vec::new();
+        self.expand(c, |part| result.push(part));
+        result
+    }
+
     pub(super) fn apply(self, source: View, out: &mut Buffer) {
-        let (mut cleaned, mut decomposed) = (Buffer::default(), Buffer::default());
-        paced(source.text.char_indices()).for_each(|(at, c)| self.clean(c, |c| cleaned.put_char(c, source, at)));
+        let mut cleaned = Buffer::default();
+        for (at, c) in paced(source.text.char_indices()) {
+            self.clean(c, |c| cleaned.put_char(c, source, at));
+        }
         let mut source = cleaned.view();
+        let mut decomposed = Buffer::default();
         if self.strips_accents() {
             decomposed.put_changes(source, paced(source.text.chars()).nfd());
             source = decomposed.view();
         }
-        paced(source.text.char_indices()).for_each(|(at, c)| self.finish(c, |c| out.put_char(c, source, at)));
+        for (at, c) in paced(source.text.char_indices()) {
+            self.finish(c, |c| out.put_char(c, source, at));
+        }
     }
 }
 
 /// Normalizes and splits short stretches of raw text, so that the cache can be keyed on text as it comes.
 ///
 /// The normalizer works on each character alone, except that decomposition sorts marks. Nearly all of those are then
-/// stripped; text with one of the others goes the plain way.
+/// stripped. The others are `IRREGULAR`, and text with one goes the plain way.
 pub struct BertWords {
     rules: BertRules,
-    /// What is known of each character so far: an `Action` above the character that it becomes.
+    /// What is known of each character so far: an action, above the character that it becomes.
     actions: Box<[AtomicU32; 1 << 16]>,
 }
 
+/// It becomes one character, which is part of a word.
 const JOIN: u32 = 1;
-const STAND_ALONE: u32 = 2;
-const BREAK: u32 = 3;
-const DROP: u32 = 4;
-const EXPAND: u32 = 5;
-const SORT: u32 = 6;
+/// It becomes one character, which is a word.
+const PUNCTUATION: u32 = 2;
+/// The same, with a space on each side.
+const IDEOGRAPH: u32 = 3;
+/// It becomes white space.
+const BREAK: u32 = 4;
+const DROP: u32 = 5;
+/// It becomes several characters.
+const EXPAND: u32 = 6;
+/// What it becomes may be sorted among its neighbours, or would change if it were normalized again.
+const IRREGULAR: u32 = 7;
 
 impl BertWords {
     pub fn new(rules: BertRules) -> Self {
@@ -86,28 +123,16 @@ impl BertWords {
         }
     }
 
-    /// Joints of raw text where a word ends whatever the normalizer does. One blank stays with what follows it.
-    pub(crate) fn seams(&self) -> Seams {
+    /// The places in raw text where a word ends whatever the normalizer does. One space stays with what follows it.
+    pub(crate) fn cuts(&self) -> CutTable {
         let is_blank = |byte: u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r');
+        let ends_word = |byte: u8| is_blank(byte) || byte.is_ascii_punctuation();
         // Every character with one of these first bytes is an ideograph.
         let is_ideograph = |byte: u8| self.rules.handle_chinese_chars && (0xE5..=0xE9).contains(&byte);
-        Seams::new(|before, after| match before {
+        CutTable::new(|before, after| match before {
             b' ' => is_blank(after),
-            _ => {
-                is_blank(before)
-                    || is_blank(after)
-                    || before.is_ascii_punctuation()
-                    || after.is_ascii_punctuation()
-                    || is_ideograph(after)
-            }
+            _ => ends_word(before) || ends_word(after) || is_ideograph(after),
         })
-    }
-
-    fn expand(&self, c: char, mut put: impl FnMut(char)) {
-        self.rules.clean(c, |c| match self.rules.strips_accents() {
-            true => decompose_canonical(c, |c| self.rules.finish(c, &mut put)),
-            false => self.rules.finish(c, &mut put),
-        });
     }
 
     #[inline]
@@ -116,23 +141,75 @@ impl BertWords {
         let mut packed = slot.map_or(0, |slot| slot.load(Ordering::Relaxed));
         if packed == 0 {
             packed = self.find_action(c);
-            slot.inspect(|slot| slot.store(packed, Ordering::Relaxed));
+            if let Some(slot) = slot {
+                slot.store(packed, Ordering::Relaxed);
+            }
         }
         (packed >> 24, char::from_u32(packed & 0xFF_FFFF).unwrap_or(c))
     }
 
     #[cold]
     fn find_action(&self, c: char) -> u32 {
-        let mut result = Vec::new();
-        self.expand(c, |c| result.push(c));
+        let rules = self.rules;
+        let result = rules.expanded(c);
+        let may_move = |&part: &char| rules.strips_accents() && canonical_combining_class(part) != 0;
+        let is_final = |&part: &char| rules.expanded(part) == [part];
         let (action, c) = match result[..] {
-            _ if self.rules.strips_accents() && result.iter().any(|&c| canonical_combining_class(c) != 0) => (SORT, c),
             [] => (DROP, c),
-            [c] => (plain_action(c), c),
-            [' ', c, ' '] => (STAND_ALONE, c),
+            [' ', inner, ' '] if rules.expanded(inner) == result => (IDEOGRAPH, inner),
+            _ if result.iter().any(may_move) || !result.iter().all(is_final) => (IRREGULAR, c),
+            [only] => (action_of_normalized(only), only),
             _ => (EXPAND, c),
         };
         action << 24 | c as u32
+    }
+
+    /// Normalizes, unless a character is irregular, and says whether it did. `split` finds in the result, and in any
+    /// part of it, just the words that the pre-tokenizer would.
+    pub(crate) fn normalize(&self, source: View, out: &mut Buffer) -> bool {
+        out.clear();
+        let mut at = 0;
+        while let Some(c) = source.text[at..].chars().next() {
+            if is_printable(c as u32) {
+                let end = at + printable_len(&source.text.as_bytes()[at..]);
+                let start = out.text.len();
+                out.copy(source.slice(at..end));
+                if self.rules.lowercase {
+                    out.text[start..].make_ascii_lowercase();
+                }
+                at = end;
+                continue;
+            }
+            match self.action(c) {
+                (IRREGULAR, _) => return false,
+                (DROP, _) => {}
+                (EXPAND, _) => self.rules.expand(c, |part| out.put_char(part, source, at)),
+                (IDEOGRAPH, ideograph) => {
+                    out.text.push(' ');
+                    out.text.push(ideograph);
+                    out.put_char(' ', source, at);
+                }
+                (_, mapped) => out.put_char(mapped, source, at),
+            }
+            at += c.len_utf8();
+        }
+        true
+    }
+
+    /// Whether a piece, less its leading space, is one word in which each character keeps its length in bytes.
+    #[inline]
+    pub(crate) fn is_plain_word(&self, raw: &[u8]) -> bool {
+        // A piece has ASCII punctuation only as its one character.
+        if raw.iter().all(u8::is_ascii_graphic) {
+            return true;
+        }
+        str::from_utf8(raw).is_ok_and(|raw| {
+            raw.chars().all(|c| {
+                let (action, mapped) = self.action(c);
+                let is_alone = matches!(action, PUNCTUATION | IDEOGRAPH) && c.len_utf8() == raw.len();
+                (action == JOIN || is_alone) && mapped.len_utf8() == c.len_utf8()
+            })
+        })
     }
 
     /// Calls `found` with each normalized word of `raw`. `word` is working memory.
@@ -145,19 +222,21 @@ impl BertWords {
             }
             match action {
                 JOIN => word.push(c),
-                STAND_ALONE => found(c.encode_utf8(&mut [0; 4])),
+                PUNCTUATION | IDEOGRAPH => found(c.encode_utf8(&mut [0; 4])),
                 _ => {}
             }
         };
-        if !raw.is_ascii() && paced(raw.chars()).any(|c| self.action(c).0 == SORT) {
+        if !raw.is_ascii() && paced(raw.chars()).any(|c| self.action(c).0 == IRREGULAR) {
             let mut normalized = Buffer::default();
             self.rules.apply(View::new(raw), &mut normalized);
-            paced(normalized.text.chars()).for_each(|c| act(plain_action(c), c));
+            for c in paced(normalized.text.chars()) {
+                act(action_of_normalized(c), c);
+            }
         } else {
             for c in paced(raw.chars()) {
                 match self.action(c) {
                     (DROP, _) => {}
-                    (EXPAND, _) => self.expand(c, |c| act(plain_action(c), c)),
+                    (EXPAND, _) => self.rules.expand(c, |c| act(action_of_normalized(c), c)),
                     (action, c) => act(action, c),
                 }
             }
@@ -166,10 +245,27 @@ impl BertWords {
     }
 }
 
-fn plain_action(c: char) -> u32 {
+fn action_of_normalized(c: char) -> u32 {
     match c {
         _ if c.is_whitespace() => BREAK,
-        _ if is_punctuation(c) => STAND_ALONE,
+        _ if is_punctuation(c) => PUNCTUATION,
         _ => JOIN,
     }
+}
+
+#[inline(always)]
+fn is_printable(code: u32) -> bool {
+    (0x20..0x7F).contains(&code)
+}
+
+/// How many bytes at the start are printable ASCII. Whole blocks are tested with no branch, which vectorizes.
+#[inline]
+fn printable_len(bytes: &[u8]) -> usize {
+    let is_all_printable = |block: &&[u8; 16]| block.iter().fold(true, |all, &byte| all & is_printable(byte.into()));
+    let whole = 16 * bytes.as_chunks().0.iter().take_while(is_all_printable).count();
+    whole
+        + bytes[whole..]
+            .iter()
+            .take_while(|&&byte| is_printable(byte.into()))
+            .count()
 }

@@ -2,102 +2,121 @@
 
 mod bert;
 mod charsmap;
+mod form;
 mod sentencepiece;
 
 use base64::Engine;
 pub(crate) use bert::{BertWords, is_punctuation};
 use charsmap::Charsmap;
+use form::Form;
 pub(crate) use sentencepiece::SentencePieceRules;
 use unicode_normalization_alignments::char::is_combining_mark;
-use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nfc_quick, is_nfkc_quick};
 
-use crate::aligned::{Buffer, View};
 use crate::byte_alphabet;
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::interrupt::paced;
 use crate::pattern::Matcher;
-use crate::spec::{BertRules, Normalizer};
+use crate::spec::{BertRules, Normalizer, Pattern};
+use crate::view::{Buffer, View};
+
+/// Normalized text may be this many times as long as its source, plus `SPARE_GROWTH` bytes. NFKC reaches 11.
+const MAX_GROWTH: usize = 100;
+const SPARE_GROWTH: usize = 4096;
+
+/// Which code runs a stage. Both give the same result, and the tests hold the fast one to the plain one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Path {
+    Fast,
+    Plain,
+}
 
 pub(crate) enum Normalize {
     Bert(BertRules),
-    Form { compatible: bool, composed: bool },
+    Form(Form),
     Nmt,
     Lowercase,
     StripAccents,
     ByteLevel,
-    Strip { left: bool, right: bool },
+    Strip {
+        left: bool,
+        right: bool,
+    },
     Prepend(String),
     Replace(Matcher, String),
-    Precompiled(Charsmap),
+    /// A `Replace` of each space by one character.
+    MarkSpaces(char),
+    Precompiled(Box<Charsmap>),
     SentencePiece(Box<SentencePieceRules>),
 }
 
+/// Refuses a chain that multiplies its own output, as far as its own strings show that.
+pub(crate) fn compile(specs: &[Normalizer]) -> Result<Vec<Normalize>> {
+    let chain = specs.iter().map(Normalize::new).collect::<Result<Vec<_>>>()?;
+    let mut sample = String::new();
+    for spec in specs {
+        match spec {
+            Normalizer::Replace { content, .. } | Normalizer::Prepend { prepend: content } => sample += content,
+            Normalizer::ByteLevel => sample.push('é'),
+            _ => {}
+        }
+    }
+    match normalize(&chain, View::new(&sample), Path::Plain, &mut Default::default()) {
+        Err(Error::Unencodable(message)) => Err(Error::Invalid(message)),
+        result => result.map(|_| chain),
+    }
+}
+
 impl Normalize {
-    pub fn new(spec: &Normalizer) -> Result<Self> {
+    fn new(spec: &Normalizer) -> Result<Self> {
         Ok(match spec {
             Normalizer::BertNormalizer(rules) => Self::Bert(*rules),
-            Normalizer::NFC => Self::Form {
-                compatible: false,
-                composed: true,
-            },
-            Normalizer::NFD => Self::Form {
-                compatible: false,
-                composed: false,
-            },
-            Normalizer::NFKC => Self::Form {
-                compatible: true,
-                composed: true,
-            },
-            Normalizer::NFKD => Self::Form {
-                compatible: true,
-                composed: false,
-            },
+            Normalizer::NFC => Self::Form(Form::C),
+            Normalizer::NFD => Self::Form(Form::D),
+            Normalizer::NFKC => Self::Form(Form::Kc),
+            Normalizer::NFKD => Self::Form(Form::Kd),
             Normalizer::Nmt => Self::Nmt,
             Normalizer::Lowercase => Self::Lowercase,
             Normalizer::StripAccents => Self::StripAccents,
             Normalizer::ByteLevel => Self::ByteLevel,
-            &Normalizer::Strip {
+            Normalizer::Strip {
                 strip_left,
                 strip_right,
             } => Self::Strip {
-                left: strip_left,
-                right: strip_right,
+                left: *strip_left,
+                right: *strip_right,
             },
             Normalizer::Prepend { prepend } => Self::Prepend(prepend.clone()),
-            Normalizer::Replace { pattern, content } => Self::Replace(Matcher::new(pattern)?, content.clone()),
+            Normalizer::Replace { pattern, content } => match (pattern, content.parse()) {
+                (Pattern::String(old), Ok(mark)) if old == " " => Self::MarkSpaces(mark),
+                _ => Self::Replace(Matcher::new(pattern)?, content.clone()),
+            },
             Normalizer::Precompiled { precompiled_charsmap } => {
-                let blob = base64::prelude::BASE64_STANDARD.decode(precompiled_charsmap.as_deref().unwrap_or_default());
-                Self::Precompiled(Charsmap::new(
-                    &blob.map_err(|error| invalid!("precompiled_charsmap: {error}"))?,
-                )?)
+                let blob = base64::prelude::BASE64_STANDARD
+                    .decode(precompiled_charsmap.as_deref().unwrap_or_default())
+                    .map_err(|error| invalid!("precompiled_charsmap: {error}"))?;
+                Self::Precompiled(Charsmap::new(&blob)?.into())
             }
         })
     }
 
-    fn apply(&self, source: View, out: &mut Buffer) -> Result<()> {
+    /// `source` is not empty. A stage that could write far more than `limit` bytes stops early.
+    fn apply(&self, source: View, path: Path, limit: usize, out: &mut Buffer) -> Result<()> {
         let text = source.text;
         match self {
             Self::Bert(rules) => rules.apply(source, out),
-            &Self::Form { compatible, composed } => normal_form(source, compatible, composed, out),
-            Self::Nmt => text
-                .char_indices()
-                .for_each(|(at, c)| nmt(c).into_iter().for_each(|c| out.put_char(c, source, at))),
-            Self::Lowercase => {
-                text.char_indices()
-                    .for_each(|(at, c)| c.to_lowercase().for_each(|c| out.put_char(c, source, at)));
+            Self::Form(form) => form.apply(source, path, out),
+            Self::Nmt => map_chars(source, nmt, out),
+            Self::Lowercase => map_chars(source, char::to_lowercase, out),
+            Self::StripAccents => map_chars(source, |c| Some(c).filter(|&c| !is_combining_mark(c)), out),
+            Self::ByteLevel => {
+                for (at, byte) in text.bytes().enumerate() {
+                    out.put_char(byte_alphabet::letter(byte), source, at);
+                }
             }
-            Self::StripAccents => {
-                paced(text.char_indices())
-                    .filter(|&(_, c)| !is_combining_mark(c))
-                    .for_each(|(at, c)| out.put_char(c, source, at));
-            }
-            Self::ByteLevel => text
-                .bytes()
-                .zip(0..)
-                .for_each(|(byte, at)| out.put_char(byte_alphabet::letter(byte), source, at)),
             &Self::Strip { left, right } => {
                 let end = if right { text.trim_end().len() } else { text.len() };
-                out.copy(source.slice(if left { end - text[..end].trim_start().len() } else { 0 }..end));
+                let kept = if left { text[..end].trim_start().len() } else { end };
+                out.copy(source.slice(end - kept..end));
             }
             Self::Prepend(prefix) => {
                 out.put(prefix, source, 0);
@@ -109,59 +128,55 @@ impl Normalize {
                     out.copy(source.slice(copied..found.start));
                     out.put_after(content, source, found.end);
                     copied = found.end;
-                    Ok(())
+                    check_growth(out, limit)
                 })?;
-                out.copy(source.slice(copied..text.len()));
+                out.copy(source.after(copied));
             }
-            Self::Precompiled(charsmap) => charsmap.apply_by_grapheme(source, out),
-            Self::SentencePiece(rules) => rules.apply(source, out),
+            &Self::MarkSpaces(mark) => out.copy_marking_spaces(source, mark),
+            Self::Precompiled(charsmap) => charsmap.apply(source, path, out),
+            Self::SentencePiece(rules) => rules.apply(source, path, out),
         }
-        Ok(())
+        check_growth(out, limit)
     }
 }
 
 /// Runs each normalizer in turn. None of them does anything to empty text.
 #[inline]
-pub(crate) fn normalize<'a>(chain: &[Normalize], source: View<'a>, buffers: &'a mut [Buffer; 2]) -> Result<View<'a>> {
+pub(crate) fn normalize<'a>(
+    chain: &[Normalize],
+    source: View<'a>,
+    path: Path,
+    buffers: &'a mut [Buffer; 2],
+) -> Result<View<'a>> {
     if chain.is_empty() {
         return Ok(source);
     }
+    let limit = source.text.len().saturating_mul(MAX_GROWTH) + SPARE_GROWTH;
     let [done, next] = buffers;
     for (nth, stage) in chain.iter().enumerate() {
         let source = if nth == 0 { source } else { done.view() };
         next.clear();
         if !source.text.is_empty() {
-            stage.apply(source, next)?;
+            stage.apply(source, path, limit, next)?;
         }
         std::mem::swap(done, next);
     }
     Ok(done.view())
 }
 
-/// No ASCII character joins or moves past what is before it, so each stretch of other text is normalized alone,
-/// together with the one ASCII character before it.
-fn normal_form(source: View, compatible: bool, composed: bool, out: &mut Buffer) {
-    let (bytes, mut copied, mut end) = (source.text.as_bytes(), 0, 0);
-    loop {
-        let first = end + encoding_rs::Encoding::ascii_valid_up_to(&bytes[end..]);
-        if first == bytes.len() {
-            return out.copy(source.slice(copied..first));
-        }
-        end = first + bytes[first..].iter().take_while(|byte| !byte.is_ascii()).count();
-        let start = first.saturating_sub(1);
-        let stretch = source.slice(start..end);
-        let quick_check = if compatible { is_nfkc_quick } else { is_nfc_quick };
-        if composed && quick_check(paced(stretch.text.chars())) == IsNormalized::Yes {
-            continue;
-        }
-        out.copy(source.slice(copied..start));
-        copied = end;
-        let chars = paced(stretch.text.chars());
-        match (compatible, composed) {
-            (false, true) => out.put_changes(stretch, chars.nfc()),
-            (false, false) => out.put_changes(stretch, chars.nfd()),
-            (true, true) => out.put_changes(stretch, chars.nfkc()),
-            (true, false) => out.put_changes(stretch, chars.nfkd()),
+fn check_growth(out: &Buffer, limit: usize) -> Result<()> {
+    if out.text.len() <= limit {
+        return Ok(());
+    }
+    Err(Error::Unencodable(format!(
+        "the normalizers (such as a chain of Replace) make text over {MAX_GROWTH} times as long, which is the limit"
+    )))
+}
+
+fn map_chars<I: IntoIterator<Item = char>>(source: View, map: impl Fn(char) -> I, out: &mut Buffer) {
+    for (at, c) in paced(source.text.char_indices()) {
+        for mapped in map(c) {
+            out.put_char(mapped, source, at);
         }
     }
 }

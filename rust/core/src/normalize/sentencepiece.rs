@@ -1,11 +1,12 @@
 //! sentencepiece's normalizer: map characters, then trim, collapse and mark the spaces.
 
+use super::Path;
 use super::charsmap::Charsmap;
-use crate::aligned::{Buffer, View};
 use crate::error::Result;
-use crate::interrupt::{Pace, checkpoint};
-use crate::model::trie::Trie;
+use crate::interrupt::Pace;
 use crate::spec::TextRules;
+use crate::trie::Trie;
+use crate::view::{Buffer, View};
 
 pub(crate) struct SentencePieceRules {
     charsmap: Charsmap,
@@ -40,26 +41,28 @@ impl SentencePieceRules {
             trims: rules.remove_extra_whitespaces,
             ascii: [Ascii::default(); 256],
         };
-        for byte in (0..0x80).filter(|byte| shielded.iter().all(|piece| piece.first() != Some(byte))) {
-            let state = this.charsmap.step(this.charsmap.root(), byte);
-            let goes_on = |last: u8| {
-                state.is_some_and(|(state, _)| (0..=last).any(|next| this.charsmap.step(state, next).is_some()))
-            };
-            let text = char::from(byte).to_string();
-            let (mapped, _) = this.map_first(&text);
-            if !goes_on(0x7F) && mapped.len() == 1 {
-                let (bytes, mut written) = (if mapped == " " { this.space } else { mapped }.as_bytes(), [0; 4]);
-                written[..bytes.len()].copy_from_slice(bytes);
-                written[3] = bytes.len() as u8;
-                let entry = Ascii {
-                    written,
-                    collapses: mapped == " " && this.trims,
-                    stands_alone: !goes_on(0xFF),
-                };
-                this.ascii[usize::from(byte)] = entry;
+        for byte in 0..0x80 {
+            if shielded.iter().all(|piece| piece.first() != Some(&byte)) {
+                this.ascii[usize::from(byte)] = this.describe(byte);
             }
         }
         Ok(this)
+    }
+
+    fn describe(&self, byte: u8) -> Ascii {
+        let text = char::from(byte).to_string();
+        let (mapped, _) = self.map_first(&text);
+        if mapped.len() != 1 || self.charsmap.goes_on(byte, 0x7F) {
+            return Ascii::default();
+        }
+        let bytes = if mapped == " " { self.space } else { mapped }.as_bytes();
+        let mut written = [0, 0, 0, bytes.len() as u8];
+        written[..bytes.len()].copy_from_slice(bytes);
+        Ascii {
+            written,
+            collapses: mapped == " " && self.trims,
+            stands_alone: !self.charsmap.goes_on(byte, 0xFF),
+        }
     }
 
     /// What the start of `text` becomes, and how many bytes that uses up.
@@ -76,8 +79,10 @@ impl SentencePieceRules {
         mapped.unwrap_or_else(|| itself(text.ceil_char_boundary(1)))
     }
 
-    pub fn apply(&self, source: View, out: &mut Buffer) {
-        let (text, mut at, mut pace) = (source.text, 0, Pace::default());
+    pub fn apply(&self, source: View, path: Path, out: &mut Buffer) {
+        let text = source.text;
+        let mut at = 0;
+        let mut pace = Pace::default();
         while self.trims
             && let (" ", len) = self.map_first(&text[at..])
         {
@@ -90,10 +95,10 @@ impl SentencePieceRules {
         if self.dummy_before {
             out.put(self.space, source, at);
         }
-        if source.is_tracked() {
-            self.map_plainly(source, at, out);
-        } else {
-            self.map_quickly(&text[at..], &mut out.text);
+        match path {
+            Path::Plain => self.map_plainly(source.after(at), out),
+            Path::Fast if source.is_tracked() => self.map_quickly::<true>(source.after(at), out),
+            Path::Fast => self.map_quickly::<false>(source.after(at), out),
         }
         if self.trims {
             out.truncate(out.text.trim_end_matches(self.space).len());
@@ -103,68 +108,72 @@ impl SentencePieceRules {
         }
     }
 
-    /// One step of the general way: calls `put` with what the start of `text` becomes, and gives the bytes used up.
+    /// One step of the general way: writes what the text at `at` becomes, and gives the bytes used up.
     #[inline(always)]
-    fn step(&self, text: &str, after_space: &mut bool, mut put: impl FnMut(&str)) -> usize {
-        let (mapped, len) = self.map_first(text);
-        let mapped = if *after_space {
-            mapped.trim_start_matches(' ')
-        } else {
-            mapped
-        };
+    fn step(&self, source: View, at: usize, after_space: &mut bool, out: &mut Buffer) -> usize {
+        let start = out.text.len();
+        let (mut mapped, len) = self.map_first(&source.text[at..]);
+        if *after_space {
+            mapped = mapped.trim_start_matches(' ');
+        }
         for part in mapped.split_inclusive(|_| true) {
-            put(if part == " " { self.space } else { part });
+            out.put(if part == " " { self.space } else { part }, source, at);
             *after_space = self.trims && part == " ";
         }
+        out.extend_spans(start, source.spans.of(at..at + len).1);
         len
     }
 
-    fn map_plainly(&self, source: View, mut at: usize, out: &mut Buffer) {
+    fn map_plainly(&self, source: View, out: &mut Buffer) {
         let mut after_space = self.trims;
+        let mut at = 0;
+        let mut pace = Pace::default();
         while at < source.text.len() {
-            let start = out.text.len();
-            let len = self.step(&source.text[at..], &mut after_space, |part| out.put(part, source, at));
-            at += len;
-            out.extend_spans(start, source.span(at - 1..at).1);
+            pace.step();
+            at += self.step(source, at, &mut after_space, out);
         }
     }
 
     /// Equals `map_plainly`, but has no branch on ASCII text.
-    fn map_quickly(&self, text: &str, out: &mut String) {
+    fn map_quickly<const TRACKED: bool>(&self, source: View, out: &mut Buffer) {
         const CHUNK: usize = 1024;
-        let (bytes, mut at, mut after_space) = (text.as_bytes(), 0, self.trims);
-        let (mut chunk, mut checked) = ([0; 4 * CHUNK + 4], 0);
-        while at < text.len() {
-            if at - checked > 256 * CHUNK {
-                checkpoint();
-                checked = at;
-            }
-            let (end, mut used) = ((at + CHUNK).min(text.len() - 1), 0);
+        let bytes = source.text.as_bytes();
+        let mut written = [0; 4 * CHUNK + 4];
+        let mut origins = if TRACKED { vec![0; 4 * CHUNK + 4] } else { Vec::new() };
+        let mut after_space = self.trims;
+        let mut at = 0;
+        while at < bytes.len() {
+            let start = at;
+            let end = (at + CHUNK).min(bytes.len() - 1);
+            let mut used = 0;
             while at < end {
+                if TRACKED {
+                    origins[used..][..4].fill((at - start) as u16);
+                }
                 let entry = self.ascii[usize::from(bytes[at])];
                 if (entry.written[3] != 0) & (entry.stands_alone | bytes[at + 1].is_ascii()) {
-                    chunk[used % (4 * CHUNK)..][..4].copy_from_slice(&entry.written);
-                    used += if entry.collapses & after_space {
-                        0
-                    } else {
-                        usize::from(entry.written[3])
-                    };
-                    (at, after_space) = (at + 1, entry.collapses);
+                    written[used % (4 * CHUNK)..][..4].copy_from_slice(&entry.written);
+                    let is_dropped = entry.collapses & after_space;
+                    used += if is_dropped { 0 } else { usize::from(entry.written[3]) };
+                    at += 1;
+                    after_space = entry.collapses;
                     continue;
                 }
-                let len = (bytes[at].leading_ones() as usize).max(1);
                 let Some(four) = bytes[at..].first_chunk::<4>() else {
                     break;
                 };
                 if self.may_change(&bytes[at..]) {
                     break;
                 }
-                chunk[used % (4 * CHUNK)..][..4].copy_from_slice(four);
-                (at, used, after_space) = (at + len, used + len, false);
+                written[used % (4 * CHUNK)..][..4].copy_from_slice(four);
+                let len = (bytes[at].leading_ones() as usize).max(1);
+                used += len;
+                at += len;
+                after_space = false;
             }
-            *out += simdutf8::basic::from_utf8(&chunk[..used]).expect("whole characters");
-            if at < text.len() {
-                at += self.step(&text[at..], &mut after_space, |part| *out += part);
+            out.put_mapped(&written[..used], source.after(start), &origins);
+            if at < bytes.len() {
+                at += self.step(source, at, &mut after_space, out);
             }
         }
     }

@@ -10,6 +10,19 @@ pub const SPAN: usize = 2 * FULL;
 /// How far past `FULL` the text is copied: a window that starts just before it must be whole.
 const OVERHANG: usize = 2 * size_of::<Block>();
 
+/// How much of a text one call to a cutter dealt with, in bytes.
+pub(crate) enum Taken {
+    /// Added to the batch as whole pieces. If that is not all of the text, the batch must be emptied.
+    Batched(usize),
+    /// The first piece is too long for a batch. Given only when the batch is empty.
+    Long(usize),
+}
+
+pub(crate) trait Cutter {
+    /// `text` is not empty, and the batch holds less than `FULL` bytes.
+    fn cut(&self, text: &str, batch: &mut Batch) -> Taken;
+}
+
 /// The text is copied in, which costs little, so that reads of a fixed width may run past its end.
 pub struct Batch {
     pub(crate) text: [u8; SPAN + size_of::<Block>()],
@@ -55,7 +68,8 @@ impl Batch {
     /// Adds one piece, if there is room.
     #[inline]
     pub fn push(&mut self, piece: &[u8]) -> bool {
-        let (start, end) = (self.used(), self.used() + piece.len());
+        let start = self.used();
+        let end = start + piece.len();
         if end > FULL {
             return false;
         }

@@ -6,39 +6,26 @@
 mod batch;
 mod cl100k;
 pub(crate) mod classes;
+mod cut_table;
 mod deepseek;
 mod gpt2;
 pub mod known;
 mod o200k;
 mod scan;
-mod seams;
 #[cfg(test)]
 mod tests;
 mod window;
 
-pub(crate) use batch::{Batch, FULL, SPAN};
+pub(crate) use batch::{Batch, Cutter, FULL, SPAN, Taken};
 use cl100k::Cl100k;
+pub(crate) use cut_table::CutTable;
 use deepseek::DeepSeek;
 use gpt2::Gpt2;
 use o200k::O200k;
-pub(crate) use seams::Seams;
 use window::Window;
 pub(crate) use window::bits;
 
 use crate::simd::{Simd, dispatch, prefetch};
-
-/// How much of a text one call to a cutter dealt with, in bytes.
-pub(crate) enum Cut {
-    /// Added to the batch as whole pieces. If that is not all of the text, the batch must be emptied.
-    Batched(usize),
-    /// The first piece is too long for a batch. Given only when the batch is empty.
-    Long(usize),
-}
-
-pub(crate) trait Cutter {
-    /// `text` is not empty, and the batch holds less than `FULL` bytes.
-    fn cut(&self, text: &str, batch: &mut Batch) -> Cut;
-}
 
 trait Grammar: Copy {
     /// The length of the first piece of a text that is not empty.
@@ -67,7 +54,7 @@ impl Splitter {
     }
 
     #[inline(always)]
-    fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Cut {
+    fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
         match self {
             Self::Gpt2 => cut_by_windows(Gpt2, simd, text, batch),
             Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
@@ -78,13 +65,13 @@ impl Splitter {
 }
 
 impl Cutter for Splitter {
-    fn cut(&self, text: &str, batch: &mut Batch) -> Cut {
+    fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
         dispatch!(|simd| self.cut_with(simd, text, batch))
     }
 }
 
 #[inline(always)]
-fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mut Batch) -> Cut {
+fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
     let start = batch.used();
     let loaded = batch.load(text.as_bytes());
     let mut at = start;
@@ -109,13 +96,13 @@ fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mu
         let len = grammar.first_piece(&text[at - start..]);
         if at + len > loaded {
             return if at == 0 {
-                Cut::Long(len)
+                Taken::Long(len)
             } else {
-                Cut::Batched(at - start)
+                Taken::Batched(at - start)
             };
         }
         at += len;
         batch.end_piece(at);
     }
-    Cut::Batched(at - start)
+    Taken::Batched(at - start)
 }

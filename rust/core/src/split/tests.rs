@@ -20,13 +20,13 @@ fn by_regex<'t>(patterns: &[Regex], text: &'t str) -> Vec<&'t str> {
         .collect()
 }
 
-fn by_cutter(mut text: &str, cut: impl Fn(&str, &mut Batch) -> Cut) -> Vec<&str> {
+fn by_cutter(mut text: &str, cut: impl Fn(&str, &mut Batch) -> Taken) -> Vec<&str> {
     let (mut batch, mut pieces) = (Batch::new(), Vec::new());
     while !text.is_empty() {
         batch.clear();
         let lengths = match cut(text, &mut batch) {
-            Cut::Long(len) => vec![len],
-            Cut::Batched(_) => (0..batch.count).map(|piece| batch.piece(piece).len()).collect(),
+            Taken::Long(len) => vec![len],
+            Taken::Batched(_) => (0..batch.count).map(|piece| batch.piece(piece).len()).collect(),
         };
         for len in lengths {
             pieces.push(&text[..len]);
@@ -111,12 +111,12 @@ fn boundaries_equal_the_regex_around_every_assigned_character() {
 }
 
 #[test]
-fn seams_cut_exactly_where_no_token_joins_two_characters() {
-    let seams = Seams::between_tokens(["ab", "bc", "aa", "語語"].into_iter().map(str::as_bytes));
+fn a_table_cuts_exactly_where_no_token_joins_two_characters() {
+    let cuts = CutTable::between_tokens(["ab", "bc", "aa", "語語"].into_iter().map(str::as_bytes));
     let long = "a".repeat(3 * FULL);
     let expected = ["abc", "ab", " ", "語語", "é", &long, "c"].repeat(3);
     assert_eq!(
-        by_cutter(&expected.concat(), |text, batch| seams.cut(text, batch)),
+        by_cutter(&expected.concat(), |text, batch| cuts.cut(text, batch)),
         expected
     );
 }

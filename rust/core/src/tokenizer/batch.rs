@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Options, Section, Tokenizer, Worker};
-use crate::engine::{Carry, Sink};
+use super::{Options, Section, Session, Tokenizer, Worker};
+use crate::engine::Carry;
 use crate::error::Result;
 use crate::parallel::{group_by_size, in_order};
 use crate::table::large_vec;
@@ -21,38 +21,58 @@ pub struct Flat {
 
 enum Task {
     Texts(Range<usize>),
+    /// Of the text with this index.
     Section(usize, Section),
 }
 
-/// What a task gives: its IDs if they are wanted, how many there are, and how many there were at the end of each text.
-#[derive(Default)]
-struct Part {
+/// The results of some tasks: their IDs if those are wanted, and how many there were at the end of each text.
+struct Tally {
     ids: Option<Vec<u32>>,
     count: usize,
     ends: Vec<usize>,
 }
 
-impl Part {
+impl Tally {
+    fn new(ids: Option<Vec<u32>>) -> Self {
+        Self {
+            ids,
+            count: 0,
+            ends: Vec::new(),
+        }
+    }
+
     #[inline]
     fn add(&mut self, ids: &[u32]) -> Result<()> {
         self.count += ids.len();
-        self.ids.iter_mut().for_each(|kept| kept.extend_from_slice(ids));
+        if let Some(kept) = &mut self.ids {
+            kept.extend_from_slice(ids);
+        }
+        Ok(())
+    }
+
+    fn absorb(&mut self, later: Self) -> Result<()> {
+        self.ends.extend(later.ends.iter().map(|end| self.count + end));
+        self.count += later.count;
+        if let (Some(kept), Some(more)) = (&mut self.ids, later.ids) {
+            kept.extend_from_slice(&more);
+        }
         Ok(())
     }
 }
 
 impl Tokenizer {
-    /// Uses at most `threads` threads, and never more than there are cores.
+    /// Uses at most `threads` threads, and never more than there are cores. An error names its text.
     pub fn encode_batch(&self, texts: &[Text], options: &Options, threads: usize) -> Result<Flat> {
         let room = texts.iter().map(|text| text.len() + 2).sum();
-        let mut flat = self.run_batch(texts, options, threads, Some(large_vec(room)))?;
-        flat.ids.shrink_to_fit();
-        Ok(flat)
+        let Tally { ids, ends, .. } = self.run_batch(texts, options, threads, Some(large_vec(room)))?;
+        let mut ids = ids.unwrap_or_default();
+        ids.shrink_to_fit();
+        Ok(Flat { ids, offsets: ends })
     }
 
     pub fn count_batch(&self, texts: &[Text], options: &Options, threads: usize) -> Result<Vec<usize>> {
-        let offsets = self.run_batch(texts, options, threads, None)?.offsets;
-        Ok(offsets.windows(2).map(|two| two[1] - two[0]).collect())
+        let offsets = self.run_batch(texts, options, threads, None)?.ends;
+        Ok(offsets.array_windows().map(|[start, end]| end - start).collect())
     }
 
     fn plan(&self, texts: &[Text]) -> Vec<Task> {
@@ -74,31 +94,33 @@ impl Tokenizer {
         tasks
     }
 
-    fn run_batch(&self, texts: &[Text], options: &Options, threads: usize, ids: Option<Vec<u32>>) -> Result<Flat> {
+    /// The result's `ends` start with a zero.
+    fn run_batch(&self, texts: &[Text], options: &Options, threads: usize, ids: Option<Vec<u32>>) -> Result<Tally> {
         let tasks = self.plan(texts);
-        let threads = if tasks.len() > 2 { threads } else { 1 };
         let keeps_ids = ids.is_some();
-        let work = |session: &mut super::Session, task: &Task| {
-            let mut part = Part {
-                ids: keeps_ids.then(|| Vec::with_capacity(TASK / 2)),
-                ..Part::default()
-            };
-            self.run_task(session, texts, task, options, &mut part).map(|()| part)
+        let mut all = Tally::new(ids);
+        all.ends.reserve(texts.len() + 1);
+        all.ends.push(0);
+        // Too little to be worth a thread, so it is written straight into the result.
+        if tasks.len() <= 2 {
+            let mut session = self.session();
+            for task in &tasks {
+                self.run_task(&mut session, texts, task, options, &mut all)?;
+            }
+            return Ok(all);
+        }
+        let work = |session: &mut Session, task: &Task| {
+            let mut tally = Tally::new(keeps_ids.then(|| Vec::with_capacity(TASK / 2)));
+            self.run_task(session, texts, task, options, &mut tally).map(|()| tally)
         };
-        let mut flat = Flat {
-            ids: ids.unwrap_or_default(),
-            offsets: Vec::with_capacity(texts.len() + 1),
-        };
-        flat.offsets.push(0);
-        let mut total = 0;
-        let commit = |part: Part| {
-            flat.ids.extend_from_slice(&part.ids.unwrap_or_default());
-            flat.offsets.extend(part.ends.iter().map(|end| total + end));
-            total += part.count;
-            Ok(())
-        };
-        in_order(tasks.iter(), threads, || self.session(), work, commit)?;
-        Ok(flat)
+        in_order(
+            tasks.iter(),
+            threads,
+            || self.session(),
+            work,
+            |tally| all.absorb(tally),
+        )?;
+        Ok(all)
     }
 
     fn run_task(
@@ -107,35 +129,28 @@ impl Tokenizer {
         texts: &[Text],
         task: &Task,
         options: &Options,
-        part: &mut Part,
+        tally: &mut Tally,
     ) -> Result<()> {
-        match task {
-            Task::Texts(range) => {
-                for &text in &texts[range.clone()] {
-                    self.encode_into(worker, text, options, &mut |ids| part.add(ids))?;
-                    part.ends.push(part.count);
+        match *task {
+            Task::Texts(ref indexes) => {
+                for index in indexes.clone() {
+                    self.encode_into(worker, texts[index], options, &mut |ids| tally.add(ids))
+                        .map_err(|error| error.in_text(index))?;
+                    tally.ends.push(tally.count);
                 }
             }
-            Task::Section(nth, section) => {
-                let (text, is_last) = (texts[*nth], section.end == texts[*nth].len());
-                let framing = |side: usize, here: bool| {
-                    if here && options.add_special_tokens {
-                        &self.framing[side][..]
-                    } else {
-                        &[]
-                    }
-                };
-                let sink: Sink = &mut |ids| part.add(ids);
-                sink(framing(0, section.start == 0))?;
-                self.encode_section(
-                    worker,
-                    text.slice(section.clone()),
-                    options,
-                    &mut Carry::default(),
-                    sink,
-                )?;
-                sink(framing(1, is_last))?;
-                part.ends.extend(is_last.then_some(part.count));
+            Task::Section(index, ref section) => {
+                let [before, after] = self.template.around(options.add_special_tokens);
+                if section.start == 0 {
+                    tally.add(before)?;
+                }
+                let text = texts[index].slice(section.clone());
+                self.encode_section(worker, text, options, &mut Carry::default(), &mut |ids| tally.add(ids))
+                    .map_err(|error| error.in_text(index))?;
+                if section.end == texts[index].len() {
+                    tally.add(after)?;
+                    tally.ends.push(tally.count);
+                }
             }
         }
         Ok(())

@@ -1,60 +1,100 @@
 //! From a `Spec` to a `Tokenizer`: refuse what cannot run exactly, and choose the fast paths.
 
 use std::io::Read;
+use std::sync::Arc;
 
-use super::pool::Pool;
-use super::{Shortcut, Tokenizer};
+use super::{Core, Template, Tokenizer, cuts};
 use crate::added::Finder;
-use crate::aligned::View;
-use crate::byte_alphabet::fallback_byte;
 use crate::decode::Decoding;
-use crate::error::{Result, invalid, unsupported};
+use crate::engine::Shapes;
+use crate::error::{Result, unsupported};
+use crate::lazy::Lazy;
+use crate::model::Model;
 use crate::model::bpe::{self, Bpe};
 use crate::model::unigram::Unigram;
 use crate::model::wordpiece::WordPiece;
-use crate::model::{FallbackBytes, Model};
-use crate::normalize::{BertWords, Normalize, SentencePieceRules, normalize};
+use crate::normalize::{self, Normalize, Path, SentencePieceRules};
 use crate::pretokenize::{self, Stage};
-use crate::spec::{self, AddedToken, Algorithm, Dialect, Normalizer, PieceKind, PreTokenizer, Spec};
-use crate::split::Seams;
+use crate::shortcut::Shortcut;
+use crate::spec::{self, AddedToken, Algorithm, Dialect, PieceKind, Spec};
 use crate::tokens::{Tokens, raw_bytes};
+use crate::view::View;
 use crate::vocab::Vocab;
 
-/// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
-const MAX_PRE_TOKENIZERS: usize = 100;
+/// The parts of a tokenizer that do not depend on `Spec::added`.
+struct Shared {
+    normalizers: Arc<[Normalize]>,
+    stages: Arc<[Stage]>,
+    shortcut: Arc<Shortcut>,
+    model: Arc<Model>,
+    core: Arc<Core>,
+    shapes: Arc<Lazy<Shapes>>,
+}
+
+/// Where a tokenizer's tables of single tokens come from.
+enum Lookups<'a> {
+    /// They are new. `raw_bytes` of the vocabulary is here if it has been made.
+    New(Option<Vocab>),
+    Parent(&'a Tokenizer),
+}
 
 impl Tokenizer {
     pub fn new(spec: Spec) -> Result<Self> {
         let raw = spec.spells_bytes().then(|| raw_bytes(&spec.vocab));
-        let model = match &spec.model {
-            spec::Model::Bpe(model) => Model::Bpe(Bpe::from_merges(model, &spec.vocab, raw.as_ref())?.into()),
-            _ if raw.is_some() => return Err(unsupported!("we run the ByteLevel pre-tokenizer only with a BPE model")),
-            spec::Model::Ranks => Model::Bpe(Bpe::from_ranks(&spec.vocab)?.into()),
-            spec::Model::WordPiece(model) => Model::WordPiece(WordPiece::new(model, &spec.vocab), bert_words(&spec)),
-            spec::Model::Unigram(model) => Model::Unigram(Unigram::from_json(model, &spec.vocab).into()),
-            spec::Model::SentencePiece(model) => match model.algorithm {
-                Algorithm::Bpe => Model::Bpe(Bpe::from_scores(model, &spec.vocab, unknown_piece(model))?.into()),
-                Algorithm::Unigram => {
-                    Model::Unigram(Unigram::from_proto(model, &spec.vocab, unknown_piece(model)).into())
-                }
-            },
-        };
+        let model = compile_model(&spec, raw.as_ref())?;
         Self::around(model, spec, raw)
+    }
+
+    /// Compiles a spec that `convert::with_tokens` has made from this tokenizer's. It shares the tables and the caches,
+    /// unless the new tokens change what the model makes of other text.
+    pub fn derive(&self, spec: Spec) -> Result<Self> {
+        if let spec::Model::SentencePiece(pieces) = &spec.model {
+            let Some(model) = self.derive_model(pieces, &spec.vocab) else {
+                return Self::new(spec);
+            };
+            let shared = Shared::new(&spec, model, self.core.clone())?;
+            return Self::assemble(spec, shared, Lookups::New(None));
+        }
+        if spec.vocab.count() != self.spec.vocab.count() {
+            return Self::new(spec);
+        }
+        let shared = Shared {
+            normalizers: self.normalizers.clone(),
+            stages: self.stages.clone(),
+            shortcut: self.shortcut.clone(),
+            model: self.model.clone(),
+            core: self.core.clone(),
+            shapes: self.shapes.clone(),
+        };
+        Self::assemble(spec, shared, Lookups::Parent(self))
+    }
+
+    /// SentencePiece keeps added tokens in its vocabulary. BPE never sees them, and Unigram gets an overlay.
+    fn derive_model(&self, pieces: &spec::SentencePiece, vocab: &Vocab) -> Option<Arc<Model>> {
+        match (&*self.core.model, &self.spec.model) {
+            (Model::Unigram(model), _) => {
+                let model = model.with_user_defined(pieces, vocab)?;
+                Some(Model::Unigram(model.into()).into())
+            }
+            // An unused token is taken apart again, which it must not be once it has another kind.
+            (_, spec::Model::SentencePiece(old)) if old.kinds.contains(&PieceKind::Unused) => None,
+            _ => Some(self.core.model.clone()),
+        }
     }
 
     /// A BPE model's merges in order of priority, whatever its dialect. A part past the vocabulary's end is a byte or
     /// a character that has no token.
     pub fn merges(&self) -> Option<Vec<spec::Merge>> {
-        if let Model::Bpe(model) = &self.model {
-            Some(model.merges())
-        } else {
-            None
+        if self.core.vocab_end != self.spec.vocab.end() {
+            return Self::new(self.spec.clone()).ok()?.merges();
         }
+        let Model::Bpe(model) = &*self.model else { return None };
+        Some(model.merges())
     }
 
     /// The compiled tables of a rank table, for `from_image`. `source` identifies the ranks.
     pub fn image(&self, source: &str) -> Option<Vec<u8>> {
-        let Model::Bpe(model) = &self.model else { return None };
+        let Model::Bpe(model) = &*self.model else { return None };
         bpe::image::write(model, &self.spec.vocab, source)
     }
 
@@ -65,124 +105,122 @@ impl Tokenizer {
     }
 
     fn around(model: Model, spec: Spec, raw: Option<Vocab>) -> Result<Self> {
-        let mut normalizers = spec
-            .normalizers
-            .iter()
-            .map(Normalize::new)
-            .collect::<Result<Vec<_>>>()?;
+        let model = Arc::new(model);
+        let core = Core {
+            model: model.clone(),
+            vocab_end: spec.vocab.end(),
+            pool: Default::default(),
+        };
+        let shared = Shared::new(&spec, model, core.into())?;
+        Self::assemble(spec, shared, Lookups::New(raw))
+    }
+
+    fn assemble(spec: Spec, shared: Shared, lookups: Lookups) -> Result<Self> {
         let added = || spec.added.iter().cloned().enumerate();
-        let mut normalized: Vec<(usize, AddedToken)> = added().filter(|(_, token)| token.normalized).collect();
-        for (_, token) in &mut normalized {
-            token.content = normalize(&normalizers, View::new(&token.content), &mut Default::default())?
-                .text
-                .into();
-        }
-        let tokens = Tokens::new(&spec, raw, normalized.iter().map(|(_, token)| token));
-        let decoding = Decoding::new(&spec, tokens.clone())?;
+        let mut normalized = normalized_tokens(&spec, &shared.normalizers)?;
+        let contents = normalized.iter().map(|(_, token)| token);
+        let (tokens, decoding) = match lookups {
+            Lookups::New(raw) => {
+                let tokens = Tokens::new(&spec, raw, contents);
+                (tokens.clone(), Decoding::new(&spec, tokens)?)
+            }
+            Lookups::Parent(parent) => {
+                let tokens = parent.tokens.with_added(&spec.added, contents);
+                (tokens.clone(), parent.decoding.with_tokens(tokens))
+            }
+        };
 
         let mut fused = None;
         if let spec::Model::SentencePiece(model) = &spec.model {
-            let user_defined = || {
-                spec.vocab
-                    .iter()
-                    .filter(|&(index, _)| model.kinds[index as usize] == PieceKind::UserDefined)
-            };
-            let shielded: Vec<&[u8]> = user_defined().map(|(_, piece)| piece).collect();
-            let rules = SentencePieceRules::new(&model.normalizer, model.space_as_suffix, &shielded)?;
-            normalizers.push(Normalize::SentencePiece(rules.into()));
             fused = unknown_piece(model).filter(|_| !model.byte_fallback);
-            // In BPE a user-defined piece never merges, which makes it an added token in all but name.
-            for (id, piece) in user_defined().filter(|_| model.algorithm == Algorithm::Bpe) {
-                let token = AddedToken::special(String::from_utf8_lossy(piece).into(), id);
-                normalized.push((
-                    usize::MAX,
-                    AddedToken {
-                        special: false,
-                        ..token
-                    },
-                ));
+            // In BPE a user-defined token never merges, which makes it an added token in all but name.
+            if model.algorithm == Algorithm::Bpe {
+                for (id, spelling) in user_defined(model, &spec.vocab) {
+                    let mut token = AddedToken::special(String::from_utf8_lossy(spelling).into(), id);
+                    token.special = false;
+                    normalized.push((usize::MAX, token));
+                }
             }
         }
 
-        if spec.pre_tokenizers.len() > MAX_PRE_TOKENIZERS {
-            return Err(invalid!(
-                "{} pre-tokenizers are over the limit of {MAX_PRE_TOKENIZERS}",
-                spec.pre_tokenizers.len()
-            ));
-        }
-        let stages = pretokenize::compile(&spec.pre_tokenizers)?;
         let overlaps = spec.dialect() == Dialect::Tiktoken;
+        let raw_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps);
+        let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
+        let sought = raw_tokens.tokens().chain(normalized_tokens.tokens());
         Ok(Self {
-            raw_tokens: Finder::new(added().filter(|(_, token)| !token.normalized), overlaps),
-            normalized_tokens: Finder::new(normalized.into_iter(), overlaps),
+            cut_margin: cuts::margin(&spec, &shared.stages, sought),
+            raw_tokens,
+            normalized_tokens,
             special_tokens: Finder::new(added().filter(|(_, token)| token.special), true),
-            shortcut: shortcut(&spec, &model, &stages),
-            framing: spec.framing.around(),
-            pool: Pool::default(),
-            normalizers,
-            stages,
+            needs_origin: pretokenize::needs_origin(&shared.stages),
+            normalizers: shared.normalizers,
+            stages: shared.stages,
+            shortcut: shared.shortcut,
+            model: shared.model,
+            core: shared.core,
+            shapes: shared.shapes,
+            template: Template::new(&spec.framing),
             fused,
             tokens,
             decoding,
-            model,
             spec,
         })
     }
 }
 
+impl Shared {
+    fn new(spec: &Spec, model: Arc<Model>, core: Arc<Core>) -> Result<Self> {
+        let mut normalizers = normalize::compile(&spec.normalizers)?;
+        if let spec::Model::SentencePiece(model) = &spec.model {
+            let shielded: Vec<&[u8]> = user_defined(model, &spec.vocab).map(|(_, spelling)| spelling).collect();
+            let rules = SentencePieceRules::new(&model.normalizer, model.space_as_suffix, &shielded)?;
+            normalizers.push(Normalize::SentencePiece(rules.into()));
+        }
+        let stages = pretokenize::compile(&spec.pre_tokenizers)?;
+        Ok(Self {
+            shortcut: Shortcut::choose(spec, &stages).into(),
+            normalizers: normalizers.into(),
+            stages: stages.into(),
+            shapes: Arc::default(),
+            model,
+            core,
+        })
+    }
+}
+
+fn compile_model(spec: &Spec, raw: Option<&Vocab>) -> Result<Model> {
+    let vocab = &spec.vocab;
+    Ok(match &spec.model {
+        spec::Model::Bpe(model) => Model::Bpe(Bpe::from_merges(model, vocab, raw)?.into()),
+        _ if raw.is_some() => return Err(unsupported!("we run the ByteLevel pre-tokenizer only with a BPE model")),
+        spec::Model::Ranks => Model::Bpe(Bpe::from_ranks(vocab)?.into()),
+        spec::Model::WordPiece(model) => Model::WordPiece(WordPiece::new(model, vocab)),
+        spec::Model::Unigram(model) => Model::Unigram(Unigram::from_json(model, vocab).into()),
+        spec::Model::SentencePiece(model) => match model.algorithm {
+            Algorithm::Bpe => Model::Bpe(Bpe::from_scores(model, vocab, unknown_piece(model))?.into()),
+            Algorithm::Unigram => Model::Unigram(Unigram::from_proto(model, vocab, unknown_piece(model)).into()),
+        },
+    })
+}
+
+/// The added tokens that are sought in normalized text, each with its place in `Spec::added` and normalized itself.
+fn normalized_tokens(spec: &Spec, normalizers: &[Normalize]) -> Result<Vec<(usize, AddedToken)>> {
+    let mut buffers = Default::default();
+    let mut tokens = Vec::new();
+    for (place, token) in spec.added.iter().enumerate().filter(|(_, token)| token.normalized) {
+        let normalized = normalize::normalize(normalizers, View::new(&token.content), Path::Plain, &mut buffers)?;
+        let content = normalized.text.into();
+        tokens.push((place, AddedToken { content, ..*token }));
+    }
+    Ok(tokens)
+}
+
+fn user_defined<'a>(model: &'a spec::SentencePiece, vocab: &'a Vocab) -> impl Iterator<Item = (u32, &'a [u8])> {
+    let indexes = (0..vocab.end()).filter(|&index| model.kinds[index as usize] == PieceKind::UserDefined);
+    indexes.filter_map(|index| Some((index, vocab.get(index)?)))
+}
+
 fn unknown_piece(model: &spec::SentencePiece) -> Option<u32> {
-    model
-        .kinds
-        .iter()
-        .position(|&kind| kind == PieceKind::Unknown)
-        .map(|index| index as u32)
-}
-
-fn bert_words(spec: &Spec) -> Option<BertWords> {
-    let needs_normalized_text = spec.added.iter().any(|token| token.normalized);
-    match (&spec.normalizers[..], &spec.pre_tokenizers[..]) {
-        ([Normalizer::BertNormalizer(rules)], [PreTokenizer::BertPreTokenizer]) if !needs_normalized_text => {
-            Some(BertWords::new(*rules))
-        }
-        _ => None,
-    }
-}
-
-fn shortcut(spec: &Spec, model: &Model, stages: &[Stage]) -> Shortcut {
-    let tokens = |keep: &dyn Fn(u32, &[u8]) -> bool| {
-        Shortcut::Seams(Seams::between_tokens(
-            spec.vocab
-                .iter()
-                .filter(|&(index, token)| keep(index, token))
-                .map(|(_, token)| token),
-        ))
-    };
-    match (&spec.model, model, stages.last()) {
-        (_, Model::WordPiece(_, Some(words)), _) => Shortcut::RawSeams(words.seams()),
-        (.., Some(&Stage::Known(splitter))) => Shortcut::LastStage(splitter),
-        (spec::Model::SentencePiece(model), ..) => tokens(&|index, _| {
-            matches!(
-                model.kinds[index as usize],
-                PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused
-            )
-        }),
-        (spec::Model::Bpe(model), ..) if merges_text_alone(spec, model) => {
-            tokens(&|_, token| fallback_byte(token).is_none())
-        }
-        _ => Shortcut::None,
-    }
-}
-
-/// Whether every character has symbols of its own, wherever it stands, and each merge only joins text.
-fn merges_text_alone(spec: &Spec, model: &spec::Bpe) -> bool {
-    let is_byte = |index: u32| spec.vocab.get(index).and_then(fallback_byte).is_some();
-    model.byte_fallback
-        && !(model.ignore_merges || spec.spells_bytes())
-        && model.prefix.is_empty()
-        && model.suffix.is_empty()
-        && FallbackBytes::new(&spec.vocab).is_complete()
-        && !model
-            .merges
-            .iter()
-            .any(|merge| [merge.left, merge.right, merge.product].into_iter().any(is_byte))
+    let index = model.kinds.iter().position(|&kind| kind == PieceKind::Unknown)?;
+    Some(index as u32)
 }

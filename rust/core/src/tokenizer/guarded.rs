@@ -4,19 +4,18 @@
 //! a match is passed over. Or it may be in the model's own vocabulary, as `</s>` is in t5's `tokenizer.json`: an ID that
 //! the model makes is then replaced by those of its parts. Text that spells no control token is not affected by either.
 
-use std::cell::Cell;
 use std::ops::Range;
 
+use super::pipeline::{Policy, Step, append_to};
 use super::{Tokenizer, Worker};
 use crate::added::{Finder, Specials};
-use crate::aligned::{Buffer, Span, View};
-use crate::engine::{Carry, Engine, Run, Sink};
+use crate::engine::{Carry, Output, Run, Sink};
 use crate::error::{Error, Result, invalid, quote};
-use crate::interrupt;
-use crate::normalize::normalize;
-use crate::pretokenize::walk;
+use crate::normalize::Path;
 use crate::spec::{AddedToken, Model};
 use crate::text::Text;
+use crate::units::Units;
+use crate::view::View;
 
 /// A tokenizer's control tokens: the special ones, and some markers. Threads can share it.
 pub struct Guard<'t> {
@@ -36,9 +35,9 @@ pub struct Guard<'t> {
 impl Tokenizer {
     /// `markers` are the IDs that steer a model without being flagged special, such as DeepSeek's `<｜User｜>`.
     pub fn guard(&self, markers: &[u32]) -> Guard<'_> {
-        let (vocab, added) = (&self.spec.vocab, &self.spec.added);
-        let special = added.iter().filter(|token| token.special).map(|token| token.id);
-        let mut controls: Vec<u32> = special.chain(markers.iter().copied()).collect();
+        let vocab = &self.spec.vocab;
+        let special = self.spec.added.iter().filter(|token| token.special);
+        let mut controls: Vec<u32> = special.map(|token| token.id).chain(markers.iter().copied()).collect();
         controls.sort_unstable();
         controls.dedup();
 
@@ -54,68 +53,112 @@ impl Tokenizer {
             .and_then(|index| vocab.get_str(index));
         let unknown = unknown.map(|index| vocab.id_of(index));
 
-        let in_model = controls
-            .iter()
-            .copied()
-            .filter(|&id| Some(id) != unknown && vocab.index_of(id).is_some());
+        let is_in_model = |&id: &u32| Some(id) != unknown && vocab.index_of(id).is_some();
+        let in_model = controls.iter().copied().filter(is_in_model);
         let starts = [0].into_iter().chain(in_model.clone().map(|id| id.saturating_add(1)));
-        let gaps = starts.zip(in_model.chain([vocab.max_id().unwrap_or(0).saturating_add(1)]));
-        let harmless = gaps
-            .map(|(start, end)| start..end)
-            .max_by_key(Range::len)
-            .unwrap_or_default();
+        let ends = in_model.chain([vocab.max_id().unwrap_or(0).saturating_add(1)]);
+        let harmless = starts.zip(ends).map(|(start, end)| start..end).max_by_key(Range::len);
 
-        let is_found = |id: u32| {
-            added
-                .iter()
-                .chain(self.normalized_tokens.tokens())
-                .any(|token| token.id == id)
-        };
-        let as_token = |&id: &u32| Some(AddedToken::special(vocab.get_str(vocab.index_of(id)?)?.into(), id));
-        let missed: Vec<AddedToken> = markers
-            .iter()
-            .filter(|&&id| !is_found(id))
-            .filter_map(as_token)
-            .collect();
-        let with_markers = (!missed.is_empty()).then(|| {
-            Finder::new(
-                self.normalized_tokens.tokens().cloned().chain(missed).enumerate(),
-                false,
-            )
-        });
         Guard {
             tokenizer: self,
+            harmless: harmless.unwrap_or_default(),
+            with_markers: self.finder_with(markers),
             controls,
-            harmless,
             unknown,
             unknown_spelling,
-            with_markers,
         }
     }
-}
 
-/// Which parts of a text are content.
-#[derive(Clone, Copy)]
-enum Content<'a> {
-    All,
-    /// Bytes, in order.
-    Ranges(&'a [Range<usize>]),
-}
-
-impl Content<'_> {
-    fn touches(self, (start, end): Span) -> bool {
-        let Self::Ranges(ranges) = self else { return true };
-        ranges
-            .get(ranges.partition_point(|range| range.end <= start))
-            .is_some_and(|range| range.start < end)
+    /// The search of normalized text with those markers that are no added tokens, if there are any.
+    fn finder_with(&self, markers: &[u32]) -> Option<Finder> {
+        let vocab = &self.spec.vocab;
+        let sought = || self.spec.added.iter().chain(self.normalized_tokens.tokens());
+        let is_missed = |&&id: &&u32| sought().all(|token| token.id != id);
+        let as_token = |&id: &u32| Some(AddedToken::special(vocab.get_str(vocab.index_of(id)?)?.into(), id));
+        let missed: Vec<AddedToken> = markers.iter().filter(is_missed).filter_map(as_token).collect();
+        if missed.is_empty() {
+            return None;
+        }
+        let tokens = self.normalized_tokens.tokens().cloned().chain(missed);
+        Some(Finder::new(tokens.enumerate(), false))
     }
+}
 
-    fn allowed(self) -> Specials {
-        if matches!(self, Self::All) {
-            Specials::None
+/// The walk of one text.
+struct Guarded<'a> {
+    guard: &'a Guard<'a>,
+    /// Ranges of units, in order. With `None`, all the text is content.
+    content: Option<&'a [Range<usize>]>,
+}
+
+impl Policy for Guarded<'_> {
+    const PATH: Path = Path::Fast;
+
+    fn allowed(&self) -> &Specials {
+        if self.content.is_some() {
+            &Specials::All
         } else {
-            Specials::All
+            &Specials::None
         }
+    }
+
+    fn is_text(&self, id: u32, found: View) -> bool {
+        self.guard.forbids(id) && self.content.is_none_or(|ranges| touches(ranges, without_blanks(found)))
+    }
+
+    fn normalized_tokens(&self) -> Option<&Finder> {
+        self.guard.with_markers.as_ref()
+    }
+
+    fn needs_words(&self, text: &str) -> bool {
+        self.guard
+            .unknown_spelling
+            .is_some_and(|spelling| text.contains(spelling))
+    }
+}
+
+fn touches(ranges: &[Range<usize>], view: View) -> bool {
+    let (start, end) = view.span();
+    let first_after = ranges.partition_point(|range| range.end <= start as usize);
+    ranges.get(first_after).is_some_and(|range| range.start < end as usize)
+}
+
+/// The blanks at a token's ends may be content although it is not.
+fn without_blanks(found: View) -> View {
+    let start = found.text.len() - found.text.trim_start().len();
+    match found.text.trim().len() {
+        0 => found,
+        len => found.slice(start..start + len),
+    }
+}
+
+/// Passes on what the model made, with each control token spelled out.
+struct Screen<'a> {
+    guard: &'a Guard<'a>,
+    sink: Sink<'a>,
+}
+
+impl Output for Screen<'_> {
+    fn take(&mut self, ids: &[u32]) -> Result<()> {
+        let start = self.guard.harmless.start;
+        let len = self.guard.harmless.len() as u32;
+        // With no branch, so that it vectorizes.
+        let is_any_outside = ids.iter().fold(false, |any, id| any | (id.wrapping_sub(start) >= len));
+        let mut done = 0;
+        if is_any_outside {
+            for (at, &id) in ids.iter().enumerate() {
+                if self.guard.is_screened(id) {
+                    (self.sink)(&ids[done..at])?;
+                    (self.sink)(&self.guard.spell_out(id)?)?;
+                    done = at + 1;
+                }
+            }
+        }
+        (self.sink)(&ids[done..])
+    }
+
+    fn take_added(&mut self, id: u32) -> Result<()> {
+        (self.sink)(&[id])
     }
 }
 
@@ -123,168 +166,78 @@ impl Guard<'_> {
     /// Gives `sink` the IDs of a text that is all content, with no framing. `worker` is the guarded tokenizer's.
     pub fn encode_document(&self, worker: &mut Worker, text: Text, sink: Sink) -> Result<()> {
         let mut carry = Carry::default();
-        let mut sections = self.tokenizer.sections(text, Tokenizer::SECTION);
-        sections.try_for_each(|section| self.encode_section(worker, text.slice(section), &mut carry, sink))
+        for section in self.tokenizer.sections(text, Tokenizer::SECTION) {
+            self.encode_section(worker, text.slice(section), &mut carry, sink)?;
+        }
+        Ok(())
     }
 
     /// `encode_document` for one of the text's `sections`, as `Tokenizer::encode_section` is.
     pub fn encode_section(&self, worker: &mut Worker, text: Text, carry: &mut Carry, sink: Sink) -> Result<()> {
-        let Worker {
-            engine,
-            utf8,
-            normalized,
-            staged,
-            ..
-        } = worker;
-        let memory = Memory {
-            engine,
-            normalized,
-            staged,
-        };
-        self.encode(memory, View::new(text.to_str(utf8)), Content::All, carry, sink)
+        *carry = self.encode(worker, text, None, *carry, sink)?;
+        Ok(())
     }
 
     /// The IDs of a prompt with all special tokens allowed, but for those that overlap `content`: ranges of the
     /// text's units, in order.
     pub fn encode_prompt(&self, text: Text, content: &[Range<usize>]) -> Result<Vec<u32>> {
-        let (utf8, content) = to_utf8(text, content)?;
-        // Only a token that is found after normalizing needs the way back to the source.
-        let is_tracked = !content.is_empty() && self.normalized_tokens().tokens().any(|token| self.forbids(token.id));
-        let (mut spans, mut ids) = (Vec::new(), Vec::new());
-        let source = if is_tracked {
-            View::tracked(&utf8, &mut spans)
-        } else {
-            View::new(&utf8)
-        };
-        let worker = &mut *self.tokenizer.session();
-        let staged = &mut worker.staged.iter().map(|_| Buffer::default()).collect::<Vec<_>>();
-        let memory = Memory {
-            engine: &mut worker.engine,
-            normalized: &mut Default::default(),
-            staged,
-        };
+        let ends = content.iter().flat_map(|range| [range.start, range.end]);
+        if !ends.chain([text.len()]).is_sorted() {
+            return Err(invalid!("the ranges of content must be in order, and within the text"));
+        }
+        let content: Vec<Range<usize>> = content.iter().filter(|range| !range.is_empty()).cloned().collect();
+        let mut worker = self.tokenizer.session();
+        let mut ids = Vec::new();
         self.encode(
-            memory,
-            source,
-            Content::Ranges(&content),
-            &mut Carry::default(),
-            &mut |more| {
-                ids.extend_from_slice(more);
-                interrupt::check()
-            },
+            &mut worker,
+            text,
+            Some(&content),
+            Carry::default(),
+            &mut append_to(&mut ids),
         )?;
         Ok(ids)
     }
 
+    fn encode(
+        &self,
+        worker: &mut Worker,
+        text: Text,
+        content: Option<&[Range<usize>]>,
+        carry: Carry,
+        sink: Sink,
+    ) -> Result<Carry> {
+        let tokenizer = self.tokenizer;
+        let utf8 = text.to_str(&mut worker.utf8);
+        let source = match content {
+            Some([_, ..]) => Units::new(text, utf8).tracked(0, &mut worker.source_spans)?,
+            _ => View::new(utf8),
+        };
+        let mut screen = Screen { guard: self, sink };
+        let mut run = Run::new(&mut worker.engine, tokenizer.tables(), carry, &mut screen, None);
+        let policy = Guarded { guard: self, content };
+        tokenizer.walk(source, &policy, &mut worker.buffers, |step| match step {
+            Step::Token(id, view) => run.token(id, view),
+            Step::Text(view) => run.text(view),
+            Step::Word(view) => self.feed_word(view, &mut run),
+        })?;
+        run.finish()
+    }
+
+    /// The unknown ID cannot be screened out afterwards, so its spelling is fed in two parts.
+    fn feed_word(&self, word: View, run: &mut Run) -> Result<()> {
+        let mut done = 0;
+        if let Some(spelling) = self.unknown_spelling {
+            for (at, _) in word.text.match_indices(spelling) {
+                let end = word.text.ceil_char_boundary(at + 1);
+                run.word(word.slice(done..end))?;
+                done = end;
+            }
+        }
+        run.word(word.after(done))
+    }
+
     fn forbids(&self, id: u32) -> bool {
         self.controls.binary_search(&id).is_ok()
-    }
-
-    fn normalized_tokens(&self) -> &Finder {
-        self.with_markers.as_ref().unwrap_or(&self.tokenizer.normalized_tokens)
-    }
-
-    /// The stages of `Tokenizer::encode_section`, with a guard at each of the two ways in.
-    fn encode(&self, memory: Memory, source: View, content: Content, carry: &mut Carry, sink: Sink) -> Result<()> {
-        let Tokenizer {
-            model,
-            spec,
-            fused,
-            raw_tokens,
-            ..
-        } = self.tokenizer;
-        let from_model = Cell::new(true);
-        let sink = &mut |ids: &[u32]| {
-            if from_model.get() {
-                self.screen(ids, sink)
-            } else {
-                sink(ids)
-            }
-        };
-        let mut run = Run::new(memory.engine, model, &spec.vocab, *fused, sink);
-        run.carry = *carry;
-        let token = |run: &mut Run, id: u32| {
-            run.flush()?;
-            from_model.set(false);
-            run.token(id).map(|()| from_model.set(true))
-        };
-        let (normalizers, stages) = self.tokenizer.fast_stages();
-        let as_is = |range: Range<usize>| (range.start, range.end);
-        self.split(raw_tokens, source.text, content, as_is, |id, range| {
-            if let Some(id) = id {
-                return token(&mut run, id);
-            }
-            let view = normalize(normalizers, source.slice(range), memory.normalized)?;
-            let locate = |range| view.span(range);
-            self.split(self.normalized_tokens(), view.text, content, locate, |id, range| {
-                if let Some(id) = id {
-                    return token(&mut run, id);
-                }
-                let view = view.slice(range);
-                let unknown = self.unknown_spelling.filter(|&spelling| view.text.contains(spelling));
-                walk(stages, memory.staged, view, &mut |piece| {
-                    // The unknown ID cannot be screened out afterwards, so its spelling is cut in two.
-                    let mut done = 0;
-                    for (at, _) in unknown.iter().flat_map(|&spelling| piece.text.match_indices(spelling)) {
-                        let cut = piece.text.ceil_char_boundary(at + 1);
-                        self.tokenizer
-                            .feed(&mut run, &piece.text[std::mem::replace(&mut done, cut)..cut])?;
-                    }
-                    self.tokenizer.feed(&mut run, &piece.text[done..])
-                })
-            })
-        })?;
-        run.flush()?;
-        *carry = run.carry;
-        Ok(())
-    }
-
-    /// `Finder::split`, but a control token that touches content stays part of the text around it.
-    fn split(
-        &self,
-        finder: &Finder,
-        text: &str,
-        content: Content,
-        locate: impl Fn(Range<usize>) -> Span,
-        mut visit: impl FnMut(Option<u32>, Range<usize>) -> Result<()>,
-    ) -> Result<()> {
-        let (allowed, mut done) = (content.allowed(), 0);
-        if finder.is_active(&allowed) {
-            finder.split(text, &allowed, |id, range| {
-                let is_text = |&id: &u32| self.forbids(id) && content.touches(locate(without_blanks(text, &range)));
-                if id.as_ref().is_none_or(is_text) {
-                    return Ok(());
-                }
-                if done < range.start {
-                    visit(None, done..range.start)?;
-                }
-                done = range.end;
-                visit(id, range)
-            })?;
-        }
-        if done < text.len() {
-            visit(None, done..text.len())
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Passes on what the model made, with each control token spelled out.
-    #[inline]
-    fn screen(&self, ids: &[u32], sink: Sink) -> Result<()> {
-        let (start, len) = (self.harmless.start, self.harmless.len() as u32);
-        if !ids
-            .iter()
-            .fold(false, |outside, id| outside | (id.wrapping_sub(start) >= len))
-        {
-            return sink(ids);
-        }
-        let mut done = 0;
-        for (at, &id) in ids.iter().enumerate().filter(|&(_, &id)| self.is_screened(id)) {
-            sink(&ids[std::mem::replace(&mut done, at + 1)..at])?;
-            sink(&self.spell_out(id)?)?;
-        }
-        sink(&ids[done..])
     }
 
     #[inline]
@@ -305,19 +258,21 @@ impl Guard<'_> {
             .index_of(id)
             .and_then(|index| vocab.get(index))
             .unwrap_or_default();
-        let parts = spelling.split_at(str::from_utf8(spelling).map_or(1, |text| text.ceil_char_boundary(1)));
+        let first_len = str::from_utf8(spelling).map_or(1, |text| text.ceil_char_boundary(1));
+        let (first, rest) = spelling.split_at(first_len);
         let no_other_way = || {
+            let text = quote(spelling);
             Error::Unencodable(format!(
-                "the text has {}, which can only be encoded as a control token",
-                quote(spelling)
+                "the text has {text}, which can only be encoded as a control token"
             ))
         };
-        if parts.1.is_empty() {
+        if rest.is_empty() {
             return Err(no_other_way());
         }
-        let (mut tokens, mut ids) = (Vec::new(), Vec::new());
-        model.tokens(parts.0, &spec.vocab, &mut tokens)?;
-        model.tokens(parts.1, &spec.vocab, &mut tokens)?;
+        let mut tokens = Vec::new();
+        model.tokens(first, &spec.vocab, &mut tokens)?;
+        model.tokens(rest, &spec.vocab, &mut tokens)?;
+        let mut ids = Vec::new();
         for token in tokens {
             let part = spec.vocab.id_of(token.index);
             match vocab.get(token.index) {
@@ -328,40 +283,4 @@ impl Guard<'_> {
         }
         Ok(ids)
     }
-}
-
-struct Memory<'a> {
-    engine: &'a mut Engine,
-    normalized: &'a mut [Buffer; 2],
-    staged: &'a mut [Buffer],
-}
-
-/// A token may strip the blanks beside it, and those may be content although it is not.
-fn without_blanks(text: &str, range: &Range<usize>) -> Range<usize> {
-    let found = &text[range.clone()];
-    let start = range.end - found.trim_start().len();
-    if start == range.end {
-        range.clone()
-    } else {
-        start..start + found.trim().len()
-    }
-}
-
-fn to_utf8(text: Text, ranges: &[Range<usize>]) -> Result<(String, Vec<Range<usize>>)> {
-    let (mut utf8, mut scratch, mut done) = (String::with_capacity(text.len()), Vec::new(), 0);
-    let mut copy_until = |end: usize| {
-        if !(done..=text.len()).contains(&end) {
-            return Err(invalid!("the ranges of content must be in order, and within the text"));
-        }
-        let end = text.floor_boundary(end);
-        utf8 += text.slice(std::mem::replace(&mut done, end)..end).to_str(&mut scratch);
-        Ok(utf8.len())
-    };
-    let ranges = ranges
-        .iter()
-        .map(|range| Ok(copy_until(range.start)?..copy_until(range.end)?));
-    let mut ranges = ranges.collect::<Result<Vec<_>>>()?;
-    copy_until(text.len())?;
-    ranges.retain(|range| !range.is_empty());
-    Ok((utf8, ranges))
 }

@@ -1,59 +1,68 @@
-//! A compiled tokenizer: text -> added tokens -> normalize -> split -> cache -> model.
+//! A compiled tokenizer. `pipeline` has the way from a text to its IDs.
 
+mod aligned;
 mod batch;
 mod compile;
 mod cuts;
-mod encode;
 pub mod guarded;
-mod offsets;
+mod pipeline;
+mod plain;
 mod pool;
+mod sample;
+mod template;
 mod unstable;
 
+use std::sync::Arc;
+
+pub(crate) use aligned::Request;
+pub use aligned::{Aligned, Input};
 pub use batch::Flat;
 pub use cuts::Section;
-pub use offsets::Located;
+pub(crate) use pipeline::{Buffers, Plain, Policy, Step};
 pub use pool::{Session, Worker};
+pub use template::{Located, Template};
 
 use crate::added::{Finder, Specials};
-use crate::aligned::{Buffer, View};
 use crate::decode::Decoding;
-use crate::error::Result;
+use crate::engine::{Shapes, Tables};
+use crate::lazy::Lazy;
 use crate::model::Model;
-use crate::normalize::{Normalize, normalize};
+use crate::normalize::Normalize;
 use crate::pretokenize::Stage;
+use crate::shortcut::Shortcut;
 use crate::spec::Spec;
-use crate::split::{Seams, Splitter};
 use crate::tokens::Tokens;
 
-/// Immutable, and shared by all threads.
+/// Immutable, and shared by all threads. Tokenizers that differ only in their added tokens share what is in an `Arc`.
 pub struct Tokenizer {
     pub(crate) spec: Spec,
-    pub(crate) model: Model,
     /// Tokens looked for before and after normalizing, and all the special ones as they are spelled.
     pub(crate) raw_tokens: Finder,
     pub(crate) normalized_tokens: Finder,
-    pub(crate) special_tokens: Finder,
-    pub(crate) normalizers: Vec<Normalize>,
-    pub(crate) stages: Vec<Stage>,
-    shortcut: Shortcut,
+    special_tokens: Finder,
+    pub(crate) normalizers: Arc<[Normalize]>,
+    pub(crate) stages: Arc<[Stage]>,
+    /// Some stage needs to know where the caller's text starts.
+    needs_origin: bool,
+    pub(crate) shortcut: Arc<Shortcut>,
+    pub(crate) model: Arc<Model>,
+    core: Arc<Core>,
     /// The index of a token of which a run becomes one.
     pub(crate) fused: Option<u32>,
-    /// The IDs that `add_special_tokens` puts before and after a text.
-    pub(crate) framing: [Vec<u32>; 2],
+    shapes: Arc<Lazy<Shapes>>,
+    /// How many bytes must be known on each side of a cut; `None` if no text can be cut.
+    cut_margin: Option<usize>,
+    template: Template,
     tokens: Tokens,
     decoding: Decoding,
-    pool: pool::Pool,
 }
 
-/// How the fast path departs from running every stage in turn.
-enum Shortcut {
-    None,
-    /// The last stage is this splitter, which can fill batches itself.
-    LastStage(Splitter),
-    /// The pieces of the last stage may be long, and are cut further.
-    Seams(Seams),
-    /// Raw text is cut, and the model normalizes and splits what the cache lacks.
-    RawSeams(Seams),
+/// The caches, and the model whose results they hold.
+struct Core {
+    model: Arc<Model>,
+    /// The end of the vocabulary that the model was compiled for. BPE numbers its other symbols from there.
+    vocab_end: u32,
+    pool: pool::Pool,
 }
 
 /// The default is `encode_ordinary`.
@@ -66,15 +75,15 @@ pub struct Options {
     pub add_special_tokens: bool,
 }
 
-/// A stretch of the text after the added tokens are found.
-pub(crate) enum Segment<'a> {
-    Token(u32, View<'a>),
-    Text(View<'a>),
-}
-
 impl Tokenizer {
+    #[inline]
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    #[inline]
+    pub fn template(&self) -> &Template {
+        &self.template
     }
 
     #[inline]
@@ -87,45 +96,19 @@ impl Tokenizer {
         &self.decoding
     }
 
-    /// The IDs that `add_special_tokens` puts before and after a text.
-    pub fn framing(&self) -> [&[u32]; 2] {
-        [&self.framing[0], &self.framing[1]]
+    /// Whether a symbol of a BPE model is a token, and not a byte or a character that has none.
+    pub(crate) fn is_token(&self, symbol: u32) -> bool {
+        symbol < self.core.vocab_end
     }
 
-    /// Finds the added tokens, and runs `normalizers` on the text between them.
     #[inline]
-    pub(crate) fn segments(
-        &self,
-        source: View,
-        allowed: &Specials,
-        normalizers: &[Normalize],
-        buffers: &mut [Buffer; 2],
-        visit: &mut dyn FnMut(Segment) -> Result<()>,
-    ) -> Result<()> {
-        split_at_tokens(&self.raw_tokens, source, allowed, |segment| match segment {
-            Segment::Text(text) => split_at_tokens(
-                &self.normalized_tokens,
-                normalize(normalizers, text, buffers)?,
-                allowed,
-                &mut *visit,
-            ),
-            token => visit(token),
-        })
+    fn tables(&self) -> Tables<'_> {
+        Tables {
+            model: &self.model,
+            cached: &self.core.model,
+            vocab: &self.spec.vocab,
+            shortcut: &self.shortcut,
+            fused: self.fused,
+        }
     }
-}
-
-#[inline]
-fn split_at_tokens(
-    finder: &Finder,
-    source: View,
-    allowed: &Specials,
-    mut visit: impl FnMut(Segment) -> Result<()>,
-) -> Result<()> {
-    if !finder.is_active(allowed) {
-        return visit(Segment::Text(source));
-    }
-    finder.split(source.text, allowed, |id, range| {
-        let view = source.slice(range);
-        visit(id.map_or(Segment::Text(view), |id| Segment::Token(id, view)))
-    })
 }

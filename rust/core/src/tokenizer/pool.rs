@@ -5,22 +5,23 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
-use super::Tokenizer;
-use crate::aligned::Buffer;
+use super::{Buffers, Tokenizer};
 use crate::engine::Engine;
 use crate::interrupt;
 use crate::lazy::Lazy;
 use crate::model::Model;
 use crate::parallel::available_threads;
 use crate::spec::Dialect;
+use crate::view::{Buffer, Span};
 
 /// Working memory over this many bytes is given back when a call ends.
 const KEPT: usize = 8 << 20;
 
-/// Workers that only brief calls may take, so that long ones cannot keep them waiting.
+/// Workers that only brief calls may take. A call is brief if it has no watcher: nothing can interrupt it, and it may
+/// hold Python's GIL, so it must never wait.
 const RESERVED: usize = 2;
 /// With more threads than workers the cores are busy anyway, and a spare worker is many times slower than a warm one.
-/// So a thread waits in naps, for as long as workers keep changing hands, up to a limit.
+/// So a long call waits in naps, for as long as workers keep changing hands, up to a limit.
 const NAP: Duration = Duration::from_millis(5);
 const NAPS_WITH_NO_LOAN: usize = 10;
 const MOST_NAPS: usize = 400;
@@ -29,9 +30,11 @@ const MOST_NAPS: usize = 400;
 pub struct Worker {
     pub(super) engine: Engine,
     pub(super) utf8: Vec<u8>,
-    pub(super) normalized: [Buffer; 2],
-    pub(super) staged: Vec<Buffer>,
+    pub(super) buffers: Buffers,
     pub(super) ids: Vec<u32>,
+    /// For each byte of `utf8`, and of the engine's batch.
+    pub(super) source_spans: Vec<Span>,
+    pub(super) batch_spans: Vec<Span>,
 }
 
 type Guard<'a> = MutexGuard<'a, Option<Box<Worker>>>;
@@ -64,7 +67,8 @@ impl Slot {
 }
 
 struct Slots {
-    slots: Box<[Slot]>,
+    common: Box<[Slot]>,
+    reserved: [Slot; RESERVED],
     process: u32,
     /// A forked child lacks the threads that held workers at the fork, so it may need a set of its own.
     in_child: Lazy<Slots>,
@@ -72,50 +76,51 @@ struct Slots {
 
 impl Slots {
     fn new() -> Self {
-        let slots = (0..2 * available_threads() + 2 + RESERVED)
-            .map(|_| Slot::default())
-            .collect();
         Self {
-            slots,
+            common: (0..2 * available_threads() + 2).map(|_| Slot::default()).collect(),
+            reserved: Default::default(),
             process: std::process::id(),
             in_child: Lazy::new(),
         }
     }
 
     #[inline]
-    fn all_but(&self, spared: usize) -> &[Slot] {
-        &self.slots[..self.slots.len() - spared]
+    fn take(&self) -> Option<Guard<'_>> {
+        self.take_common().or_else(|| self.take_when_busy())
     }
 
-    /// The first free slot that is not among the last `spared`.
     #[inline]
-    fn take(&self, spared: usize) -> Option<Guard<'_>> {
-        self.all_but(spared).iter().find_map(Slot::take)
+    fn take_common(&self) -> Option<Guard<'_>> {
+        self.common.iter().find_map(Slot::take)
     }
 
-    /// Never blocks on a slot: its holder may be this very thread, or one that is gone.
     #[cold]
-    fn wait_for(&self, spared: usize) -> Option<Guard<'_>> {
+    fn take_when_busy(&self) -> Option<Guard<'_>> {
         if self.process != std::process::id() {
-            let own = self.in_child.get(Self::new);
-            return own.take(spared).or_else(|| own.wait_for(spared));
+            return self.in_child.get(Self::new).take();
         }
-        let loans = || {
-            self.all_but(spared)
-                .iter()
-                .fold(0usize, |sum, slot| sum.wrapping_add(slot.loans.load(Relaxed)))
-        };
+        if !interrupt::is_watched() {
+            return self.reserved.iter().find_map(Slot::take);
+        }
+        // Never blocks on a slot: its holder may be this very thread.
         for _ in 0..MOST_NAPS / NAPS_WITH_NO_LOAN {
-            let before = loans();
-            let found = (0..NAPS_WITH_NO_LOAN).find_map(|_| {
+            let loans_before = self.loans();
+            for _ in 0..NAPS_WITH_NO_LOAN {
                 std::thread::sleep(NAP);
-                self.take(spared)
-            });
-            if found.is_some() || loans() == before || interrupt::check().is_err() {
-                return found;
+                if let Some(guard) = self.take_common() {
+                    return Some(guard);
+                }
+            }
+            if self.loans() == loans_before || interrupt::check().is_err() {
+                break;
             }
         }
         None
+    }
+
+    fn loans(&self) -> usize {
+        let counts = self.common.iter().map(|slot| slot.loans.load(Relaxed));
+        counts.fold(0, usize::wrapping_add)
     }
 }
 
@@ -137,46 +142,37 @@ enum Loan<'a> {
 impl Tokenizer {
     #[inline]
     pub fn session(&self) -> Session<'_> {
-        self.lend(RESERVED)
-    }
-
-    /// `session`, for microseconds of work.
-    #[inline]
-    pub fn brief_session(&self) -> Session<'_> {
-        self.lend(0)
-    }
-
-    #[inline]
-    fn lend(&self, spared: usize) -> Session<'_> {
-        let slots = self.pool.slots.get(Slots::new);
-        let Some(mut guard) = slots.take(spared).or_else(|| slots.wait_for(spared)) else {
+        let Some(mut guard) = self.core.pool.slots.get(Slots::new).take() else {
             return Session(Loan::Spare(self.new_worker(false)));
         };
-        guard.get_or_insert_with(|| self.new_worker(true));
+        if guard.is_none() {
+            *guard = Some(self.new_worker(true));
+        }
         Session(Loan::Pooled(guard))
     }
 
     #[cold]
     fn new_worker(&self, lasting: bool) -> Box<Worker> {
         let mut engine = Engine::new(lasting);
-        if let Model::Bpe(model) = &self.model
+        if let Model::Bpe(model) = &*self.model
             && lasting
             && (self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes())
         {
-            engine.seed(
-                self.pool
-                    .seeds
-                    .get(|| model.common_tokens(&self.spec.vocab, self.tokens().surfaces())),
-                self.tokens().surfaces(),
-            );
+            let surfaces = self.tokens.surfaces();
+            let seeds = self
+                .core
+                .pool
+                .seeds
+                .get(|| model.common_tokens(&self.spec.vocab, surfaces));
+            engine.seed(seeds, surfaces);
         }
-        let staged = self.stages.iter().map(|_| Buffer::default()).collect();
         Box::new(Worker {
             engine,
             utf8: Vec::new(),
-            normalized: Default::default(),
-            staged,
+            buffers: Buffers::default(),
             ids: Vec::new(),
+            source_spans: Vec::new(),
+            batch_spans: Vec::new(),
         })
     }
 }
@@ -206,23 +202,23 @@ impl DerefMut for Session<'_> {
 impl Drop for Session<'_> {
     #[inline]
     fn drop(&mut self) {
-        let Worker {
-            utf8,
-            normalized,
-            staged,
-            ids,
-            ..
-        } = &mut **self;
-        if utf8.capacity() > KEPT || ids.capacity() > KEPT / 4 {
-            (*utf8, *ids) = (Vec::new(), Vec::new());
+        let worker = &mut **self;
+        free_if_large(&mut worker.utf8);
+        free_if_large(&mut worker.ids);
+        free_if_large(&mut worker.source_spans);
+        let Buffers { normalized, staged } = &mut worker.buffers;
+        for buffer in normalized.iter_mut().chain(staged) {
+            if buffer.capacity() > KEPT {
+                *buffer = Buffer::default();
+            }
         }
-        for buffer in normalized
-            .iter_mut()
-            .chain(staged)
-            .filter(|buffer| buffer.text.capacity() > KEPT)
-        {
-            *buffer = Buffer::default();
-        }
+    }
+}
+
+#[inline]
+fn free_if_large<T>(memory: &mut Vec<T>) {
+    if memory.capacity() > KEPT / size_of::<T>() {
+        *memory = Vec::new();
     }
 }
 
@@ -232,11 +228,15 @@ mod tests {
 
     #[test]
     fn brief_calls_and_a_forked_child_find_a_worker_when_long_calls_hold_all_that_they_may() {
+        let finds_one_for_a_long_call =
+            |slots: &Slots| interrupt::watched(|| false, || Ok(slots.take().is_some())).unwrap();
         let mut slots = Slots::new();
-        let held = std::iter::from_fn(|| slots.take(RESERVED).map(std::mem::forget)).count();
-        assert_eq!(held + RESERVED, slots.slots.len());
-        assert!(slots.wait_for(RESERVED).is_none() && slots.take(0).is_some());
+        while let Some(guard) = slots.take_common() {
+            std::mem::forget(guard);
+        }
+        assert!(!finds_one_for_a_long_call(&slots));
+        assert!(slots.take().is_some());
         slots.process += 1;
-        assert!(slots.wait_for(RESERVED).is_some());
+        assert!(finds_one_for_a_long_call(&slots));
     }
 }

@@ -6,18 +6,20 @@ use std::sync::{Mutex, PoisonError};
 use super::spares::{Loan, Spares};
 use super::words::{Words, as_text};
 use crate::added::Specials;
-use crate::aligned::{Buffer, View};
 use crate::error::Result;
 use crate::formats::Warnings;
 use crate::interrupt;
 use crate::model::Model;
+use crate::normalize::Path;
 use crate::parallel::{group_by_size, in_order};
-use crate::pretokenize::{Stage, walk};
+use crate::raw_words::RawWords;
+use crate::shortcut::Shortcut;
 use crate::spec::{Dialect, SPACE_MARK};
 use crate::split::classes::{LETTER, MARK, class_of};
-use crate::split::{Batch, Cut, Cutter, Seams, Splitter};
+use crate::split::{Batch, Cutter, Taken};
 use crate::text::Text;
-use crate::tokenizer::{Segment, Tokenizer};
+use crate::tokenizer::{Buffers, Policy, Step, Tokenizer};
+use crate::view::View;
 
 /// Units of text that make a task.
 const TASK: usize = 64 << 10;
@@ -33,22 +35,36 @@ pub struct Counter {
 }
 
 enum LastStep {
-    /// The pieces of the last stage are the words.
+    /// The stages give the words.
     None,
-    /// The last stage is this splitter, which can fill batches itself.
-    Split(Splitter),
-    /// Raw text is cut here, and only the distinct stretches are normalized and split.
-    Raw(Seams),
+    /// The tokenizer's shortcut gives them, or gives raw pieces, of which only the distinct ones are made into words.
+    Shortcut,
     /// The stages leave whole texts, which are cut as `first_word` says.
     ByKind { last_mark_apart: bool },
+}
+
+/// Every added token is found, so that none is learnt again.
+struct Counting {
+    needs_words: bool,
+}
+
+impl Policy for Counting {
+    const PATH: Path = Path::Fast;
+
+    fn allowed(&self) -> &Specials {
+        &Specials::All
+    }
+
+    fn needs_words(&self, _text: &str) -> bool {
+        self.needs_words
+    }
 }
 
 #[derive(Default)]
 struct Worker {
     tally: Tally,
     utf8: Vec<u8>,
-    normalized: [Buffer; 2],
-    staged: Vec<Buffer>,
+    buffers: Buffers,
 }
 
 struct Tally {
@@ -74,7 +90,7 @@ impl Tally {
     fn cut(&mut self, mut text: &str, cutter: &impl Cutter) -> Result<()> {
         while !text.is_empty() {
             self.batch.clear();
-            let (Cut::Batched(len) | Cut::Long(len)) = cutter.cut(text, &mut self.batch);
+            let (Taken::Batched(len) | Taken::Long(len)) = cutter.cut(text, &mut self.batch);
             if self.batch.count == 0 {
                 self.words.add(&text.as_bytes()[..len], 1);
             }
@@ -120,12 +136,11 @@ fn first_word(text: &str, last_mark_apart: bool) -> usize {
 impl Counter {
     pub fn new(pipeline: Tokenizer) -> Self {
         let is_byte_level = pipeline.spec.dialect() == Dialect::Tiktoken || pipeline.spec.spells_bytes();
-        let last_step = match (&pipeline.model, pipeline.stages.last()) {
-            (Model::WordPiece(_, Some(words)), _) => LastStep::Raw(words.seams()),
-            (_, Some(&Stage::Known(splitter))) => LastStep::Split(splitter),
+        let last_step = match *pipeline.shortcut {
+            Shortcut::Raw(_, RawWords::Bert(_)) | Shortcut::LastStage(_) => LastStep::Shortcut,
             _ if is_byte_level => LastStep::None,
-            (model, _) => LastStep::ByKind {
-                last_mark_apart: matches!(model, Model::Unigram(_)),
+            _ => LastStep::ByKind {
+                last_mark_apart: matches!(*pipeline.model, Model::Unigram(_)),
             },
         };
         Self {
@@ -159,44 +174,29 @@ impl Counter {
     }
 
     fn count(&self, worker: &mut Worker, text: Text) -> Result<()> {
-        let Worker {
-            tally,
-            utf8,
-            normalized,
-            staged,
-        } = worker;
-        let (normalizers, stages) = (&self.pipeline.normalizers[..], &self.pipeline.stages[..]);
-        let (normalizers, stages) = match self.last_step {
-            LastStep::Raw(_) => (&[][..], &[][..]),
-            LastStep::Split(_) => (normalizers, &stages[..stages.len() - 1]),
-            _ => (normalizers, stages),
+        let Worker { tally, utf8, buffers } = worker;
+        let source = View::new(text.to_str(utf8));
+        tally.offered += source.text.len();
+        let visit = |step: Step| {
+            let (Step::Token(_, view) | Step::Text(view) | Step::Word(view)) = step;
+            let text = view.text;
+            if tally.kept / TASK != (tally.kept + text.len()) / TASK {
+                interrupt::check()?;
+            }
+            tally.kept += text.len();
+            match (step, &*self.pipeline.shortcut, &self.last_step) {
+                (Step::Token(..), ..) => {}
+                (Step::Text(_), Shortcut::LastStage(splitter), _) => tally.cut(text, splitter)?,
+                (Step::Text(_), Shortcut::Raw(cuts, _), _) => tally.cut(text, cuts)?,
+                (.., &LastStep::ByKind { last_mark_apart }) => tally.cut_by_kind(text, last_mark_apart)?,
+                _ => tally.words.add(text.as_bytes(), 1),
+            }
+            Ok(())
         };
-        staged.resize_with(stages.len(), Buffer::default);
-        self.pipeline.segments(
-            View::new(text.to_str(utf8)),
-            &Specials::All,
-            normalizers,
-            normalized,
-            &mut |segment| {
-                let Segment::Text(view) = segment else { return Ok(()) };
-                tally.offered += view.text.len();
-                walk(stages, staged, view, &mut |View { text, .. }| {
-                    if tally.kept / TASK != (tally.kept + text.len()) / TASK {
-                        interrupt::check()?;
-                    }
-                    tally.kept += text.len();
-                    match &self.last_step {
-                        LastStep::None => {
-                            tally.words.add(text.as_bytes(), 1);
-                            Ok(())
-                        }
-                        LastStep::Split(splitter) => tally.cut(text, splitter),
-                        LastStep::Raw(seams) => tally.cut(text, seams),
-                        &LastStep::ByKind { last_mark_apart } => tally.cut_by_kind(text, last_mark_apart),
-                    }
-                })
-            },
-        )
+        let policy = Counting {
+            needs_words: !matches!(self.last_step, LastStep::Shortcut),
+        };
+        self.pipeline.walk(source, &policy, buffers, visit)
     }
 
     /// Takes all the words so far.
@@ -214,7 +214,7 @@ impl Counter {
                 "the pattern leaves {dropped} bytes of the corpus unmatched, and encoding drops such text, as in tiktoken"
             ));
         }
-        let Model::WordPiece(_, Some(splitter)) = &self.pipeline.model else {
+        let Some(RawWords::Bert(splitter)) = self.pipeline.shortcut.raw_words() else {
             return Ok(words);
         };
         let (mut normalized, mut scratch) = (Words::default(), String::new());

@@ -95,7 +95,7 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
     let (mut scratch, mut resolved) = (Scratch::default(), Resolved::default());
     let slots = lay_out(words, |word, out| {
         base.model
-            .encode_pieces([word].into_iter(), &spec.vocab, &mut scratch, &mut resolved)?;
+            .encode_pieces([word].into_iter(), None, &spec.vocab, &mut scratch, &mut resolved)?;
         out.extend(
             resolved
                 .ids_of(0)

@@ -109,7 +109,12 @@ impl Trainer {
                 byte_fallback,
             } => families::blank_sentencepiece(algorithm, byte_fallback, &settings)?,
             &Family::WordPiece { lowercase, .. } => families::wordpiece(lowercase, &settings, &[])?,
-            Family::Grown(base) => with_tokens(grow::check_base(base)?, &settings.special_tokens, true)?,
+            Family::Grown(base) => with_tokens(
+                grow::check_base(base)?,
+                &settings.special_tokens,
+                true,
+                Default::default(),
+            )?,
         };
         let pipeline = Tokenizer::new(pipeline)?;
         // Some sizes are too small whatever the corpus, which is better known before it is read.

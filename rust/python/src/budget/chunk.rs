@@ -4,9 +4,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
 use tokmill_core::budget;
 
-use super::{budget, natural, run, substring};
+use super::{budget, substring};
+use crate::arguments::natural;
 use crate::encoding::Encoding;
-use crate::errors::{detached, heeding_signals};
+use crate::gil::{self, heeding_signals};
 use crate::text::{batch, text_of, texts_of};
 use crate::threads::threads_for;
 
@@ -89,12 +90,12 @@ impl Encoding {
         overlap: i64,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
-        let (tokenizer, units) = (self.tokenizer()?, text_of(text)?);
-        with_text(
-            text,
-            run(text.py(), units.len(), || tokenizer.chunk(units, budget, overlap))?,
-        )
+        let budget = budget(max_tokens, add_special_tokens)?;
+        let overlap = natural("overlap", overlap)?;
+        let tokenizer = self.tokenizer()?;
+        let units = text_of(text)?;
+        let chunks = gil::run(text.py(), units.len(), || tokenizer.chunk(units, budget, overlap))?;
+        with_text(text, chunks)
     }
 
     /// `chunk` for each text, on all cores.
@@ -107,12 +108,15 @@ impl Encoding {
         num_threads: Option<isize>,
         add_special_tokens: bool,
     ) -> PyResult<Vec<Bound<'py, PyList>>> {
-        let (budget, overlap) = (budget(max_tokens, add_special_tokens)?, natural("overlap", overlap)?);
+        let budget = budget(max_tokens, add_special_tokens)?;
+        let overlap = natural("overlap", overlap)?;
         let tokenizer = self.tokenizer()?;
         let strings = batch(texts)?;
         let units = texts_of(&strings)?;
         let threads = threads_for(texts.py(), num_threads, &units)?;
-        let all = detached(texts.py(), || tokenizer.chunk_batch(&units, budget, overlap, threads))?;
+        let all = gil::run(texts.py(), gil::units_of(&units), || {
+            tokenizer.chunk_batch(&units, budget, overlap, threads)
+        })?;
         heeding_signals(texts.py(), strings.iter().zip(all))
             .map(|pair| pair.and_then(|(source, chunks)| with_text(source, chunks)))
             .collect()

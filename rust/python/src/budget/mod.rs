@@ -1,19 +1,17 @@
 //! `Encoding`'s methods that fit text into a number of tokens.
 
 mod chunk;
-mod pad;
 mod stream;
 
 use std::ops::Range;
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use tokmill_core::budget::{Budget, Keep, Packed, Template};
 
-use crate::encode::DETACH_FROM;
+use crate::arguments::{choose, natural};
 use crate::encoding::Encoding;
-use crate::errors::{OrRaise, detached};
+use crate::gil;
 use crate::text::{batch, text_of, texts_of};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -21,34 +19,11 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<stream::StreamDecoder>()
 }
 
-fn natural(name: &str, value: i64) -> PyResult<usize> {
-    usize::try_from(value).map_err(|_| PyValueError::new_err(format!("{name} must not be negative, and is {value}")))
-}
-
 fn budget(max_tokens: i64, add_special_tokens: bool) -> PyResult<Budget> {
     Ok(Budget {
         max_tokens: natural("max_tokens", max_tokens)?,
         add_special_tokens,
     })
-}
-
-/// Which of the two words that an argument may be it is.
-fn choose<T: Copy>(name: &str, given: &str, choices: [(&str, T); 2]) -> PyResult<T> {
-    let [(first, _), (second, _)] = choices;
-    let chosen = choices
-        .into_iter()
-        .find(|&(word, _)| word == given)
-        .map(|(_, value)| value);
-    chosen.ok_or_else(|| PyValueError::new_err(format!("{name} must be {first:?} or {second:?}, not {given:?}")))
-}
-
-/// Does `work` on `len` units of text, without the GIL if that is worth while.
-fn run<T: Send>(py: Python, len: usize, work: impl FnOnce() -> tokmill_core::Result<T> + Send) -> PyResult<T> {
-    if len < DETACH_FROM {
-        work().or_raise()
-    } else {
-        detached(py, work)
-    }
 }
 
 /// `text[range]`, even if a subclass of `str` slices in its own way.
@@ -74,16 +49,12 @@ impl Encoding {
         keep: &str,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyString>> {
-        let keep = choose("keep", keep, [("start", Keep::Start), ("end", Keep::End)])?;
-        let (tokenizer, units, budget) = (
-            self.tokenizer()?,
-            text_of(text)?,
-            budget(max_tokens, add_special_tokens)?,
-        );
-        substring(
-            text,
-            run(text.py(), units.len(), || tokenizer.truncate(units, budget, keep))?,
-        )
+        let keep = choose("keep", keep, &[("start", Keep::Start), ("end", Keep::End)])?;
+        let tokenizer = self.tokenizer()?;
+        let units = text_of(text)?;
+        let budget = budget(max_tokens, add_special_tokens)?;
+        let kept = gil::run(text.py(), units.len(), || tokenizer.truncate(units, budget, keep))?;
+        substring(text, kept)
     }
 
     /// How many leading tokens two texts have in common, which is what a prompt cache can reuse.
@@ -97,8 +68,9 @@ impl Encoding {
         b: &Bound<PyString>,
         add_special_tokens: bool,
     ) -> PyResult<usize> {
-        let (tokenizer, texts) = (self.tokenizer()?, [text_of(a)?, text_of(b)?]);
-        run(a.py(), texts[0].len() + texts[1].len(), || {
+        let tokenizer = self.tokenizer()?;
+        let texts = [text_of(a)?, text_of(b)?];
+        gil::run(a.py(), gil::units_of(&texts), || {
             tokenizer.count_shared_prefix(texts, add_special_tokens)
         })
     }
@@ -118,13 +90,15 @@ impl Encoding {
             separator: text_of(separator)?,
             after: text_of(after)?,
         };
-        let (tokenizer, strings, budget) = (
-            self.tokenizer()?,
-            batch(passages)?,
-            budget(max_tokens, add_special_tokens)?,
-        );
+        let tokenizer = self.tokenizer()?;
+        let strings = batch(passages)?;
+        let budget = budget(max_tokens, add_special_tokens)?;
         let texts = texts_of(&strings)?;
-        let Packed { kept, n_tokens } = detached(passages.py(), || tokenizer.pack(&texts, template, budget))?;
+        let units = gil::units_of(&texts) + gil::units_of(&[template.before, template.after]);
+        let Packed { kept, n_tokens } =
+            gil::run(passages.py(), units + texts.len() * template.separator.len(), || {
+                tokenizer.pack(&texts, template, budget)
+            })?;
         Ok((kept, n_tokens))
     }
 }

@@ -10,7 +10,7 @@ use tokmill_corpus::arrow::{ArrowArrayStream, Column};
 
 use super::errors::to_python;
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::gil::detached;
 use crate::options::ordinary;
 use crate::threads::threads;
 

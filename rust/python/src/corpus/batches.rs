@@ -9,7 +9,8 @@ use super::arrow::one_chunk_of;
 use super::errors::{from_python, to_python};
 use super::iterators::items_of;
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::gil::detached;
+use crate::shutdown::attach;
 use crate::threads::threads;
 
 /// `_shard.batches.Reading`.
@@ -83,7 +84,7 @@ impl Encoding {
                 ends,
                 batch.bad,
             );
-            Python::attach(|py| commit.call1(py, fields).map(drop)).map_err(from_python)
+            attach(|py| commit.call1(py, fields).map(drop)).map_err(from_python)
         };
         detached(py, || Ok(tokmill_corpus::encode(tokenizer, &settings, sources, commit)))?.map_err(to_python)
     }

@@ -2,6 +2,8 @@
 
 use pyo3::prelude::*;
 
+use crate::shutdown::attach;
+
 use super::errors::from_python;
 
 /// Takes the GIL for each item, and converts it meanwhile.
@@ -11,7 +13,7 @@ pub fn items_of<T>(
 ) -> PyResult<impl Iterator<Item = tokmill_corpus::Result<T>> + Send + use<T>> {
     let iterator = iterable.try_iter()?.unbind();
     Ok(std::iter::from_fn(move || {
-        let item = Python::attach(|py| iterator.bind(py).clone().next().map(|item| convert(&item?)))?;
+        let item = attach(|py| iterator.bind(py).clone().next().map(|item| convert(&item?)))?;
         Some(item.map_err(from_python))
     }))
 }

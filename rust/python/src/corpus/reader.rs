@@ -12,6 +12,7 @@ use tokmill_corpus::{Blocks, Charset, Input, Source, standard_charset};
 use super::arrow::one_chunk_of;
 use super::errors::to_python;
 use super::iterators::items_of;
+use crate::shutdown::attach;
 use crate::text::text_of;
 
 /// Bytes that are asked of Python at a time.
@@ -33,7 +34,7 @@ impl Read for PythonFile {
                 return Ok(len);
             }
         }
-        Python::attach(|py| self.next_block(py)).map_err(io::Error::other)?;
+        attach(|py| self.next_block(py)).map_err(io::Error::other)?;
         self.read(buffer)
     }
 }
@@ -57,7 +58,7 @@ fn to_charset(charset: &Bound<PyAny>) -> PyResult<Charset> {
     }
     let decode = charset.getattr("decode")?.unbind();
     let decoder = move |block: &[u8], is_last: bool| {
-        let text = Python::attach(|py| {
+        let text = attach(|py| {
             let text = decode.bind(py).call1((block, is_last))?.cast_into::<PyString>()?;
             PyResult::Ok(text_of(&text)?.to_string_lossy())
         });

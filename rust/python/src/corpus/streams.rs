@@ -7,9 +7,9 @@ use tokmill_corpus::Tally;
 use super::errors::{from_python, to_python};
 use super::reader::{TextReader, to_source};
 use crate::encoding::Encoding;
-use crate::errors::detached;
+use crate::gil::detached;
 use crate::inspect::options;
-use crate::ints::to_list;
+use crate::lists::list_of_ids;
 use crate::threads::read_setting;
 
 impl Encoding {
@@ -52,7 +52,7 @@ impl Encoding {
     ) -> PyResult<()> {
         let options = options(allow_special, add_special_tokens);
         let emit = |ids: &[u32]| {
-            let list = to_list(emit.py(), ids).map_err(from_python)?;
+            let list = list_of_ids(emit.py(), ids).map_err(from_python)?;
             emit.call1((list,)).map_err(from_python)?;
             Ok(())
         };

@@ -120,6 +120,7 @@ pub(super) fn read(value: Value) -> Result<Framing> {
                     single: pair[..3].into(),
                     pair: pair.into(),
                     trims: Vec::new(),
+                    is_roberta: true,
                 });
                 trims.extend(trim(offsets));
             }
@@ -131,7 +132,7 @@ pub(super) fn read(value: Value) -> Result<Framing> {
                 single: frames(&single, &special_tokens, &[Part::First])?,
                 // Many files never meant for pairs have a template for them that makes no sense.
                 pair: frames(&pair, &special_tokens, &[Part::First, Part::Second]).unwrap_or_default(),
-                trims: Vec::new(),
+                ..Framing::default()
             }),
         }
     }
@@ -156,7 +157,16 @@ pub(super) fn write(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
         }));
     }
     let plain = Framing::default();
-    if framing.single != plain.single || framing.pair != plain.pair {
+    if framing.is_roberta {
+        let [cls, sep] = framing.around().map(|ids| json!([name(ids[0]), ids[0]]));
+        processors.push(json!({
+            "type": "RobertaProcessing",
+            "sep": sep,
+            "cls": cls,
+            "trim_offsets": false,
+            "add_prefix_space": false,
+        }));
+    } else if framing.single != plain.single || framing.pair != plain.pair {
         processors.push(template(framing, name));
     }
     stages::write(&processors, "processors")

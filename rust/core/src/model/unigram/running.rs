@@ -29,8 +29,15 @@ impl Unigram {
     /// Bytes; a longer piece is seldom seen twice, and is not searched twice.
     pub const LONGEST_CACHED: usize = 48;
 
-    /// After `encode`: the split holds while the total's magnitude stays under two to this power.
-    pub fn tolerance(lattice: &[Best]) -> u8 {
+    /// Appends the best split of a piece alone, and gives its *tolerance*: the split holds while the total's magnitude
+    /// stays under two to that power.
+    pub fn encode_for_cache(&self, piece: &[u8], lattice: &mut Vec<Best>, out: &mut Vec<u32>) -> Result<u8> {
+        self.search::<true>(piece, lattice);
+        self.trace(piece, |end| lattice[end].edge, out, |token| token.index)?;
+        Ok(Self::tolerance(lattice))
+    }
+
+    fn tolerance(lattice: &[Best]) -> u8 {
         let reached = || lattice[1..].iter().filter(|best| best.edge.len > 0);
         if reached().any(|best| best.score.abs() >= REACH.into()) {
             return 0;
@@ -73,12 +80,15 @@ impl Unigram {
         for at in char_starts(piece) {
             let offset = lattice[at].score;
             if offset.abs() > REBASE_AT {
-                lattice[at..=frontier].iter_mut().for_each(|node| node.score -= offset);
+                for node in &mut lattice[at..=frontier] {
+                    node.score -= offset;
+                }
             }
             let so_far = lattice[at].score;
             self.edges(&piece[at..], |edge| {
                 let end = at + edge.len as usize;
-                let (score, best) = (steps[edge.index as usize] + so_far, lattice[end]);
+                let score = steps[edge.index as usize] + so_far;
+                let best = lattice[end];
                 let wins = (score > best.score) | (best.edge.len == 0);
                 lattice[end] = std::hint::select_unpredictable(wins, Node { score, edge }, best);
                 frontier = frontier.max(end);

@@ -1,0 +1,72 @@
+//! Lays the tokens of a batch's pieces end to end.
+
+use super::cache::{INLINE_IDS, Open, Value};
+use crate::split::SPAN;
+
+/// Twice what the pieces of a batch can need, written inline.
+const ROOM: usize = 2 * INLINE_IDS * SPAN;
+
+/// Where the tokens are of the values that do not hold their own.
+#[derive(Clone, Copy)]
+pub struct Spilled<'a> {
+    pub cache: &'a Open<'a>,
+    pub fresh: &'a [u32],
+}
+
+/// Each method writes from `count` on, and gives the new count. There is always room after that for every piece of a
+/// batch to be written inline.
+pub struct Indexes(pub Vec<u32>);
+
+impl Indexes {
+    pub fn new() -> Self {
+        Self(vec![0; 2 * ROOM])
+    }
+
+    /// Writes from the start.
+    #[inline(never)]
+    pub fn put_all(&mut self, values: &[Value], spilled: Spilled) -> usize {
+        const GROUP: usize = 16;
+        let (groups, rest) = values.as_chunks::<GROUP>();
+        let mut count = 0;
+        for group in groups {
+            // A kind is a byte, so this window needs no bounds checks.
+            let room: &mut [u32; GROUP << 8] = self.0[count..].first_chunk_mut().expect("`append` keeps this room");
+            let mut used = 0;
+            for value in group {
+                room[used..][..INLINE_IDS].copy_from_slice(&value.inline());
+                used += value.kind();
+            }
+            // A kind that is no count is more than all of a group's counts together.
+            if used <= GROUP * INLINE_IDS {
+                count += used;
+            } else {
+                for &value in group {
+                    count = self.put(value, spilled, count);
+                }
+            }
+        }
+        for &value in rest {
+            count = self.put(value, spilled, count);
+        }
+        count
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, value: Value, spilled: Spilled, count: usize) -> usize {
+        if value.kind() > INLINE_IDS {
+            return self.append(spilled.cache.spilled(value, spilled.fresh), count);
+        }
+        self.0[count..count + INLINE_IDS].copy_from_slice(&value.inline());
+        count + value.kind()
+    }
+
+    #[inline(always)]
+    pub fn append(&mut self, more: &[u32], count: usize) -> usize {
+        let end = count + more.len();
+        if self.0.len() < end + ROOM {
+            self.0.resize(2 * end + ROOM, 0);
+        }
+        self.0[count..end].copy_from_slice(more);
+        end
+    }
+}

@@ -1,0 +1,353 @@
+//! Text on its way through an engine.
+
+use std::ops::Range;
+
+use super::align::Aligner;
+use super::cache::Value;
+use super::emit::{Indexes, Spilled};
+use super::{Engine, Tables};
+use crate::error::Result;
+use crate::interrupt::checkpoint;
+use crate::model::unigram::{Running, RunningLattice};
+use crate::model::{Resolved, Scratch};
+use crate::raw_words::RawWords;
+use crate::shortcut::Shortcut;
+use crate::simd::dispatch;
+use crate::split::{Batch, Cutter, FULL, Taken};
+use crate::view::View;
+
+/// Breaks that may wait in one batch.
+const MOST_BREAKS: usize = 2048;
+
+/// Takes the IDs of a text, a few at a time, and may end the work with `Error::Stopped`.
+pub type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Result<()>;
+
+/// Where a run's IDs go, in order.
+pub(crate) trait Output {
+    /// IDs that the model made.
+    fn take(&mut self, ids: &[u32]) -> Result<()>;
+
+    fn take_added(&mut self, id: u32) -> Result<()> {
+        self.take(&[id])
+    }
+}
+
+impl<F: FnMut(&[u32]) -> Result<()>> Output for F {
+    #[inline]
+    fn take(&mut self, ids: &[u32]) -> Result<()> {
+        self(ids)
+    }
+}
+
+/// What sentencepiece carries from one piece to the next.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Carry {
+    total: Running,
+    after_unknown: bool,
+}
+
+/// An added token, or the end of a text. What follows is a new text to the model. It waits in the batch too, because a
+/// batch of a few pieces is slow.
+#[derive(Clone, Copy)]
+pub struct Break {
+    pieces_before: usize,
+    id: Option<u32>,
+}
+
+/// Pieces wait in the engine's batch until it is full or `finish` is called.
+pub(crate) struct Run<'a, 'p> {
+    engine: &'a mut Engine,
+    outlet: Outlet<'a, 'p>,
+}
+
+/// All that comes after the cache.
+struct Outlet<'a, 'p> {
+    tables: Tables<'a>,
+    carry: Carry,
+    output: &'a mut dyn Output,
+    aligner: Option<&'a mut Aligner<'p>>,
+}
+
+impl<'a, 'p> Run<'a, 'p> {
+    /// With an `aligner`, all text that is given must be tracked.
+    #[inline]
+    pub fn new(
+        engine: &'a mut Engine,
+        tables: Tables<'a>,
+        carry: Carry,
+        output: &'a mut dyn Output,
+        aligner: Option<&'a mut Aligner<'p>>,
+    ) -> Self {
+        engine.batch.clear();
+        engine.breaks.clear();
+        let outlet = Outlet {
+            tables,
+            carry,
+            output,
+            aligner,
+        };
+        Self { engine, outlet }
+    }
+
+    /// Text that the shortcut cuts into pieces.
+    #[inline]
+    pub fn text(&mut self, view: View) -> Result<()> {
+        match self.outlet.tables.shortcut {
+            Shortcut::None => self.word(view),
+            Shortcut::LastStage(splitter) => self.cut(view, splitter),
+            Shortcut::WithinWords(cuts) | Shortcut::Raw(cuts, _) => self.cut(view, cuts),
+        }
+    }
+
+    /// A word that every stage has seen.
+    #[inline]
+    pub fn word(&mut self, view: View) -> Result<()> {
+        match self.outlet.tables.shortcut {
+            _ if view.text.is_empty() => return Ok(()),
+            Shortcut::WithinWords(cuts) => return self.cut(view, cuts),
+            // The cache would take it for a raw piece.
+            Shortcut::Raw(..) => return self.uncached(view, None, true),
+            Shortcut::None | Shortcut::LastStage(_) => {}
+        }
+        let word = view.text.as_bytes();
+        if word.len() > FULL {
+            return self.uncached(view, None, true);
+        }
+        if !self.engine.batch.push(word) {
+            self.flush()?;
+            self.engine.batch.push(word);
+        }
+        if let Some(aligner) = &mut self.outlet.aligner {
+            aligner.queue_text(view, true);
+        }
+        Ok(())
+    }
+
+    /// An added token, and the text that it stands for.
+    pub fn token(&mut self, id: u32, view: View) -> Result<()> {
+        if let Some(aligner) = &mut self.outlet.aligner {
+            aligner.queue_token(view);
+        }
+        self.add_break(Some(id))
+    }
+
+    /// Ends one text, so that another can follow in the same run.
+    pub fn end_text(&mut self) -> Result<()> {
+        self.add_break(None)
+    }
+
+    #[inline]
+    pub fn finish(mut self) -> Result<Carry> {
+        self.flush()?;
+        Ok(self.outlet.carry)
+    }
+
+    fn add_break(&mut self, id: Option<u32>) -> Result<()> {
+        let pieces_before = self.engine.batch.count;
+        self.engine.breaks.push(Break { pieces_before, id });
+        if self.engine.breaks.len() < MOST_BREAKS {
+            return Ok(());
+        }
+        checkpoint();
+        self.flush()
+    }
+
+    #[inline]
+    fn cut(&mut self, view: View, cutter: &impl Cutter) -> Result<()> {
+        let mut at = 0;
+        while at < view.text.len() {
+            let rest = &view.text[at..];
+            match cutter.cut(rest, &mut self.engine.batch) {
+                Taken::Long(len) => {
+                    let raw = self.outlet.tables.shortcut.raw_words();
+                    self.uncached(view.slice(at..at + len), raw, at == 0)?;
+                    at += len;
+                }
+                Taken::Batched(len) => {
+                    if let Some(aligner) = &mut self.outlet.aligner {
+                        aligner.queue_text(view.slice(at..at + len), at == 0);
+                    }
+                    if len < rest.len() || self.engine.batch.used() >= FULL {
+                        self.flush()?;
+                    }
+                    at += len;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the tokens of all that waits, and hands them over.
+    fn flush(&mut self) -> Result<()> {
+        let Engine {
+            batch,
+            breaks,
+            cache,
+            resolver,
+            indexes,
+            lattice,
+        } = &mut *self.engine;
+        let outlet = &mut self.outlet;
+        if batch.count == 0 && breaks.is_empty() {
+            return Ok(());
+        }
+        if batch.used() >= FULL / 2 {
+            checkpoint();
+        }
+        let mut cache = cache.open();
+        if batch.count > 0 {
+            let Tables { cached, vocab, .. } = outlet.tables;
+            let raw = outlet.tables.shortcut.raw_words();
+            dispatch!(|simd| resolver.resolve(simd, batch, &mut cache, cached, vocab, raw))?;
+        }
+        let found = Found {
+            batch,
+            values: &resolver.values[..],
+            spilled: Spilled {
+                cache: &cache,
+                fresh: &resolver.fresh.ids,
+            },
+        };
+        let mut done = 0;
+        for &Break { pieces_before, id } in breaks.iter() {
+            outlet.pieces(&found, done..pieces_before, indexes, lattice)?;
+            outlet.take_break(id)?;
+            done = pieces_before;
+        }
+        outlet.pieces(&found, done..batch.count, indexes, lattice)?;
+        batch.clear();
+        breaks.clear();
+        if let Some(aligner) = &mut outlet.aligner {
+            aligner.clear_queue();
+        }
+        Ok(())
+    }
+
+    /// A piece that cannot go in a batch. It works in memory of its own, so that the engine does not keep what one huge
+    /// piece needed.
+    #[cold]
+    fn uncached(&mut self, piece: View, raw: Option<&RawWords>, is_first: bool) -> Result<()> {
+        self.flush()?;
+        let outlet = &mut self.outlet;
+        let Tables { model, vocab, .. } = outlet.tables;
+        let bytes = piece.text.as_bytes();
+        let total_before = outlet.carry.total;
+        let mut out = Resolved::default();
+        if let Some(model) = model.running() {
+            let total = &mut outlet.carry.total;
+            model.encode_running(bytes, total, &mut Vec::new(), &mut out.ids, |token| token.index)?;
+        } else {
+            model.encode_pieces([bytes].into_iter(), raw, vocab, &mut Scratch::default(), &mut out)?;
+        }
+        if let Some(aligner) = &mut outlet.aligner {
+            aligner.place_unqueued(piece, raw, is_first, &out.ids, total_before)?;
+        }
+        outlet.deliver(&mut out.ids)
+    }
+}
+
+/// A batch, with the tokens that the cache and the model have for each of its pieces.
+struct Found<'a> {
+    batch: &'a Batch,
+    values: &'a [Value],
+    spilled: Spilled<'a>,
+}
+
+impl Outlet<'_, '_> {
+    /// Hands over the tokens of some pieces.
+    #[inline(always)]
+    fn pieces(
+        &mut self,
+        found: &Found,
+        pieces: Range<usize>,
+        indexes: &mut Indexes,
+        lattice: &mut RunningLattice,
+    ) -> Result<()> {
+        if pieces.is_empty() {
+            return Ok(());
+        }
+        let count = match (self.aligner.is_some(), self.tables.model.running().is_some()) {
+            (false, false) => indexes.put_all(&found.values[pieces], found.spilled),
+            (false, true) => self.one_by_one::<false>(found, pieces, indexes, lattice)?,
+            (true, _) => self.one_by_one::<true>(found, pieces, indexes, lattice)?,
+        };
+        self.deliver(&mut indexes.0[..count])
+    }
+
+    /// `Indexes::put_all`, with a stop at each piece: to check its cached split against sentencepiece's total so far,
+    /// and to find where its tokens came from.
+    #[inline(never)]
+    fn one_by_one<const ALIGNS: bool>(
+        &mut self,
+        found: &Found,
+        pieces: Range<usize>,
+        indexes: &mut Indexes,
+        lattice: &mut RunningLattice,
+    ) -> Result<usize> {
+        let batch = found.batch;
+        let running = self.tables.model.running();
+        let text = &batch.text[..batch.range(pieces.end - 1).end];
+        let find_overlaid = |from: usize| Some(from + running?.find_overlaid(&text[from..])?);
+        let mut overlaid = find_overlaid(batch.range(pieces.start).start);
+        let mut total = self.carry.total;
+        let mut searched = Vec::new();
+        let mut count = 0;
+        for (&value, piece) in found.values[pieces.clone()].iter().zip(pieces) {
+            let total_before = total;
+            let mut end = indexes.put(value, found.spilled, count);
+            if let Some(model) = running {
+                let is_overlaid = overlaid.is_some_and(|at| at < batch.range(piece).end);
+                if is_overlaid {
+                    overlaid = find_overlaid(batch.range(piece).end);
+                }
+                if is_overlaid || !model.accept(&indexes.0[count..end], value.tolerance(), &mut total) {
+                    searched.clear();
+                    model.encode_running(batch.piece(piece), &mut total, lattice, &mut searched, |token| {
+                        token.index
+                    })?;
+                    end = indexes.append(&searched, count);
+                }
+            }
+            if ALIGNS && let Some(aligner) = &mut self.aligner {
+                aligner.place_queued(text, batch.range(piece), &indexes.0[count..end], total_before)?;
+            }
+            count = end;
+        }
+        self.carry.total = total;
+        Ok(count)
+    }
+
+    fn take_break(&mut self, id: Option<u32>) -> Result<()> {
+        self.carry = Carry::default();
+        if let Some(aligner) = &mut self.aligner {
+            aligner.place_break(id.is_some());
+        }
+        match id {
+            Some(id) => self.output.take_added(id),
+            None => Ok(()),
+        }
+    }
+
+    /// Fuses unknowns, turns indexes into IDs and hands them over.
+    #[inline(always)]
+    fn deliver(&mut self, mut indexes: &mut [u32]) -> Result<()> {
+        if let Some(unknown) = self.tables.fused {
+            let mut after_unknown = self.carry.after_unknown;
+            let mut kept = 0;
+            for at in 0..indexes.len() {
+                let is_unknown = indexes[at] == unknown;
+                indexes[kept] = indexes[at];
+                kept += usize::from(!(is_unknown & after_unknown));
+                after_unknown = is_unknown;
+            }
+            self.carry.after_unknown = after_unknown;
+            indexes = &mut indexes[..kept];
+        }
+        if let Some(ids) = self.tables.vocab.sparse_ids() {
+            for index in indexes.iter_mut() {
+                *index = ids[*index as usize];
+            }
+        }
+        self.output.take(indexes)
+    }
+}

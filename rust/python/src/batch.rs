@@ -1,0 +1,112 @@
+//! `Encoding`'s methods from many texts to their tokens.
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+use tokmill_core::{Flat, Options};
+
+use crate::encode::Array;
+use crate::encoding::Encoding;
+use crate::gil;
+use crate::options::{Choice, ordinary};
+use crate::text::{batch, texts_of, tiktokens_batch};
+use crate::threads::threads_for;
+
+impl Encoding {
+    fn flat(
+        &self,
+        py: Python,
+        strings: &[Bound<PyString>],
+        options: &Options,
+        num_threads: Option<isize>,
+    ) -> PyResult<Flat> {
+        let tokenizer = self.tokenizer()?;
+        let texts = texts_of(strings)?;
+        let threads = threads_for(py, num_threads, &texts)?;
+        gil::run(py, gil::units_of(&texts), || {
+            tokenizer.encode_batch(&texts, options, threads)
+        })
+    }
+
+    fn lists<'py>(&self, py: Python<'py>, flat: &Flat) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let mut lists = Vec::with_capacity(flat.offsets.len());
+        for &[start, end] in flat.offsets.array_windows() {
+            py.check_signals()?;
+            lists.push(self.list(py, &flat.ids[start..end])?);
+        }
+        Ok(lists)
+    }
+}
+
+#[pymethods]
+impl Encoding {
+    /// `encode_ordinary` for each text, on up to `num_threads` cores.
+    #[pyo3(signature = (text, *, num_threads = 8, add_special_tokens = false))]
+    fn encode_ordinary_batch<'py>(
+        &self,
+        text: &Bound<'py, PyAny>,
+        num_threads: Option<isize>,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let flat = self.flat(
+            text.py(),
+            &tiktokens_batch(text)?,
+            &ordinary(add_special_tokens),
+            num_threads,
+        )?;
+        self.lists(text.py(), &flat)
+    }
+
+    /// `encode` for each text, on up to `num_threads` cores.
+    #[pyo3(
+        signature = (text, *, num_threads = 8, allowed_special = Choice::NONE, disallowed_special = Choice::All, add_special_tokens = false),
+        text_signature = "($self, text, *, num_threads=8, allowed_special=(), disallowed_special='all', add_special_tokens=False)"
+    )]
+    fn encode_batch<'py>(
+        &self,
+        text: &Bound<'py, PyAny>,
+        num_threads: Option<isize>,
+        allowed_special: Choice,
+        disallowed_special: Choice,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let compiled = self.compiled()?;
+        let strings = tiktokens_batch(text)?;
+        let options = compiled.options(&strings, allowed_special, disallowed_special, add_special_tokens)?;
+        let flat = self.flat(text.py(), &strings, &options, num_threads)?;
+        self.lists(text.py(), &flat)
+    }
+
+    /// All texts' IDs in one uint32 array, and int64 offsets: text i is ids[offsets[i]:offsets[i + 1]].
+    #[pyo3(signature = (texts, *, num_threads = None, add_special_tokens = false))]
+    fn encode_batch_flat<'py>(
+        &self,
+        texts: &Bound<'py, PyAny>,
+        num_threads: Option<isize>,
+        add_special_tokens: bool,
+    ) -> PyResult<(Array<'py, u32>, Array<'py, i64>)> {
+        let py = texts.py();
+        let flat = self.flat(py, &batch(texts)?, &ordinary(add_special_tokens), num_threads)?;
+        let offsets = flat.offsets.into_iter().map(|at| at as i64);
+        Ok((PyArray1::from_vec(py, flat.ids), PyArray1::from_iter(py, offsets)))
+    }
+
+    /// `count` for each text, on all cores.
+    #[pyo3(signature = (texts, *, num_threads = None, add_special_tokens = false))]
+    fn count_batch(
+        &self,
+        texts: &Bound<PyAny>,
+        num_threads: Option<isize>,
+        add_special_tokens: bool,
+    ) -> PyResult<Vec<usize>> {
+        let py = texts.py();
+        let tokenizer = self.tokenizer()?;
+        let strings = batch(texts)?;
+        let texts = texts_of(&strings)?;
+        let threads = threads_for(py, num_threads, &texts)?;
+        let options = ordinary(add_special_tokens);
+        gil::run(py, gil::units_of(&texts), || {
+            tokenizer.count_batch(&texts, &options, threads)
+        })
+    }
+}
