@@ -140,3 +140,15 @@ def test_an_unknown_id_raises_and_changes_nothing_or_else_is_skipped():
         decoder.push(10**6)
     assert "".join(map(decoder.push, rest)) == "😀"
     assert "".join(parts(gpt2, [first, 10**6, -100, *rest], [-100], skip_unknown=True)) == "😀"
+
+
+@pytest.mark.parametrize("id", [-100, 2**32])
+def test_push_names_an_id_that_is_out_of_range(id):
+    with pytest.raises(OverflowError, match=str(id)):
+        tokmill.get_encoding("gpt2").stream_decoder().push(id)
+
+
+def test_a_long_prompt_may_end_inside_a_character(enc):
+    ids = enc.encode_ordinary("a " * 40_000 + "𠀀 b")
+    for at in range(len(ids) - 5, len(ids)):
+        assert parts(enc, ids[at:], ids[:at]) == parts(enc, ids[-10:])[at - len(ids) - 1 :]

@@ -41,8 +41,33 @@ enum Surface {
 struct AddedTokens {
     by_id: HashMap<u32, Added>,
     by_content: HashMap<Box<[u8]>, u32>,
-    /// Some added token has the ID of a model's token that is spelled otherwise.
-    shadows: bool,
+    /// An added token *shadows* a token of the model that has the same ID and another spelling.
+    has_shadowing: bool,
+    shadowing: IdSet,
+    shadowing_or_special: IdSet,
+}
+
+/// Some IDs of a vocabulary whose IDs are not sparse, as bits.
+#[derive(Default)]
+pub(crate) struct IdSet(Vec<u64>);
+
+impl IdSet {
+    fn insert(&mut self, id: u32) {
+        let word = id as usize / 64;
+        self.0.resize(self.0.len().max(word + 1), 0);
+        self.0[word] |= 1 << (id % 64);
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, id: u32) -> bool {
+        self.0
+            .get(id as usize / 64)
+            .is_some_and(|word| word >> (id % 64) & 1 == 1)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 struct Added {
@@ -96,7 +121,16 @@ impl AddedTokens {
                 continue;
             }
             let in_vocab = model.vocab.index_of(token.id).and_then(|index| model.vocab.get(index));
-            this.shadows |= !is_ranks && in_vocab.is_some_and(|other| other != token.content.as_bytes());
+            let shadows = !is_ranks && in_vocab.is_some_and(|other| other != token.content.as_bytes());
+            this.has_shadowing |= shadows;
+            if in_vocab.is_some() && model.vocab.sparse_ids().is_none() {
+                if shadows {
+                    this.shadowing.insert(token.id);
+                }
+                if shadows || token.special {
+                    this.shadowing_or_special.insert(token.id);
+                }
+            }
             let mut bytes = Vec::new();
             match model.surface {
                 Surface::ByteAlphabet => unspell_or_copy(&token.content, &mut bytes),
@@ -199,18 +233,28 @@ impl Tokens {
         self.added.by_id.get(&id).is_some_and(|token| token.special)
     }
 
-    /// Whether some added token has the ID of a model's token that is spelled otherwise.
-    pub(crate) fn shadows(&self) -> bool {
-        self.added.shadows
+    /// The IDs that a table made from the vocabulary would decode wrongly, because of the added tokens.
+    #[inline]
+    pub(crate) fn overridden(&self, skips_special: bool) -> &IdSet {
+        if skips_special {
+            &self.added.shadowing_or_special
+        } else {
+            &self.added.shadowing
+        }
     }
 
-    /// In no order.
-    pub(crate) fn added_ids(&self) -> impl Iterator<Item = u32> {
-        self.added.by_id.keys().copied()
+    pub(crate) fn added_spelling(&self, id: u32) -> Option<&str> {
+        self.added.by_id.get(&id).map(|token| token.spelling.as_str())
     }
 
     pub fn max_id(&self) -> u32 {
-        self.added_ids().chain(self.vocab().max_id()).max().unwrap_or(0)
+        self.added
+            .by_id
+            .keys()
+            .copied()
+            .chain(self.vocab().max_id())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The surface of a model's token, or the bytes of an added one.
@@ -218,7 +262,7 @@ impl Tokens {
         let surfaces = self.surfaces();
         let in_model = || surfaces.get(surfaces.index_of(id)?);
         let added = || self.added.by_id.get(&id).map(|token| &token.bytes[..]);
-        if self.added.shadows {
+        if self.added.has_shadowing {
             added().or_else(in_model)
         } else {
             in_model().or_else(added)

@@ -14,15 +14,28 @@ use crate::ints;
 /// Fewer IDs than this take too little time to give up the GIL for.
 const DETACH_FROM: usize = 1 << 15;
 
+/// Runs `work`, which decodes about `count` IDs.
+#[inline]
+pub fn decoding<T: Send>(
+    py: Python,
+    count: usize,
+    work: impl FnOnce() -> tokmill_core::Result<T> + Send,
+) -> PyResult<T> {
+    if count < DETACH_FROM {
+        work().or_raise()
+    } else {
+        detached(py, work)
+    }
+}
+
 impl Encoding {
-    fn decoded(&self, tokens: &Bound<PyAny>, skip: Skip) -> PyResult<Vec<u8>> {
-        let (tokenizer, ids, mut bytes) = (self.tokenizer()?, ints::from_python(tokens, skip.unknown)?, Vec::new());
-        let mut decode = || tokenizer.decoding().decode_into(&ids, skip, &mut bytes);
-        if ids.len() < DETACH_FROM {
-            decode().or_raise()
-        } else {
-            detached(tokens.py(), || decode())
-        }?;
+    fn decoded(&self, tokens: &Bound<PyAny>, special: bool, unknown: bool) -> PyResult<Vec<u8>> {
+        let decoder = self.tokenizer()?.decoding();
+        let ids = ints::from_python(tokens, unknown)?;
+        let mut bytes = Vec::new();
+        decoding(tokens.py(), ids.len(), || {
+            decoder.decode_into(&ids, Skip { special, unknown }, &mut bytes)
+        })?;
         Ok(bytes)
     }
 }
@@ -43,16 +56,8 @@ impl Encoding {
         skip_special_tokens: bool,
         skip_unknown: bool,
     ) -> PyResult<Bound<'py, PyString>> {
-        let (py, bytes) = (
-            tokens.py(),
-            self.decoded(
-                tokens,
-                Skip {
-                    special: skip_special_tokens,
-                    unknown: skip_unknown,
-                },
-            )?,
-        );
+        let py = tokens.py();
+        let bytes = self.decoded(tokens, skip_special_tokens, skip_unknown)?;
         PyString::from_bytes(py, &bytes)
             .or_else(|_| PyString::from_encoded_object(&PyBytes::new(py, &bytes), None, Some(&CString::new(errors)?)))
     }
@@ -67,12 +72,6 @@ impl Encoding {
     /// The bytes of some token IDs.
     #[pyo3(signature = (tokens, *, skip_special_tokens = false, skip_unknown = false))]
     fn decode_bytes(&self, tokens: &Bound<PyAny>, skip_special_tokens: bool, skip_unknown: bool) -> PyResult<Vec<u8>> {
-        self.decoded(
-            tokens,
-            Skip {
-                special: skip_special_tokens,
-                unknown: skip_unknown,
-            },
-        )
+        self.decoded(tokens, skip_special_tokens, skip_unknown)
     }
 }

@@ -1,128 +1,112 @@
-//! The decoders of `tokenizer.json`: each turns a list of strings into another.
+//! The decoders of `tokenizer.json`, for tokens that come one at a time.
+//!
+//! In tokenizers each decoder turns a list of strings into another. Here each is a stage that hands the next whatever no
+//! later token can change, and the last writes into the result. After a decoder that fuses the list into one token,
+//! what is handed on is a *fragment* of that token.
 
-use std::borrow::Cow;
-
-use crate::byte_alphabet::{fallback_byte, unspell_or_copy};
+use super::byte_run::spoil;
+use super::handover::End;
+use super::limits;
+use super::rewrite::Rewrite;
+use super::stage::Stage;
+use crate::byte_alphabet::fallback_byte;
 use crate::error::Result;
-use crate::interrupt::paced;
-use crate::pattern::Matcher;
-use crate::spec::{Decoder, PrependScheme};
+use crate::spec::{Decoder, Pattern};
 
-pub struct Step {
-    pub decoder: Decoder,
-    /// For `Replace`.
-    matcher: Option<Matcher>,
-}
+#[derive(Clone)]
+pub struct Chain(Vec<Stage>);
 
-/// WordPiece's tidying of English, applied in order inside each token.
-const CLEANUP: [(&str, &str); 11] = [
-    (" .", "."),
-    (" ?", "?"),
-    (" !", "!"),
-    (" ,", ","),
-    (" ' ", "'"),
-    (" n't", "n't"),
-    (" 'm", "'m"),
-    (" do not", " don't"),
-    (" 's", "'s"),
-    (" 've", "'ve"),
-    (" 're", "'re"),
-];
-
-fn replace(token: &mut Cow<str>, old: &str, new: &str) {
-    if token.contains(old) {
-        *token = token.replace(old, new).into();
-    }
-}
-
-impl Step {
-    pub fn new(decoder: &Decoder) -> Result<Self> {
-        let matcher = if let Decoder::Replace { pattern, .. } = decoder {
-            Some(Matcher::new(pattern)?)
-        } else {
-            None
-        };
-        Ok(Self {
-            decoder: decoder.clone(),
-            matcher,
-        })
-    }
-
-    pub fn apply<'a>(&self, mut tokens: Vec<Cow<'a, str>>) -> Result<Vec<Cow<'a, str>>> {
-        match &self.decoder {
-            Decoder::Fuse => return Ok(vec![tokens.concat().into()]),
-            Decoder::ByteLevel(_) => {
-                let mut bytes = Vec::new();
-                paced(&tokens).for_each(|token| unspell_or_copy(token, &mut bytes));
-                return Ok(vec![String::from_utf8_lossy(&bytes).into_owned().into()]);
+impl Chain {
+    pub fn new(decoders: &[Decoder]) -> Result<Self> {
+        limits::check(decoders)?;
+        let mut stages = Vec::new();
+        let mut is_fused = false;
+        for (nth, decoder) in decoders.iter().enumerate() {
+            if is_fused && !works_on_fragments(decoder) {
+                stages.push(Stage::Gather(String::new()));
+                is_fused = false;
             }
-            Decoder::ByteFallback => return Ok(join_bytes(tokens)),
-            _ => {}
+            let is_final = decoders[nth + 1..].iter().all(|later| *later == Decoder::Fuse);
+            stages.extend(Stage::new(decoder, is_fused, is_final)?);
+            is_fused |= matches!(decoder, Decoder::Fuse | Decoder::ByteLevel(_));
         }
-        let count = tokens.len();
-        for (nth, token) in paced(&mut tokens).enumerate() {
-            self.rewrite(token, nth == 0, nth + 1 == count)?;
-        }
-        Ok(tokens)
+        Ok(Self(stages))
     }
 
-    /// The decoders that work on each token alone.
-    pub fn rewrite(&self, token: &mut Cow<str>, is_first: bool, is_last: bool) -> Result<()> {
-        match (&self.decoder, &self.matcher) {
-            (Decoder::Metaspace(options), _) => {
-                let space = if is_first && options.prepend_scheme != PrependScheme::Never {
-                    ""
-                } else {
-                    " "
-                };
-                replace(token, options.replacement.encode_utf8(&mut [0; 4]), space);
-            }
-            (Decoder::WordPiece { prefix, cleanup }, _) => {
-                if !is_first {
-                    *token = token
-                        .strip_prefix(prefix)
-                        .map_or_else(|| [" ", token].concat(), String::from)
-                        .into();
-                }
-                if *cleanup && token.contains(['.', '?', '!', ',', '\'', 'd']) {
-                    CLEANUP.iter().for_each(|(old, new)| replace(token, old, new));
-                }
-            }
-            (Decoder::BPEDecoder { suffix }, _) => replace(token, suffix, if is_last { "" } else { " " }),
-            (&Decoder::Strip { content, start, stop }, _) => {
-                let leading = token.chars().take(start).take_while(|&c| c == content).count();
-                let rest = &token[leading * content.len_utf8()..];
-                let trailing = rest.chars().rev().take(stop).take_while(|&c| c == content).count();
-                *token = rest[..rest.len() - trailing * content.len_utf8()].to_owned().into();
-            }
-            (Decoder::Replace { content, .. }, Some(matcher)) if !token.is_empty() => {
-                let (mut replaced, mut copied) = (String::new(), 0);
-                matcher.for_each(token, |found| {
-                    replaced.extend([&token[copied..found.start], content]);
-                    copied = found.end;
-                    Ok(())
-                })?;
-                *token = (replaced + &token[copied..]).into();
-            }
-            _ => {}
+    pub fn joining_with_spaces() -> Self {
+        Self(vec![Stage::rewriting(Rewrite::JoinWithSpaces, false)])
+    }
+
+    pub fn push(&mut self, token: &str, out: &mut Vec<u8>) -> Result<()> {
+        feed(&mut self.0, token, out)
+    }
+
+    pub fn end(&mut self, end: End, out: &mut Vec<u8>) -> Result<()> {
+        let mut later = &mut self.0[..];
+        while let Some(stage) = later.split_off_first_mut() {
+            stage.end(end, &mut |token| feed(later, token, out))?;
         }
         Ok(())
     }
+
+    pub fn defers_tokens(&self) -> bool {
+        self.0
+            .iter()
+            .any(|stage| matches!(stage, Stage::Suffix { .. } | Stage::Gather(_)))
+    }
+
+    #[inline]
+    pub fn is_at_rest(&self) -> bool {
+        self.0.iter().all(Stage::is_at_rest)
+    }
+
+    pub fn put_at_rest(&mut self) {
+        for stage in &mut self.0 {
+            stage.put_at_rest();
+        }
+    }
+
+    /// The byte that `token` is to the first `ByteFallback` in mid-text, if only rewrites come before that.
+    pub fn fallback_byte(&self, token: &str) -> Option<u8> {
+        fn through(stages: &[Stage], token: &str) -> Option<u8> {
+            match stages {
+                [Stage::ByteFallback(_), ..] => fallback_byte(token.as_bytes()),
+                [Stage::EachToken { rewrite, .. }, later @ ..] if !later.is_empty() => {
+                    through(later, rewrite.apply(token, false, &mut String::new()).ok()?)
+                }
+                _ => None,
+            }
+        }
+        through(&self.0, token)
+    }
+
+    /// `run` is a whole run of `fallback_byte`s, and another token follows it.
+    pub fn push_byte_run(&mut self, run: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let fallback = self.0.iter().position(|stage| matches!(stage, Stage::ByteFallback(_)));
+        let later = &mut self.0[fallback.expect("the stage that reads such bytes") + 1..];
+        match str::from_utf8(run) {
+            Ok(text) => feed(later, text, out)?,
+            Err(_) => spoil(run.len(), &mut |token| feed(later, token, out))?,
+        }
+        if self.is_at_rest() {
+            return Ok(());
+        }
+        self.end(End::Token, out)
+    }
 }
 
-/// A run of byte tokens becomes its text; or, if any of it is not UTF-8, one U+FFFD for each byte.
-fn join_bytes(tokens: Vec<Cow<str>>) -> Vec<Cow<str>> {
-    let (mut joined, mut run) = (Vec::with_capacity(tokens.len()), Vec::new());
-    for token in tokens.into_iter().map(Some).chain([None]) {
-        if let Some(byte) = token.as_ref().and_then(|token| fallback_byte(token.as_bytes())) {
-            run.push(byte);
-            continue;
-        }
-        match String::from_utf8(std::mem::take(&mut run)) {
-            Ok(text) => joined.extend((!text.is_empty()).then(|| text.into())),
-            Err(error) => joined.extend(error.as_bytes().iter().map(|_| Cow::from("\u{FFFD}"))),
-        }
-        joined.extend(token);
+fn works_on_fragments(decoder: &Decoder) -> bool {
+    match decoder {
+        Decoder::Fuse | Decoder::Strip { .. } | Decoder::Metaspace(_) => true,
+        Decoder::Replace { pattern, .. } => matches!(pattern, Pattern::String(old) if old.chars().count() == 1),
+        _ => false,
     }
-    joined
+}
+
+fn feed(stages: &mut [Stage], token: &str, out: &mut Vec<u8>) -> Result<()> {
+    let Some((stage, later)) = stages.split_first_mut() else {
+        out.extend_from_slice(token.as_bytes());
+        return Ok(());
+    };
+    stage.push(token, &mut |token| feed(later, token, out))
 }

@@ -1,58 +1,66 @@
 //! From IDs back to text.
+//!
+//! A byte-level vocabulary's text is its tokens' bytes, end to end. Every other decoder is a `Flow`, which takes one
+//! token at a time, and `mid_text` remembers what it made of each. Whole and streamed decoding share both.
 
+mod block;
+mod byte_run;
 mod chain;
 mod flow;
+mod handover;
+mod limits;
+mod mid_text;
+mod rewrite;
 mod sentencepiece;
+mod skip;
+mod stage;
 mod stream;
 mod utf8;
 
 use std::sync::Arc;
 
-use chain::Step;
-use sentencepiece::PieceDecoder;
+use block::Block;
+use flow::Flow;
+use handover::End;
+use mid_text::MidText;
+pub use skip::Skip;
 pub use stream::StreamDecoder;
 
 use crate::error::{Error, Result, unsupported};
-use crate::interrupt::paced;
-use crate::spec::{Model, PieceKind, SentencePiece, Spec};
+use crate::interrupt;
+use crate::spec::Spec;
 use crate::tokens::Tokens;
-use crate::vocab::{SLACK, Vocab};
+use crate::vocab::SLACK;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Skip {
-    pub special: bool,
-    /// IDs that no token has, which are otherwise an error.
-    pub unknown: bool,
-}
+/// IDs that are decoded between two looks at whether to stop.
+const STRIDE: usize = 1 << 14;
 
 /// A tokenizer's decoder. A clone shares every table.
 #[derive(Clone)]
 pub struct Decoding {
     tokens: Tokens,
-    method: Arc<Method>,
+    /// `None` if the text is the tokens' bytes.
+    text: Option<Arc<TextDecoder>>,
 }
 
-enum Method {
-    /// The text is the tokens' bytes, end to end.
-    Bytes,
-    Chain(Vec<Step>),
-    JoinWithSpaces,
-    SentencePiece(Box<PieceDecoder>, Box<SentencePiece>),
+struct TextDecoder {
+    /// As it is before the first token.
+    flow: Flow,
+    mid_text: MidText,
 }
 
 impl Decoding {
     pub(crate) fn new(spec: &Spec, tokens: Tokens) -> Result<Self> {
-        let method = match (&spec.model, spec.decoders.as_deref()) {
-            _ if tokens.decodes_to_bytes() => Method::Bytes,
-            (Model::SentencePiece(model), _) => {
-                Method::SentencePiece(PieceDecoder::new(model)?.into(), model.clone().into())
-            }
-            (_, Some(decoders)) => Method::Chain(decoders.iter().map(Step::new).collect::<Result<_>>()?),
-            (_, None) => Method::JoinWithSpaces,
+        if tokens.decodes_to_bytes() {
+            return Ok(Self { tokens, text: None });
+        }
+        let decoder = TextDecoder {
+            flow: Flow::new(spec)?,
+            mid_text: MidText::new(&spec.vocab),
         };
         Ok(Self {
             tokens,
-            method: Arc::new(method),
+            text: Some(Arc::new(decoder)),
         })
     }
 
@@ -60,74 +68,27 @@ impl Decoding {
     pub fn with_tokens(&self, tokens: Tokens) -> Self {
         Self {
             tokens,
-            method: self.method.clone(),
+            text: self.text.clone(),
         }
     }
 
-    /// Appends the text of `ids`. It is UTF-8, unless `decodes_to_bytes`.
+    /// Appends the text of `ids`. It is UTF-8, unless `Tokens::decodes_to_bytes`.
     pub fn decode_into(&self, ids: &[u32], skip: Skip, out: &mut Vec<u8>) -> Result<()> {
-        if self.tokens.decodes_to_bytes()
-            && !skip.special
-            && !self.tokens.shadows()
-            && self.tokens.vocab().sparse_ids().is_none()
-        {
-            return self.copy_bytes(ids, skip, out);
-        }
-        let mut kept = Vec::with_capacity(ids.len());
-        for &id in paced(ids) {
-            kept.extend(self.is_decoded(id, skip)?.then_some(id));
-        }
-        let tokens = || {
-            paced(&kept)
-                .filter_map(|&id| self.tokens.spelling(id))
-                .collect::<Vec<_>>()
+        out.reserve(5 * ids.len());
+        let Some(decoder) = &self.text else {
+            return by_strides(ids, |ids| self.copy_bytes(ids, skip, out));
         };
-        match &*self.method {
-            Method::Chain(steps) => {
-                let parts = steps.iter().try_fold(tokens(), |tokens, step| step.apply(tokens))?;
-                parts.iter().for_each(|part| out.extend(part.bytes()));
-            }
-            Method::JoinWithSpaces => out.extend(tokens().join(" ").bytes()),
-            Method::SentencePiece(decoder, model) => {
-                out.extend(
-                    decoder
-                        .decode(model, paced(&kept).map(|&id| self.piece(model, id)))
-                        .bytes(),
-                );
-            }
-            _ => paced(&kept)
-                .filter_map(|&id| self.tokens.bytes(id))
-                .for_each(|bytes| out.extend(bytes)),
-        }
-        Ok(())
-    }
-
-    /// Whether an ID has a part in the text, and is not skipped.
-    #[inline]
-    fn is_decoded(&self, id: u32, skip: Skip) -> Result<bool> {
-        match self.tokens.contains(id) {
-            true => Ok(!(skip.special && self.tokens.is_special(id))),
-            false if skip.unknown => Ok(false),
-            false => Err(Error::UnknownId(id)),
-        }
-    }
-
-    /// `id` is a known one.
-    #[inline]
-    fn piece<'a>(&'a self, model: &SentencePiece, id: u32) -> (PieceKind, &'a str) {
-        match self.tokens.vocab().get_str(id) {
-            Some(piece) => (model.kinds[id as usize], piece),
-            None => (
-                PieceKind::UserDefined,
-                str::from_utf8(self.tokens.bytes(id).unwrap_or_default()).unwrap_or_default(),
-            ),
-        }
+        let mut flow = decoder.flow.clone();
+        by_strides(ids, |ids| {
+            decoder.mid_text.extend(&mut flow, &self.tokens, ids, skip, out)
+        })?;
+        flow.end(End::Text, out)
     }
 
     pub fn decode(&self, ids: &[u32], skip: Skip) -> Result<String> {
         let mut bytes = Vec::new();
         self.decode_into(ids, skip, &mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into())
+        Ok(utf8::into_text(bytes))
     }
 
     /// For each token, the index in the decoded text of the first character that it has a byte of.
@@ -137,39 +98,51 @@ impl Decoding {
                 "decode_with_offsets needs a byte-level vocabulary: use encode_with_offsets"
             ));
         }
-        let (mut chars, starts_char) = (0usize, |byte: &u8| byte & 0xC0 != 0x80);
-        let start = |&id: &u32| {
+        let starts_char = |byte: &u8| byte & 0xC0 != 0x80;
+        let mut starts = Vec::with_capacity(ids.len());
+        let mut chars = 0usize;
+        for &id in ids {
             let bytes = self.tokens.bytes(id).ok_or(Error::UnknownId(id))?;
-            let start = chars.saturating_sub(usize::from(!bytes.first().is_none_or(starts_char)));
+            let continues_char = !bytes.first().is_none_or(starts_char);
+            starts.push(chars.saturating_sub(continues_char.into()));
             chars += bytes.iter().filter(|byte| starts_char(byte)).count();
-            Ok(start)
-        };
-        ids.iter().map(start).collect()
+        }
+        Ok(starts)
     }
 
-    /// A short token is copied at a fixed width, and the next one overwrites the excess.
-    fn copy_bytes(&self, ids: &[u32], skip: Skip, out: &mut Vec<u8>) -> Result<()> {
-        const GROUP: usize = 256;
-        let (Vocab { arena, spans, .. }, mut block) = (self.tokens.surfaces(), [0; GROUP * SLACK + SLACK]);
-        out.reserve(4 * ids.len());
-        for group in paced(ids.chunks(GROUP)) {
-            let mut used = 0;
-            for &id in group {
-                if let Some(&[start, len]) = spans.get(id as usize).filter(|span| span[1] as usize <= SLACK) {
-                    block[used % (GROUP * SLACK)..][..SLACK].copy_from_slice(&arena[start as usize..][..SLACK]);
-                    used += len as usize;
-                } else {
-                    out.extend_from_slice(&block[..std::mem::take(&mut used)]);
-                    out.extend_from_slice(
-                        self.tokens
-                            .bytes(id)
-                            .or(skip.unknown.then_some(&[]))
-                            .ok_or(Error::UnknownId(id))?,
-                    );
-                }
+    /// Appends each token's bytes.
+    fn copy_bytes(&self, mut ids: &[u32], skip: Skip, out: &mut Vec<u8>) -> Result<()> {
+        let surfaces = self.tokens.surfaces();
+        let arena = &surfaces.arena[..];
+        let spans = match surfaces.sparse_ids() {
+            None => &surfaces.spans[..],
+            Some(_) => &[],
+        };
+        let short_surface = |id: u32| {
+            let &[start, len] = spans.get(id as usize).filter(|span| span[1] as usize <= SLACK)?;
+            Some((*arena[start as usize..].first_chunk::<SLACK>()?, len as usize))
+        };
+        let overridden = self.tokens.overridden(skip.special);
+        let mut block = Block::new();
+        loop {
+            ids = block.copy(ids, overridden, short_surface, out);
+            let Some(&id) = ids.split_off_first() else {
+                return Ok(());
+            };
+            if !skip.skips(&self.tokens, id) {
+                out.extend_from_slice(self.tokens.bytes(id).ok_or(Error::UnknownId(id))?);
             }
-            out.extend_from_slice(&block[..used]);
         }
-        Ok(())
     }
+}
+
+#[inline]
+fn by_strides(ids: &[u32], mut decode: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
+    for stride in ids.chunks(STRIDE) {
+        decode(stride)?;
+        if stride.len() == STRIDE {
+            interrupt::check()?;
+        }
+    }
+    Ok(())
 }

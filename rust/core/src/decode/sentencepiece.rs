@@ -1,87 +1,142 @@
 //! sentencepiece's decoder.
 
-use super::utf8::{Invalid, release};
+use std::sync::Arc;
+
+use super::utf8::{Invalid, REPLACEMENT, into_text, release};
+use crate::view::{Buffer, View};
 use crate::byte_alphabet::fallback_byte;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::normalize::{Path, SentencePieceRules};
 use crate::spec::{PieceKind, SPACE_MARK, SentencePiece};
-use crate::view::{Buffer, View};
+use crate::tokens::Tokens;
 
-pub struct PieceDecoder {
-    denormalizer: Option<SentencePieceRules>,
-}
-
-impl PieceDecoder {
-    pub fn new(model: &SentencePiece) -> Result<Self> {
-        let rules = model.denormalizer.as_ref().filter(|rules| !rules.charsmap.is_empty());
-        Ok(Self {
-            denormalizer: rules
-                .map(|rules| SentencePieceRules::new(rules, false, &[]))
-                .transpose()?,
-        })
-    }
-
-    /// Whether the text is rewritten after a `PieceJoiner` has made it.
-    pub fn denormalizes(&self) -> bool {
-        self.denormalizer.is_some()
-    }
-
-    pub fn decode<'a>(&self, model: &SentencePiece, pieces: impl Iterator<Item = (PieceKind, &'a str)>) -> String {
-        let (mut text, mut joiner) = (String::new(), PieceJoiner::new(model));
-        pieces.for_each(|piece| joiner.push(model, piece, &mut text));
-        joiner.end_bytes(&mut text);
-        let Some(denormalizer) = &self.denormalizer else {
-            return text;
-        };
-        let mut out = Buffer::default();
-        denormalizer.apply(View::new(&text), Path::Fast, &mut out);
-        out.text
-    }
-}
-
-/// Turns pieces into text, one at a time.
+/// Turns tokens into text, one at a time.
+#[derive(Clone)]
 pub struct PieceJoiner {
+    rules: Arc<Rules>,
     /// The text is still empty, and a space here would be the dummy one.
     strips_space: bool,
     /// The start of a character.
-    bytes: Vec<u8>,
+    unfinished: Vec<u8>,
+    /// All the text so far, if there is a denormalizer, which needs it whole.
+    gathered: Vec<u8>,
+}
+
+struct Rules {
+    kinds: Vec<PieceKind>,
+    unk_surface: String,
+    strips_every_space: bool,
+    denormalizer: Option<SentencePieceRules>,
+}
+
+impl Rules {
+    fn token<'a>(&self, tokens: &'a Tokens, id: u32) -> Option<(PieceKind, &'a str)> {
+        match tokens.vocab().get_str(id) {
+            Some(spelling) => Some((self.kinds[id as usize], spelling)),
+            None => Some((PieceKind::UserDefined, tokens.added_spelling(id)?)),
+        }
+    }
 }
 
 impl PieceJoiner {
-    pub fn new(model: &SentencePiece) -> Self {
-        let rules = &model.normalizer;
-        Self {
-            strips_space: rules.add_dummy_prefix || rules.remove_extra_whitespaces,
-            bytes: Vec::new(),
-        }
+    pub fn new(model: &SentencePiece) -> Result<Self> {
+        let denormalizer = match &model.denormalizer {
+            Some(rules) if !rules.charsmap.is_empty() => Some(SentencePieceRules::new(rules, false, &[])?),
+            _ => None,
+        };
+        let rules = Rules {
+            kinds: model.kinds.clone(),
+            unk_surface: model.unk_surface.clone(),
+            strips_every_space: model.normalizer.remove_extra_whitespaces,
+            denormalizer,
+        };
+        Ok(Self {
+            strips_space: model.normalizer.add_dummy_prefix || rules.strips_every_space,
+            rules: Arc::new(rules),
+            unfinished: Vec::new(),
+            gathered: Vec::new(),
+        })
     }
 
-    #[inline]
-    pub fn push(&mut self, model: &SentencePiece, (kind, mut piece): (PieceKind, &str), text: &mut String) {
+    pub fn denormalizes(&self) -> bool {
+        self.rules.denormalizer.is_some()
+    }
+
+    pub fn push(&mut self, tokens: &Tokens, id: u32, out: &mut Vec<u8>) -> Result<()> {
+        let (kind, mut spelling) = self.rules.token(tokens, id).ok_or(Error::UnknownId(id))?;
+        let text = if self.denormalizes() { &mut self.gathered } else { out };
         if kind == PieceKind::Byte {
-            self.bytes.extend(fallback_byte(piece.as_bytes()));
+            self.unfinished.extend(fallback_byte(spelling.as_bytes()));
             self.strips_space = false;
-            return release(&mut self.bytes, Invalid::EachByte, false, text);
+            release_into(&mut self.unfinished, false, text);
+            return Ok(());
         }
-        self.end_bytes(text);
+        release_into(&mut self.unfinished, true, text);
         if kind == PieceKind::Control {
-            return;
+            return Ok(());
         }
-        if let Some(rest) = piece.strip_prefix(SPACE_MARK).filter(|_| self.strips_space) {
-            (piece, self.strips_space) = (rest, model.normalizer.remove_extra_whitespaces);
+        if self.strips_space
+            && let Some(rest) = spelling.strip_prefix(SPACE_MARK)
+        {
+            spelling = rest;
+            self.strips_space = self.rules.strips_every_space;
         }
         let len = text.len();
-        match kind {
-            PieceKind::Unknown => *text += &model.unk_surface,
-            _ => text.extend(piece.chars().map(|c| if c == SPACE_MARK { ' ' } else { c })),
+        if kind == PieceKind::Unknown {
+            text.extend_from_slice(self.rules.unk_surface.as_bytes());
+        } else {
+            for c in spelling.chars() {
+                let c = if c == SPACE_MARK { ' ' } else { c };
+                text.extend(c.encode_utf8(&mut [0; 4]).bytes());
+            }
         }
         self.strips_space &= text.len() == len;
+        Ok(())
+    }
+
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        let Some(denormalizer) = &self.rules.denormalizer else {
+            return release_into(&mut self.unfinished, true, out);
+        };
+        let mut text = std::mem::take(&mut self.gathered);
+        release_into(&mut self.unfinished, true, &mut text);
+        let mut denormalized = Buffer::default();
+        denormalizer.apply(View::new(&into_text(text)), Path::Fast, &mut denormalized);
+        out.extend_from_slice(denormalized.text.as_bytes());
     }
 
     #[inline]
-    pub fn end_bytes(&mut self, text: &mut String) {
-        if !self.bytes.is_empty() {
-            release(&mut self.bytes, Invalid::EachByte, true, text);
+    pub fn is_at_rest(&self) -> bool {
+        !self.strips_space && self.unfinished.is_empty() && !self.denormalizes()
+    }
+
+    pub fn put_at_rest(&mut self) {
+        self.unfinished.clear();
+    }
+
+    pub fn fallback_byte(&self, tokens: &Tokens, id: u32) -> Option<u8> {
+        match self.rules.token(tokens, id)? {
+            (PieceKind::Byte, spelling) => fallback_byte(spelling.as_bytes()),
+            _ => None,
         }
+    }
+
+    /// Writes a whole run of byte tokens.
+    pub fn write_bytes(run: &[u8], out: &mut Vec<u8>) {
+        for chunk in run.utf8_chunks() {
+            out.extend_from_slice(chunk.valid().as_bytes());
+            for _ in chunk.invalid() {
+                out.extend_from_slice(REPLACEMENT.as_bytes());
+            }
+        }
+    }
+}
+
+#[inline]
+fn release_into(bytes: &mut Vec<u8>, is_end: bool, text: &mut Vec<u8>) {
+    if !bytes.is_empty() {
+        release(bytes, Invalid::EachByte, is_end, |part| {
+            text.extend_from_slice(part.as_bytes())
+        });
     }
 }

@@ -1,107 +1,113 @@
 //! Decodes IDs as they come. The parts, joined, are what `Decoding::decode` gives.
 
-use super::flow::{End, Flow, shared_len};
-use super::sentencepiece::PieceJoiner;
-use super::utf8::{Invalid, release};
-use super::{Decoding, Method, Skip};
-use crate::error::Result;
+use super::flow::Flow;
+use super::handover::End;
+use super::utf8::{Invalid, into_text, release, shared_len};
+use super::{Decoding, Skip, by_strides};
+use crate::error::{Error, Result};
+use crate::tokens::Tokens;
+
+/// The most bytes of a character that is not finished.
+const MAX_UNFINISHED: usize = 3;
 
 pub struct StreamDecoder {
-    decoding: Decoding,
+    tokens: Tokens,
     skip: Skip,
     state: State,
 }
 
 enum State {
-    /// The start of a character.
-    Bytes(Vec<u8>),
-    Chain(Flow),
-    Words {
-        is_first: bool,
+    Bytes {
+        unfinished: Vec<u8>,
     },
-    Pieces(PieceJoiner),
-    /// The decoder rewrites the text as a whole, so nothing is sure until the end. `seen` is the prompt's text.
-    Whole {
-        ids: Vec<u32>,
-        seen: String,
+    Text {
+        flow: Flow,
+        /// The text of the prompt's tokens that the flow has deferred. It is dropped when the flow writes it.
+        from_prompt: String,
     },
 }
 
 impl StreamDecoder {
     /// The text goes on from `prompt`, and repeats no character that the prompt has in full.
     pub fn new(decoding: &Decoding, prompt: &[u32], skip: Skip) -> Result<Self> {
-        let state = match &*decoding.method {
-            Method::Bytes => Some(State::Bytes(Vec::new())),
-            Method::Chain(steps) => Flow::new(steps).map(State::Chain),
-            Method::JoinWithSpaces => Some(State::Words { is_first: true }),
-            Method::SentencePiece(decoder, model) if !decoder.denormalizes() => {
-                Some(State::Pieces(PieceJoiner::new(model)))
-            }
-            Method::SentencePiece(..) => None,
+        let tokens = decoding.tokens.clone();
+        let mut written = Vec::new();
+        let Some(decoder) = &decoding.text else {
+            by_strides(prompt, |ids| {
+                decoding.copy_bytes(ids, skip, &mut written)?;
+                written.drain(..written.len().saturating_sub(MAX_UNFINISHED));
+                Ok(())
+            })?;
+            let mut unfinished = written.to_vec();
+            release(&mut unfinished, Invalid::EachSequence, false, |_| {});
+            let state = State::Bytes { unfinished };
+            return Ok(Self { tokens, skip, state });
         };
-        let state = state.unwrap_or(State::Whole {
-            ids: Vec::new(),
-            seen: String::new(),
-        });
-        let (mut decoder, mut unused) = (
-            Self {
-                decoding: decoding.clone(),
-                skip,
-                state,
-            },
-            String::new(),
-        );
-        for &id in prompt {
-            decoder.push(id, &mut unused)?;
-            unused.clear();
+        let mut flow = decoder.flow.clone();
+        by_strides(prompt, |ids| {
+            written.clear();
+            decoder.mid_text.extend(&mut flow, &tokens, ids, skip, &mut written)
+        })?;
+        let mut deferred = Vec::new();
+        if flow.defers_tokens() {
+            flow.clone().end(End::Text, &mut deferred)?;
+        } else {
+            flow.end(End::Prompt, &mut written)?;
         }
-        decoder.end(End::Prompt, &mut unused)?;
-        Ok(decoder)
+        let from_prompt = into_text(deferred);
+        let state = State::Text { flow, from_prompt };
+        Ok(Self { tokens, skip, state })
     }
 
-    /// Appends the text that `id` completes. An unknown ID changes nothing.
-    pub fn push(&mut self, id: u32, text: &mut String) -> Result<()> {
-        if !self.decoding.is_decoded(id, self.skip)? {
-            return Ok(());
+    /// The text that `id` completes. An unknown ID changes nothing.
+    pub fn push(&mut self, id: u32) -> Result<String> {
+        if self.skip.skips(&self.tokens, id) {
+            return Ok(String::new());
         }
-        match (&mut self.state, &*self.decoding.method) {
-            (State::Bytes(bytes), ..) => {
-                bytes.extend_from_slice(self.decoding.tokens.bytes(id).unwrap_or_default());
-                release(bytes, Invalid::EachSequence, false, text);
+        match &mut self.state {
+            State::Bytes { unfinished } => {
+                unfinished.extend_from_slice(self.tokens.bytes(id).ok_or(Error::UnknownId(id))?);
+                Ok(released(unfinished, false))
             }
-            (State::Chain(flow), Method::Chain(steps)) => {
-                flow.push(steps, self.decoding.tokens.spelling(id), End::Nothing, text)?;
+            State::Text { flow, from_prompt } => {
+                let mut written = Vec::new();
+                flow.push(&self.tokens, id, &mut written)?;
+                Ok(past_prompt(written, from_prompt))
             }
-            (State::Words { is_first }, ..) => {
-                text.extend((!std::mem::take(is_first)).then_some(' '));
-                text.extend(self.decoding.tokens.spelling(id));
-            }
-            (State::Pieces(joiner), Method::SentencePiece(_, model)) => {
-                joiner.push(model, self.decoding.piece(model, id), text)
-            }
-            (State::Whole { ids, .. }, ..) => ids.push(id),
-            _ => unreachable!("a decoder is used with its own tokenizer"),
         }
-        Ok(())
     }
 
-    /// Appends what was held back, now that no more is to come.
-    pub fn flush(&mut self, text: &mut String) -> Result<()> {
-        self.end(End::Text, text)
-    }
-
-    fn end(&mut self, end: End, text: &mut String) -> Result<()> {
-        match (&mut self.state, &*self.decoding.method) {
-            (State::Bytes(bytes), _) if end == End::Text => release(bytes, Invalid::EachSequence, true, text),
-            (State::Pieces(joiner), _) if end == End::Text => joiner.end_bytes(text),
-            (State::Chain(flow), Method::Chain(steps)) => flow.push(steps, None, end, text)?,
-            (State::Whole { ids, seen }, _) => {
-                let whole = self.decoding.decode(ids, self.skip)?;
-                *text += &whole[shared_len(&whole, seen)..];
-                *seen = whole;
+    /// The text that was held back, now that no more is to come.
+    pub fn flush(&mut self) -> Result<String> {
+        match &mut self.state {
+            State::Bytes { unfinished } => Ok(released(unfinished, true)),
+            State::Text { flow, from_prompt } => {
+                let mut written = Vec::new();
+                flow.end(End::Text, &mut written)?;
+                Ok(past_prompt(written, from_prompt))
             }
-            _ => {}
         }
-        Ok(())
     }
+}
+
+fn released(bytes: &mut Vec<u8>, is_end: bool) -> String {
+    let mut text = String::new();
+    release(bytes, Invalid::EachSequence, is_end, |part| text.push_str(part));
+    text
+}
+
+/// Takes from `written` and `from_prompt` what both start with. Once they differ, no more text is the prompt's.
+fn past_prompt(written: Vec<u8>, from_prompt: &mut String) -> String {
+    let mut text = into_text(written);
+    if from_prompt.is_empty() || text.is_empty() {
+        return text;
+    }
+    let repeated = shared_len(&text, from_prompt);
+    text.drain(..repeated);
+    if text.is_empty() {
+        from_prompt.drain(..repeated);
+    } else {
+        *from_prompt = String::new();
+    }
+    text
 }

@@ -1,5 +1,7 @@
 //! Bytes that arrive a few at a time, as text.
 
+pub const REPLACEMENT: &str = "\u{FFFD}";
+
 /// What one U+FFFD stands for.
 #[derive(Clone, Copy)]
 pub enum Invalid {
@@ -14,23 +16,38 @@ pub fn is_unfinished(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_err_and(|error| error.error_len().is_none())
 }
 
-/// Moves `bytes` to `text`, but for an unfinished character at their end, unless that is the end of all.
-pub fn release(bytes: &mut Vec<u8>, invalid: Invalid, is_end: bool, text: &mut String) {
+/// Takes the text out of `bytes`, and gives it to `write`. An unfinished character at their end stays, unless `is_end`.
+pub fn release(bytes: &mut Vec<u8>, invalid: Invalid, is_end: bool, mut write: impl FnMut(&str)) {
     let mut done = 0;
     for chunk in bytes.utf8_chunks() {
-        *text += chunk.valid();
+        write(chunk.valid());
         done += chunk.valid().len();
         let bad = chunk.invalid();
         if !is_end && done + bad.len() == bytes.len() && is_unfinished(bad) {
             break;
         }
-        let marks = if matches!(invalid, Invalid::EachByte) {
-            bad.len()
-        } else {
-            bad.len().min(1)
+        let marks = match invalid {
+            Invalid::EachByte => bad.len(),
+            Invalid::EachSequence => bad.len().min(1),
         };
-        text.extend(std::iter::repeat_n(char::REPLACEMENT_CHARACTER, marks));
+        for _ in 0..marks {
+            write(REPLACEMENT);
+        }
         done += bad.len();
     }
     bytes.drain(..done);
+}
+
+/// `String::from_utf8_lossy`, with no copy of bytes that are UTF-8.
+pub fn into_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
+}
+
+/// The bytes of the characters that two strings start with alike.
+pub fn shared_len(a: &str, b: &str) -> usize {
+    a.chars()
+        .zip(b.chars())
+        .take_while(|(a, b)| a == b)
+        .map(|(c, _)| c.len_utf8())
+        .sum()
 }

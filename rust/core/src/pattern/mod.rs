@@ -68,6 +68,31 @@ pub(crate) fn in_our_syntax(pattern: &str, syntax: Syntax) -> Result<String> {
     }
 }
 
+/// No match has fewer bytes than this.
+pub(crate) fn shortest_match(pattern: &Pattern) -> usize {
+    fn of(expr: &Expr) -> usize {
+        let parts = || expr.children_iter().map(of);
+        match expr {
+            Expr::Literal { val, casei: false } => val.len(),
+            Expr::Literal { .. } | Expr::Any { .. } | Expr::Delegate { .. } => 1,
+            Expr::Concat(_) | Expr::Group(_) | Expr::AtomicGroup(_) => parts().fold(0, usize::saturating_add),
+            Expr::Alt(_) => parts().min().unwrap_or(0),
+            Expr::Repeat { child, lo, .. } => of(child).saturating_mul(*lo),
+            _ => 0,
+        }
+    }
+    let (source, syntax) = match pattern {
+        Pattern::String(literal) => return literal.len(),
+        // `\K` leaves what came before it out of the match.
+        Pattern::Regex(source, _) if source.contains(r"\K") => return 0,
+        Pattern::Regex(source, syntax) => (source, *syntax),
+    };
+    let Ok(source) = in_our_syntax(source, syntax) else {
+        return 0;
+    };
+    Expr::parse_tree(&source).map_or(0, |tree| of(&tree.expr))
+}
+
 impl Matcher {
     pub fn new(pattern: &Pattern) -> Result<Self> {
         match pattern {

@@ -4,6 +4,7 @@ use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use tokmill_core::{Skip, decode};
 
+use crate::decode::decoding;
 use crate::encoding::Encoding;
 use crate::errors::OrRaise;
 use crate::ints;
@@ -13,25 +14,28 @@ use crate::ints;
 pub struct StreamDecoder {
     decoder: decode::StreamDecoder,
     skip_unknown: bool,
+    /// The IDs so far, all of which some decoders leave for `flush`.
+    count: usize,
 }
 
 #[pymethods]
 impl StreamDecoder {
     /// The text that this ID completes, which may be none.
     fn push(&mut self, id: &Bound<PyAny>) -> PyResult<String> {
-        let mut text = String::new();
         match id.extract::<u32>() {
-            Err(error) if self.skip_unknown && error.is_instance_of::<PyOverflowError>(id.py()) => {}
-            id => self.decoder.push(id?, &mut text).or_raise()?,
+            Ok(id) => {
+                self.count = self.count.saturating_add(1);
+                self.decoder.push(id).or_raise()
+            }
+            Err(error) if !error.is_instance_of::<PyOverflowError>(id.py()) => Err(error),
+            Err(_) if self.skip_unknown => Ok(String::new()),
+            Err(_) => Err(PyOverflowError::new_err(format!("the token ID {id} is out of range"))),
         }
-        Ok(text)
     }
 
     /// The text that was held back. Call it when the stream has ended.
-    fn flush(&mut self) -> PyResult<String> {
-        let mut text = String::new();
-        self.decoder.flush(&mut text).or_raise()?;
-        Ok(text)
+    fn flush(&mut self, py: Python) -> PyResult<String> {
+        decoding(py, self.count, || self.decoder.flush())
     }
 }
 
@@ -45,22 +49,24 @@ impl Encoding {
     #[pyo3(signature = (prompt = None, *, skip_special_tokens = false, skip_unknown = false))]
     fn stream_decoder(
         &self,
+        py: Python,
         prompt: Option<&Bound<PyAny>>,
         skip_special_tokens: bool,
         skip_unknown: bool,
     ) -> PyResult<StreamDecoder> {
-        let prompt = prompt
-            .map(|ids| ints::from_python(ids, skip_unknown))
-            .transpose()?
-            .unwrap_or_default();
-        let (decoding, skip) = (
-            self.tokenizer()?.decoding(),
-            Skip {
-                special: skip_special_tokens,
-                unknown: skip_unknown,
-            },
-        );
-        let decoder = decode::StreamDecoder::new(decoding, &prompt, skip).or_raise()?;
-        Ok(StreamDecoder { decoder, skip_unknown })
+        let decoder = self.tokenizer()?.decoding();
+        let prompt = match prompt {
+            Some(ids) => ints::from_python(ids, skip_unknown)?,
+            None => Vec::new(),
+        };
+        let skip = Skip {
+            special: skip_special_tokens,
+            unknown: skip_unknown,
+        };
+        Ok(StreamDecoder {
+            decoder: decoding(py, prompt.len(), || decode::StreamDecoder::new(decoder, &prompt, skip))?,
+            skip_unknown,
+            count: prompt.len(),
+        })
     }
 }
