@@ -1,9 +1,8 @@
-"""A file with random damage loads and runs, or raises ValueError. A panic is not an Exception, and fails the test."""
+"""A file with random damage raises ValueError as it loads, or else it encodes, and decodes its own IDs."""
 
 import json
 import os
 import random
-from contextlib import suppress
 
 import pytest
 from test_huggingface import PARTS
@@ -18,14 +17,15 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def survives(path):
-    with suppress(ValueError, KeyError):
+    try:
         enc = tokmill.from_file(path)
-        for text in tricky_texts(8, extra=["<unk>", "the"]):
-            ids = enc.encode(text, allowed_special="all", add_special_tokens=True)
-            assert enc.encode_with_offsets(text, allowed_special="all", add_special_tokens=True)[0] == ids
-            enc.decode(ids)
-        return True
-    return False
+    except ValueError:
+        return False
+    for text in tricky_texts(8, extra=["<unk>", "the"]):
+        ids = enc.encode(text, allowed_special="all", add_special_tokens=True)
+        assert enc.encode_with_offsets(text, allowed_special="all", add_special_tokens=True)[0] == ids
+        enc.decode(ids)
+    return True
 
 
 def damage(value, rng):

@@ -24,6 +24,7 @@ struct ModelTokens {
     surfaces: Lazy<Vocab>,
     sorted: Lazy<Vec<u32>>,
     lengths: Lazy<Vec<u8>>,
+    longest_surface: Lazy<usize>,
 }
 
 /// How a token's spelling gives its *surface*: the bytes that it stands for, as far as it can say alone.
@@ -45,6 +46,8 @@ struct AddedTokens {
     has_shadowing: bool,
     shadowing: IdSet,
     shadowing_or_special: IdSet,
+    longest_ordinary: usize,
+    ordinary_take_spaces: bool,
 }
 
 /// Some IDs of a vocabulary whose IDs are not sparse, as bits.
@@ -131,6 +134,10 @@ impl AddedTokens {
                     this.shadowing_or_special.insert(token.id);
                 }
             }
+            if !token.special {
+                this.longest_ordinary = this.longest_ordinary.max(token.content.len());
+                this.ordinary_take_spaces |= token.lstrip || token.rstrip;
+            }
             let mut bytes = Vec::new();
             match model.surface {
                 Surface::ByteAlphabet => unspell_or_copy(&token.content, &mut bytes),
@@ -161,6 +168,7 @@ impl Tokens {
             surfaces: raw.map_or_else(Lazy::new, Lazy::with),
             sorted: Lazy::new(),
             lengths: Lazy::new(),
+            longest_surface: Lazy::new(),
         };
         Self {
             added: Arc::new(AddedTokens::new(&model, &spec.added, normalized)),
@@ -223,6 +231,22 @@ impl Tokens {
             None | Some(0) => length(id),
             Some(&len) => len.into(),
         }
+    }
+
+    /// In bytes.
+    pub(crate) fn longest_surface(&self) -> usize {
+        let lengths = || self.surfaces().iter().map(|(_, surface)| surface.len());
+        *self.model.longest_surface.get(|| lengths().max().unwrap_or(0))
+    }
+
+    /// The bytes of the longest added token that is not special.
+    pub(crate) fn longest_ordinary_added(&self) -> usize {
+        self.added.longest_ordinary
+    }
+
+    /// Whether an added token that is not special takes in the white space beside it.
+    pub(crate) fn ordinary_added_take_spaces(&self) -> bool {
+        self.added.ordinary_take_spaces
     }
 
     pub fn contains(&self, id: u32) -> bool {

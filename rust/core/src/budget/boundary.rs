@@ -56,7 +56,7 @@ fn last_mark(text: &str) -> Option<char> {
 #[inline(always)]
 fn level(text: &str, at: usize, before: char, after: char) -> Level {
     if after.is_whitespace() {
-        return level_of_gap(text, at);
+        return level_of_blanks(text, at);
     }
     if after.is_ascii() && before.is_ascii_alphanumeric()
         || !(is_cjk_stop(before) || is_cjk_pause(before) || is_closer(before))
@@ -72,8 +72,9 @@ fn level(text: &str, at: usize, before: char, after: char) -> Level {
     }
 }
 
-fn level_of_gap(text: &str, at: usize) -> Level {
-    let (mut breaks, mut before) = (0, ' ');
+fn level_of_blanks(text: &str, at: usize) -> Level {
+    let mut breaks = 0;
+    let mut before = ' ';
     for c in text[at..].chars().take_while(|c| c.is_whitespace()) {
         breaks += match c {
             '\n' => usize::from(before != '\r'),
@@ -100,7 +101,8 @@ pub fn last_end(text: &str, floor: usize, limit: usize) -> Option<usize> {
     let Some(mut after) = text[limit..].chars().next() else {
         return Some(limit);
     };
-    let (mut at, mut best) = (limit, None);
+    let mut at = limit;
+    let mut best = None;
     for before in searched.chars().rev() {
         if !before.is_whitespace() {
             match level(text, at, before, after) {
@@ -109,7 +111,8 @@ pub fn last_end(text: &str, floor: usize, limit: usize) -> Option<usize> {
                 _ => {}
             }
         }
-        (at, after) = (at - before.len_utf8(), before);
+        at -= before.len_utf8();
+        after = before;
     }
     let (level, end) = best?;
     let is_usable = |&at: &usize| at > floor && !text[..at].ends_with(char::is_whitespace);
@@ -128,17 +131,14 @@ fn cluster_start(text: &str, at: usize) -> usize {
 /// The first start of a word at or after `from`; failing that, of a visible grapheme cluster.
 pub fn first_start(text: &str, from: usize) -> Option<usize> {
     let mut before = text[..from].chars().next_back().unwrap_or(' ');
-    let starts_word = |&(at, c): &(usize, char)| {
-        let before = std::mem::replace(&mut before, c);
-        !c.is_whitespace() && (before.is_whitespace() || level(text, from + at, before, c) > Level::Character)
-    };
-    text[from..]
-        .char_indices()
-        .find(starts_word)
-        .map(|(at, _)| from + at)
-        .or_else(|| {
-            let base = cluster_start(text, from);
-            let mut clusters = text[base..].grapheme_indices(true).map(|(at, _)| base + at);
-            clusters.find(|&at| at >= from && text[at..].starts_with(|c: char| !c.is_whitespace()))
-        })
+    for (offset, c) in text[from..].char_indices() {
+        let at = from + offset;
+        if !c.is_whitespace() && (before.is_whitespace() || level(text, at, before, c) > Level::Character) {
+            return Some(at);
+        }
+        before = c;
+    }
+    let base = cluster_start(text, from);
+    let mut clusters = text[base..].grapheme_indices(true).map(|(at, _)| base + at);
+    clusters.find(|&at| at >= from && text[at..].starts_with(|c: char| !c.is_whitespace()))
 }

@@ -1,4 +1,4 @@
-//! Cuts a text into chunks that each fit a budget.
+//! Divides a text into chunks that each fit a budget.
 
 use std::ops::Range;
 
@@ -35,7 +35,8 @@ struct Sizes {
 impl Sizes {
     fn new(tokenizer: &Tokenizer, budget: Budget, overlap: usize) -> Result<Self> {
         let room = budget.room(tokenizer)?;
-        let (max_tokens, framing) = (budget.max_tokens, budget.max_tokens - room);
+        let max_tokens = budget.max_tokens;
+        let framing = max_tokens - room;
         let less = if framing > 0 {
             format!(", less {framing} for special tokens")
         } else {
@@ -63,6 +64,9 @@ struct Chunker<'a> {
 
 impl Chunker<'_> {
     fn run(&mut self) -> Result<Vec<Chunk>> {
+        if let Some(whole) = self.whole()? {
+            return Ok(vec![whole]);
+        }
         let mut chunks = Vec::<Chunk>::new();
         // The first visible character that no chunk has yet.
         let mut fresh = 0;
@@ -70,14 +74,27 @@ impl Chunker<'_> {
             fresh += blanks;
             let chunk = match chunks.last() {
                 Some(&last) if self.sizes.overlap > 0 => self.overlapping(last, fresh)?,
-                _ => self
-                    .natural(fresh, fresh)?
-                    .map_or_else(|| self.forced(fresh, fresh), Ok)?,
+                _ => match self.natural(fresh, fresh)? {
+                    Some(chunk) => chunk,
+                    None => self.forced(fresh, fresh)?,
+                },
             };
             fresh = fresh.max(chunk.end);
             chunks.push(chunk);
         }
         Ok(chunks)
+    }
+
+    /// All the text as one chunk, if it fits and `natural` might not see that.
+    fn whole(&mut self) -> Result<Option<Chunk>> {
+        let visible = self.text.trim_start();
+        if visible.is_empty() {
+            return Ok(None);
+        }
+        let end = self.text.len();
+        let start = end - visible.len();
+        let count = self.ruler.count_if_reach_is_unknown(visible.into(), self.sizes.room)?;
+        Ok(count.map(|n_tokens| Chunk { start, end, n_tokens }))
     }
 
     fn count(&mut self, range: Range<usize>) -> Result<usize> {
@@ -95,13 +112,16 @@ impl Chunker<'_> {
         {
             return Ok(chunk);
         }
-        self.natural(latest, fresh)?
-            .map_or_else(|| self.forced(latest, last.end), Ok)
+        match self.natural(latest, fresh)? {
+            Some(chunk) => Ok(chunk),
+            None => self.forced(latest, last.end),
+        }
     }
 
     /// The earliest word inside `last` from which the rest fits the overlap.
     fn overlap_start(&mut self, last: Chunk) -> Result<Option<usize>> {
-        let (text, overlap) = (&self.text[last.start..last.end], self.sizes.overlap);
+        let text = &self.text[last.start..last.end];
+        let overlap = self.sizes.overlap;
         let size = match self
             .survey
             .as_ref()
@@ -124,14 +144,14 @@ impl Chunker<'_> {
 
     /// The chunk from `start` to the best boundary after `fresh`.
     fn natural(&mut self, start: usize, fresh: usize) -> Result<Option<Chunk>> {
-        /// Cut off from what follows, a text may take a token less.
+        /// Without what follows it, a text may take a token less.
         const SPARE: usize = 1;
         let Sizes { room, overlap, .. } = self.sizes;
-        let surveyed = self
-            .survey
-            .as_mut()
-            .map(|survey| survey.size_from(&mut self.ruler, start, room.saturating_add(SPARE)));
-        let size = match surveyed.transpose()?.flatten() {
+        let surveyed = match &mut self.survey {
+            Some(survey) => survey.size_from(&mut self.ruler, start, room.saturating_add(SPARE))?,
+            None => None,
+        };
+        let size = match surveyed {
             None => self.ruler.horizon(&self.text[start..], Keep::Start, room, SPARE)?,
             size => size,
         };
@@ -162,7 +182,8 @@ impl Chunker<'_> {
     fn best_end(&mut self, start: usize, floor: usize, mut limit: usize) -> Result<Option<Chunk>> {
         /// By this many tokens a fair estimate of `limit` may be out.
         const NEAR: usize = 4;
-        let (text, room) = (self.text, self.sizes.room);
+        let text = self.text;
+        let room = self.sizes.room;
         while let Some(end) = last_end(&text[start..], floor - start, limit - start).map(|size| start + size) {
             let n_tokens = self.count(start..end)?;
             if n_tokens <= room {
@@ -178,9 +199,10 @@ impl Chunker<'_> {
         Ok(None)
     }
 
-    /// All that fits from `start`, wherever that ends after `covered`. Chunks that overlap cross a long gap this way.
+    /// All that fits from `start`, wherever that ends after `covered`. Chunks that overlap cross a long run of white space this way.
     fn forced(&mut self, start: usize, covered: usize) -> Result<Chunk> {
-        let (text, Sizes { room, overlap, .. }) = (self.text, self.sizes);
+        let text = self.text;
+        let Sizes { room, overlap, .. } = self.sizes;
         let end = self
             .ruler
             .longest(&text[start..], Keep::Start, room)?
@@ -203,8 +225,10 @@ impl Chunker<'_> {
             true => (last, "one character"),
             false => (range, "the least that a chunk with overlap can hold"),
         };
-        let (shown, index) = (quote(&self.text[range.clone()]), self.units.at(range.start));
-        let (needed, max_tokens) = (self.count(range)? + framing, room + framing);
+        let shown = quote(&self.text[range.clone()]);
+        let index = self.units.at(range.start);
+        let needed = self.count(range)? + framing;
+        let max_tokens = room + framing;
         Ok(invalid!(
             "{shown} at index {index} is {what}, and takes {needed} tokens: max_tokens is {max_tokens}"
         ))
@@ -249,24 +273,24 @@ impl Tokenizer {
     fn chunk_with(&self, worker: &mut Worker, source: Text, sizes: Sizes) -> Result<Vec<Chunk>> {
         let mut scratch = Vec::new();
         let utf8 = source.to_str(&mut scratch);
-        let (text, units) = (utf8.trim_end(), Units::new(source, utf8));
-        let (ruler, survey) = (Ruler::new(self, worker), Survey::new(self, text));
-        let (mut starts, mut ends) = (units, units);
-        let convert = |Chunk { start, end, n_tokens }| Chunk {
-            start: starts.at(start),
-            end: ends.at(end),
-            n_tokens: n_tokens + sizes.framing,
-        };
-        Ok(Chunker {
-            ruler,
-            survey,
+        let text = utf8.trim_end();
+        let units = Units::new(source, utf8);
+        let mut chunker = Chunker {
+            ruler: Ruler::new(self, worker),
+            survey: Survey::new(self, text),
             text,
             units,
             sizes,
+        };
+        let mut chunks = chunker.run()?;
+        // Each only moves forward, and a chunk may start before the last one ends.
+        let mut starts = units;
+        let mut ends = units;
+        for chunk in &mut chunks {
+            chunk.start = starts.at(chunk.start);
+            chunk.end = ends.at(chunk.end);
+            chunk.n_tokens += sizes.framing;
         }
-        .run()?
-        .into_iter()
-        .map(convert)
-        .collect())
+        Ok(chunks)
     }
 }

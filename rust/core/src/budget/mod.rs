@@ -6,6 +6,7 @@
 mod boundary;
 mod chunk;
 mod pack;
+mod reach;
 mod ruler;
 mod shared;
 mod survey;

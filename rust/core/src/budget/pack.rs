@@ -50,7 +50,9 @@ impl Tally<'_> {
 
     /// The count up to `end` in the open text, and the carry there.
     fn count_to(&mut self, end: usize) -> Result<(usize, Carry)> {
-        let (mut count, mut carry, text) = (self.settled, self.carry, Text::Ucs4(&self.open[..end]));
+        let mut count = self.settled;
+        let mut carry = self.carry;
+        let text = Text::Ucs4(&self.open[..end]);
         self.tokenizer
             .encode_section(&mut self.worker, text, &Options::default(), &mut carry, &mut |ids| {
                 count += ids.len();
@@ -73,9 +75,9 @@ impl Tally<'_> {
     fn settle(&mut self) -> Result<()> {
         let len = self.open.len();
         if len > self.settle_from {
-            if let Some(gap) = self.tokenizer.next_cut(Text::Ucs4(&self.open), len - OPEN) {
-                (self.settled, self.carry) = self.count_to(gap.start)?;
-                self.open.drain(..gap.end);
+            if let Some(cut) = self.tokenizer.next_cut(Text::Ucs4(&self.open), len - OPEN) {
+                (self.settled, self.carry) = self.count_to(cut.start)?;
+                self.open.drain(..cut.end);
             }
             self.settle_from = self.open.len() + OPEN;
         }
@@ -106,19 +108,18 @@ impl Tokenizer {
         // The part of a long ending that is past a cut counts the same in every prompt.
         if after.len() > 2 * OPEN
             && self.sections_are_independent()
-            && let Some(gap) = self.next_cut(after, 0)
+            && let Some(cut) = self.next_cut(after, 0)
         {
-            let rest = after.slice(gap.end..after.len());
+            let rest = after.slice(cut.end..after.len());
             fixed += self.count(&mut worker, rest, &Options::default(), usize::MAX)?;
-            after = after.slice(0..gap.start);
+            after = after.slice(0..cut.start);
         }
-        let (carry, open) = (Carry::default(), Vec::new());
         let mut tally = Tally {
             tokenizer: self,
             worker,
             settled: fixed,
-            carry,
-            open,
+            carry: Carry::default(),
+            open: Vec::new(),
             settle_from: 2 * OPEN,
         };
         tally.push(before);
@@ -127,7 +128,8 @@ impl Tokenizer {
             n_tokens: tally.count_with(after)?,
         };
         if packed.n_tokens > budget.max_tokens {
-            let (needed, max_tokens) = (packed.n_tokens, budget.max_tokens);
+            let needed = packed.n_tokens;
+            let max_tokens = budget.max_tokens;
             return Err(invalid!(
                 "the prompt takes {needed} tokens with no chunk in it: max_tokens is {max_tokens}"
             ));
@@ -139,15 +141,12 @@ impl Tokenizer {
             if !tally.push_within(passage, budget.max_tokens)? {
                 break;
             }
-            match tally.count_with(after)? {
-                n_tokens if n_tokens <= budget.max_tokens => {
-                    packed = Packed {
-                        kept: packed.kept + 1,
-                        n_tokens,
-                    }
-                }
-                _ => break,
+            let n_tokens = tally.count_with(after)?;
+            if n_tokens > budget.max_tokens {
+                break;
             }
+            packed.kept += 1;
+            packed.n_tokens = n_tokens;
         }
         Ok(packed)
     }

@@ -1,8 +1,8 @@
 //! Encodes a text once, and then counts any part of it by encoding only that part's two edges.
 //!
 //! This is for pipelines that are a known pattern and byte-level BPE, and no more. Each of those patterns ends a piece
-//! where a word or number ends, and looks neither back from there nor past it. So between two such *joints*, a part has
-//! the tokens that the whole text has.
+//! where a word or number ends, and looks neither back from there nor past it. So each such place is a cut, and between
+//! two cuts a part has the tokens that the whole text has.
 
 use std::ops::Range;
 
@@ -25,19 +25,31 @@ pub struct Survey<'a> {
 }
 
 /// An apostrophe may start a contraction, which o200k keeps with its word.
-fn is_joint(before: char, after: char) -> bool {
+fn is_cut(before: char, after: char) -> bool {
     class_of(before) & (LETTER | NUMBER) != 0 && class_of(after) & (LETTER | NUMBER | MARK) == 0 && after != '\''
 }
 
-fn first_joint(text: &str) -> Option<usize> {
+fn first_cut(text: &str) -> Option<usize> {
     let mut before = ' ';
-    text.find(|after| is_joint(std::mem::replace(&mut before, after), after))
+    for (at, after) in text.char_indices() {
+        if is_cut(before, after) {
+            return Some(at);
+        }
+        before = after;
+    }
+    None
 }
 
-fn last_joint(text: &str) -> Option<usize> {
+fn last_cut(text: &str) -> Option<usize> {
+    // What follows the text is not known, so its end is no cut.
     let mut after = 'a';
-    let at = text.rfind(|before| is_joint(before, std::mem::replace(&mut after, before)))?;
-    Some(text.ceil_char_boundary(at + 1))
+    for (at, before) in text.char_indices().rev() {
+        if is_cut(before, after) {
+            return Some(at + before.len_utf8());
+        }
+        after = before;
+    }
+    None
 }
 
 impl<'a> Survey<'a> {
@@ -74,23 +86,24 @@ impl<'a> Survey<'a> {
             return Ok(false);
         };
         let least = self.text.ceil_char_boundary(start + SECTION);
-        let end = first_joint(&self.text[least..]).map_or(self.text.len(), |joint| least + joint);
-        let (mut at, length) = (start, self.tokenizer.tokens().surface_lengths());
-        self.places
-            .extend(ruler.encode(&self.text[start..end])?.iter().map(move |&id| {
-                at += length(id);
-                at
-            }));
+        let end = first_cut(&self.text[least..]).map_or(self.text.len(), |cut| least + cut);
+        let length = self.tokenizer.tokens().surface_lengths();
+        let ids = ruler.encode(&self.text[start..end])?;
+        let mut at = start;
+        self.places.extend(ids.iter().map(move |&id| {
+            at += length(id);
+            at
+        }));
         if self.places.last() != Some(&end) {
             self.places.clear();
         }
         Ok(true)
     }
 
-    /// The size of the first `tokens` tokens of the text from `start`, if it has a joint among them. What is before
+    /// The size of the first `tokens` tokens of the text from `start`, if it has a cut among them. What is before
     /// `start` is forgotten.
     pub fn size_from(&mut self, ruler: &mut Ruler, start: usize, tokens: usize) -> Result<Option<usize>> {
-        // The tokens before the first joint may be fewer alone, and the size then reaches further.
+        // The tokens before the first cut may be fewer alone, and the size then reaches further.
         while self.places.len() - self.index(start) <= tokens.saturating_mul(2) {
             self.places.drain(..self.index(start).saturating_sub(1));
             if !self.extend(ruler)? {
@@ -104,11 +117,11 @@ impl<'a> Survey<'a> {
                 .or(self.places.last());
             place.map_or(start, |&place| self.text.floor_char_boundary(place))
         };
-        let Some(joint) = first_joint(&self.text[start..after(start, tokens)]) else {
+        let Some(cut) = first_cut(&self.text[start..after(start, tokens)]) else {
             return Ok(None);
         };
-        let rest = tokens.checked_sub(ruler.count(&self.text[start..start + joint])?);
-        Ok(rest.map(|rest| after(start + joint, rest) - start))
+        let rest = tokens.checked_sub(ruler.count(&self.text[start..start + cut])?);
+        Ok(rest.map(|rest| after(start + cut, rest) - start))
     }
 
     /// About the size of the last `tokens` tokens of a part, or more than the part's if it has no more.
@@ -120,8 +133,9 @@ impl<'a> Survey<'a> {
     /// The two edges of a part, and the number of tokens between them.
     pub fn divide(&self, range: Range<usize>) -> Option<([&'a str; 2], usize)> {
         let part = &self.text[range.clone()];
-        let (first, last) = (first_joint(part)?, last_joint(part)?);
-        let index = |joint: usize| self.places.binary_search(&(range.start + joint)).ok();
+        let first = first_cut(part)?;
+        let last = last_cut(part)?;
+        let index = |cut: usize| self.places.binary_search(&(range.start + cut)).ok();
         Some(([&part[..first], &part[last..]], index(last)? - index(first)?))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Budget;
-use super::ruler::{Keep, LOOKAHEAD, Ruler};
+use super::ruler::{Keep, Ruler};
 use crate::error::Result;
 use crate::text::Text;
 use crate::tokenizer::Tokenizer;
@@ -12,25 +12,33 @@ use crate::units::Units;
 impl Tokenizer {
     /// A prefix or suffix that fits when encoded alone, and would not with one character more.
     pub fn truncate(&self, text: Text, budget: Budget, keep: Keep) -> Result<Range<usize>> {
-        let (room, len, mut worker) = (budget.room(self)?, text.len(), self.session());
-        let (mut ruler, mut scratch) = (Ruler::new(self, &mut worker), Vec::new());
+        let room = budget.room(self)?;
+        let len = text.len();
+        let mut worker = self.session();
+        let mut ruler = Ruler::new(self, &mut worker);
+        if ruler.count_if_reach_is_unknown(text, room)?.is_some() {
+            return Ok(0..len);
+        }
+        let mut scratch = Vec::new();
         // Only so many units are turned into UTF-8, which for most text is enough.
-        let mut reach = room.saturating_add(LOOKAHEAD).saturating_mul(6);
+        let mut units_read = room.saturating_add(ruler.margin()).saturating_mul(6);
         loop {
             let near = match keep {
-                Keep::Start => 0..text.floor_boundary(reach),
-                Keep::End => text.floor_boundary(len.saturating_sub(reach))..len,
+                Keep::Start => 0..text.floor_boundary(units_read),
+                Keep::End => text.floor_boundary(len.saturating_sub(units_read))..len,
             };
+            let is_whole = near.len() == len;
             let part = text.slice(near.clone());
             let utf8 = part.to_str(&mut scratch);
-            match ruler.longest(utf8, keep, room)? {
-                None if near.len() == len => return Ok(near),
-                Some(size) if near.len() == len || utf8.len() - size >= LOOKAHEAD => {
-                    let (kept, mut units) = (keep.range(utf8, size), Units::new(part, utf8));
-                    return Ok(near.start + units.at(kept.start)..near.start + units.at(kept.end));
-                }
-                _ => reach = reach.saturating_mul(4),
+            if let Some(size) = ruler.longest_of_part(utf8, keep, room, is_whole)? {
+                let kept = keep.range(utf8, size);
+                let mut units = Units::new(part, utf8);
+                return Ok(near.start + units.at(kept.start)..near.start + units.at(kept.end));
             }
+            if is_whole {
+                return Ok(near);
+            }
+            units_read = units_read.saturating_mul(4);
         }
     }
 }
