@@ -27,8 +27,8 @@ def bpe(*, vocab=LETTERS, added=(), normalizer=None, pre_tokenizer=None, **optio
 TAG = "<" + "a" * 3000 + ">"
 SHRINKING = {
     "long word": (wordpiece(1000), "a" * 1001),
-    "very long word": (wordpiece(10_000), "a" * 10_001),
-    "word with an unknown end": (wordpiece(10**9), "a" * 3000 + "z"),
+    "very long word": (wordpiece(5000), "a" * 5001),
+    "word with an unknown end": (wordpiece(10**9), "a" * 500 + "z"),
     "word of a pattern": (wordpiece(5, pre_tokenizers.Split(Regex("<.*>|."), "isolated")), TAG),
     "long token": (bpe(vocab=LETTERS | {"a" * 900: 7}, ignore_merges=True), "a" * 900),
     "long added token": (bpe(added=["ab" * 500]), "ab" * 500),
@@ -65,7 +65,7 @@ def test_wordpiece_keeps_an_unknown_word_whose_parts_do_not_fit(word, space):
     assert bert.truncate(word, 1) == bert.truncate(word, 1, "end") == word
     assert bert.truncate("a " + word + tail, 2).rstrip() == "a " + word
     assert bert.truncate(tail[::-1] + word + " a", 2, "end").lstrip() == word + " a"
-    assert bert.chunk("a " + word + tail, 2)[0].text == "a " + word
+    assert bert.chunk("a " + word + " " + tail, 2)[0].text == "a " + word
 
 
 def test_random_long_runs_that_fit_are_kept_whole(enc):

@@ -5,11 +5,13 @@ import os
 import random
 
 import pytest
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from test_huggingface import PARTS
 from test_sentencepiece import train
 
 import tokmill
 from families import tricky_texts
+from fixtures import DATA
 
 ROUNDS = int(os.environ.get("TOKMILL_TEST_ROUNDS", 150))
 VALUES = [None, True, 0, 1, -1, 2**32 - 1, 10**30, 1e308, -1e308, "", " ", "▁", "a", "\0", "(", "é" * 50, [], {}, [[]]]
@@ -32,7 +34,8 @@ def damage(value, rng):
     while True:
         key = rng.choice(list(value) if isinstance(value, dict) else range(len(value)))
         if not (isinstance(value[key], dict | list) and value[key] and rng.random() < 0.9):
-            value[key] = rng.choice(VALUES)
+            # A null unk_id is no damage: tokenizers trains such models, and raises on unknown text as we do.
+            value[key] = rng.choice(VALUES[1:] if key == "unk_id" else VALUES)
             return
         value = value[key]
 
@@ -61,3 +64,19 @@ def test_sentencepiece_model(model_type, tmp_path):
         path.write_bytes(file)
         outcomes.add(survives(path))
     assert outcomes == {True, False}
+
+
+def test_a_post_processor_that_adds_an_id_with_no_token_is_refused(tmp_path):
+    file = json.loads(PARTS["cased bert"]().to_str())
+    file["post_processor"] = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 4_000_000]}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(file))
+    with pytest.raises(ValueError, match="post_processor adds the ID 4000000"):
+        tokmill.from_file(tmp_path / "tokenizer.json")
+
+
+def test_a_byte_piece_that_names_no_byte_is_refused(tmp_path):
+    model = ModelProto.FromString((DATA / "mistral/tokenizer.model").read_bytes())
+    model.pieces[100].type, model.pieces[1000].type = model.pieces[1000].type, model.pieces[100].type
+    (tmp_path / "damaged.model").write_bytes(model.SerializeToString())
+    with pytest.raises(ValueError, match="piece 1000 is of the byte type"):
+        tokmill.from_file(tmp_path / "damaged.model")

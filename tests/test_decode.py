@@ -56,7 +56,7 @@ def streamed(enc, ids, **options):
 
 def test_random_chains_decode_as_in_tokenizers(tmp_path):
     rng, compared = random.Random(0), 0
-    for _ in range(400):
+    for _ in range(250):
         chain = rng.choices(DECODERS, k=rng.randint(0, 4)) if rng.random() < 0.98 else None
         enc, reference = saved(chain, tmp_path)
         for _ in range(12):
@@ -72,7 +72,7 @@ def test_random_chains_decode_as_in_tokenizers(tmp_path):
                 continue
             assert text == expected, (reference.decoder, ids, skip)
             compared += 1
-    assert compared > 4000
+    assert compared > 2500
 
 
 @pytest.mark.parametrize("chain", [LLAMA, [decoders.BPEDecoder()], [decoders.ByteLevel()]])

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use unicode_categories::UnicodeCategories;
+
 use super::reach::Reach;
 use crate::error::Result;
 use crate::interrupt;
@@ -13,6 +15,13 @@ use crate::tokenizer::{Options, Tokenizer, Worker};
 /// The bytes, or else the tokens, that a window holds beyond the budget, so that its edge does not disturb the tokens
 /// within it.
 const LOOKAHEAD: usize = 128;
+
+/// What ends a word for the usual pre-tokenizers: white space, BERT's punctuation too, and every symbol too.
+const WORD_ENDS: [fn(char) -> bool; 3] = [
+    char::is_whitespace,
+    |c| class_of(c) & (BLANK | EASTERN) != 0 || class_of(c) & SYMBOL != 0 && (c.is_ascii() || c.is_punctuation()),
+    |c| class_of(c) & (BLANK | EASTERN | SYMBOL) != 0,
+];
 
 /// The end of a text that a part is measured from. A *size* is the length of such a part, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +62,8 @@ impl Keep {
         }
     }
 
-    /// The size up to the first character beyond `size` that is in one of the `classes`.
-    fn finish_word(self, text: &str, size: usize, classes: u8) -> Option<usize> {
-        let ends_word = |c| class_of(c) & classes != 0;
+    /// The size up to the first character beyond `size` that `ends_word`.
+    fn finish_word(self, text: &str, size: usize, ends_word: fn(char) -> bool) -> Option<usize> {
         let rest = self.rest(text, size);
         let word = match self {
             Self::Start => rest.split_once(ends_word)?.0,
@@ -122,7 +130,7 @@ impl<'a> Ruler<'a> {
 
     /// Bytes that a window starts with beyond the budget, which for most text make it final.
     pub fn margin(&self) -> usize {
-        LOOKAHEAD.max(self.reach.weight * 3 / 2)
+        LOOKAHEAD.max(self.reach.weight + LOOKAHEAD / 4)
     }
 
     /// The count of a text that fits, for the tokenizers whose searches might miss that it does. It may read all the text.
@@ -156,16 +164,19 @@ impl<'a> Ruler<'a> {
         Ok(Some(size))
     }
 
-    /// A whole word often costs less than a part of it. It ends at white space, or for some tokenizers at punctuation.
+    /// A whole word often costs less than a part of it.
     fn word_end_that_fits(&mut self, window: &str, keep: Keep, room: usize, size: usize) -> Result<Option<usize>> {
         let [_, known_over] = keep.round(window, size + 1);
-        let far = keep.finish_word(window, size, BLANK);
-        let near = keep
-            .finish_word(window, size, BLANK | SYMBOL | EASTERN)
-            .filter(|&near| Some(near) != far);
-        for word_end in [far, near].into_iter().flatten() {
-            if word_end > known_over && self.count(keep.part(window, word_end))? <= room {
-                return Ok(Some(word_end));
+        let mut tried = None;
+        for ends_word in WORD_ENDS {
+            if let Some(word_end) = keep.finish_word(window, size, ends_word)
+                && word_end > known_over
+                && tried != Some(word_end)
+            {
+                if self.count(keep.part(window, word_end))? <= room {
+                    return Ok(Some(word_end));
+                }
+                tried = Some(word_end);
             }
         }
         Ok(None)
@@ -187,6 +198,7 @@ impl<'a> Ruler<'a> {
     /// Counts a window that is well over `room`; `None` if the whole text fits.
     fn overflow<'t>(&mut self, text: &'t str, keep: Keep, room: usize) -> Result<Option<Overflow<'t>>> {
         let mut least = 0;
+        let mut was_over = false;
         loop {
             let expected = (1.1 * self.density * room as f64) as usize;
             let [_, size] = keep.round(text, expected.saturating_add(self.margin()).max(least));
@@ -197,7 +209,8 @@ impl<'a> Ruler<'a> {
             self.density = (size as f64 / count.max(1) as f64).min(2.0 * self.density);
             if count > room {
                 let guess = self.locate(window, keep, room);
-                if is_all || (count - room).max(size - guess) >= LOOKAHEAD {
+                // A second window over the budget will do, since the text beyond may make no tokens.
+                if is_all || was_over || (count - room).max(size - guess) >= LOOKAHEAD {
                     let is_final = self.is_out_of_reach(window, keep, room);
                     return Ok(Some(Overflow {
                         window,
@@ -208,6 +221,7 @@ impl<'a> Ruler<'a> {
             } else if is_all {
                 return Ok(None);
             }
+            was_over = count > room;
             least = size + LOOKAHEAD.max(size / 8);
         }
     }

@@ -67,23 +67,25 @@ impl Chain {
     }
 
     /// The byte that `token` is to the first `ByteFallback` in mid-text, if only rewrites come before that.
-    pub fn fallback_byte(&self, token: &str) -> Option<u8> {
-        fn through(stages: &[Stage], token: &str) -> Option<u8> {
-            match stages {
-                [Stage::ByteFallback(_), ..] => fallback_byte(token.as_bytes()),
-                [Stage::EachToken { rewrite, .. }, later @ ..] if !later.is_empty() => {
-                    through(later, rewrite.apply(token, false, &mut String::new()).ok()?)
-                }
-                _ => None,
-            }
+    pub fn fallback_byte<'a>(&'a mut self, mut token: &'a str) -> Option<u8> {
+        let fallback = self.first_fallback()?;
+        for stage in &mut self.0[..fallback] {
+            let Stage::EachToken { rewrite, scratch, .. } = stage else {
+                return None;
+            };
+            token = rewrite.apply(token, false, scratch).ok()?;
         }
-        through(&self.0, token)
+        fallback_byte(token.as_bytes())
+    }
+
+    fn first_fallback(&self) -> Option<usize> {
+        self.0.iter().position(|stage| matches!(stage, Stage::ByteFallback(_)))
     }
 
     /// `run` is a whole run of `fallback_byte`s, and another token follows it.
     pub fn push_byte_run(&mut self, run: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let fallback = self.0.iter().position(|stage| matches!(stage, Stage::ByteFallback(_)));
-        let later = &mut self.0[fallback.expect("the stage that reads such bytes") + 1..];
+        let fallback = self.first_fallback().expect("the stage that reads such bytes");
+        let later = &mut self.0[fallback + 1..];
         match str::from_utf8(run) {
             Ok(text) => feed(later, text, out)?,
             Err(_) => spoil(run.len(), &mut |token| feed(later, token, out))?,

@@ -17,7 +17,7 @@ pub enum Flow {
 impl Flow {
     pub fn new(spec: &Spec) -> Result<Self> {
         Ok(match (&spec.model, &spec.decoders) {
-            (Model::SentencePiece(model), _) => Self::SentencePiece(PieceJoiner::new(model)?),
+            (Model::SentencePiece(model), _) => Self::SentencePiece(PieceJoiner::new(model, &spec.vocab)?),
             (_, Some(decoders)) => Self::Chain(Chain::new(decoders)?),
             (_, None) => Self::Chain(Chain::joining_with_spaces()),
         })
@@ -67,7 +67,7 @@ impl Flow {
     }
 
     /// The byte that a token stands for in mid-text, if `push_byte_run` can take it.
-    pub fn fallback_byte(&self, tokens: &Tokens, id: u32) -> Option<u8> {
+    pub fn fallback_byte(&mut self, tokens: &Tokens, id: u32) -> Option<u8> {
         match self {
             Self::Chain(chain) => chain.fallback_byte(&tokens.spelling(id)?),
             Self::SentencePiece(joiner) => joiner.fallback_byte(tokens, id),

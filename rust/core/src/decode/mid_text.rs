@@ -71,27 +71,32 @@ impl Entry {
 }
 
 /// An `Entry` that threads share. Any two that store one store the same bytes, and the word with the tag goes last.
-type Slot = [AtomicU64; WORDS];
+#[derive(Default)]
+#[repr(align(32))]
+struct Slot([AtomicU64; WORDS]);
 
-#[inline(always)]
-fn load(slot: &Slot) -> Entry {
-    let last = slot[WORDS - 1].load(Acquire);
-    let word = |nth: usize| slot[nth].load(Relaxed);
-    Entry(bytemuck::cast([word(0), word(1), word(2), last]))
-}
+impl Slot {
+    #[inline(always)]
+    fn load(&self) -> Entry {
+        let last = self.0[WORDS - 1].load(Acquire);
+        let word = |nth: usize| self.0[nth].load(Relaxed);
+        Entry(bytemuck::cast([word(0), word(1), word(2), last]))
+    }
 
-fn store(slot: &Slot, entry: Entry) {
-    let words: [u64; WORDS] = bytemuck::cast(entry.0);
-    for (place, word) in slot.iter().zip(words) {
-        place.store(word, Release);
+    fn store(&self, entry: Entry) {
+        let words: [u64; WORDS] = bytemuck::cast(entry.0);
+        for (place, word) in self.0.iter().zip(words) {
+            place.store(word, Release);
+        }
     }
 }
 
-/// A slot for each ID of the vocabulary. Added tokens have no part in it.
-pub struct MidText {
-    len: usize,
-    words: Lazy<Box<[AtomicU64]>>,
-}
+const PAGE_SLOTS: usize = 64;
+/// The slots of consecutive IDs, which take no memory until one of them is met.
+type Page = Lazy<[Slot; PAGE_SLOTS]>;
+
+/// A slot for each ID of the vocabulary, unless the IDs are sparse. Added tokens have no part in it.
+pub struct MidText(Vec<Page>);
 
 impl MidText {
     pub fn new(vocab: &Vocab) -> Self {
@@ -99,17 +104,7 @@ impl MidText {
             None => vocab.end() as usize,
             Some(_) => 0,
         };
-        Self {
-            len,
-            words: Lazy::new(),
-        }
-    }
-
-    fn slots(&self) -> &[Slot] {
-        // Aligned by hand, because the allocator hands out untouched pages only for a small alignment.
-        let words = self.words.get(|| bytemuck::zeroed_slice_box((self.len + 1) * WORDS));
-        let start = words.as_ptr().align_offset(WIDTH) % WORDS;
-        &words[start..].as_chunks().0[..self.len]
+        Self((0..len.div_ceil(PAGE_SLOTS)).map(|_| Page::new()).collect())
     }
 
     /// Equals `Flow::push` for each ID that is not skipped.
@@ -120,7 +115,7 @@ impl MidText {
         };
         if last > 0 {
             let mut writer = Writer {
-                slots: self.slots(),
+                pages: &self.0,
                 flow,
                 tokens,
                 skip,
@@ -133,7 +128,7 @@ impl MidText {
 }
 
 struct Writer<'a> {
-    slots: &'a [Slot],
+    pages: &'a [Page],
     flow: &'a mut Flow,
     tokens: &'a Tokens,
     skip: Skip,
@@ -143,7 +138,11 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Another token follows `ids`.
     fn write(&mut self, mut ids: &[u32]) -> Result<()> {
-        let slots = self.slots;
+        let pages = self.pages;
+        let text_of = |id: u32| {
+            let page = pages.get(id as usize / PAGE_SLOTS)?.if_built()?;
+            page[id as usize % PAGE_SLOTS].load().text()
+        };
         let overridden = self.tokens.overridden(self.skip.special);
         let mut block = Block::new();
         while !ids.is_empty() {
@@ -152,7 +151,7 @@ impl Writer<'_> {
                 ids = &ids[1..];
                 continue;
             }
-            ids = block.copy(ids, overridden, |id| load(slots.get(id as usize)?).text(), self.out);
+            ids = block.copy(ids, overridden, text_of, self.out);
             let written = self.write_exception(ids)?;
             ids = &ids[written..];
         }
@@ -185,17 +184,18 @@ impl Writer<'_> {
     #[inline]
     fn entry(&mut self, id: u32) -> Entry {
         let is_overridden = self.tokens.overridden(self.skip.special).contains(id);
-        let Some(slot) = self.slots.get(id as usize).filter(|_| !is_overridden) else {
+        let Some(page) = self.pages.get(id as usize / PAGE_SLOTS).filter(|_| !is_overridden) else {
             return Entry::new(&[], NEEDS_FLOW);
         };
-        let mut entry = load(slot);
+        let slot = &page.get(|| std::array::from_fn(|_| Slot::default()))[id as usize % PAGE_SLOTS];
+        let mut entry = slot.load();
         if entry.tag() == NOT_MET {
             // An ID that the vocabulary lacks may be an added token's here, and another's in a derived tokenizer.
             entry = match self.tokens.vocab().get(id) {
                 Some(_) => Entry::work_out(self.flow, self.tokens, id, self.out),
                 None => Entry::new(&[], NEEDS_FLOW),
             };
-            store(slot, entry);
+            slot.store(entry);
         }
         entry
     }

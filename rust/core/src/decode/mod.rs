@@ -26,9 +26,9 @@ use mid_text::MidText;
 pub use skip::Skip;
 pub use stream::StreamDecoder;
 
-use crate::error::{Error, Result, unsupported};
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::interrupt;
-use crate::spec::Spec;
+use crate::spec::{Part, Spec};
 use crate::tokens::Tokens;
 use crate::vocab::SLACK;
 
@@ -51,6 +51,7 @@ struct TextDecoder {
 
 impl Decoding {
     pub(crate) fn new(spec: &Spec, tokens: Tokens) -> Result<Self> {
+        check_framing(spec, &tokens)?;
         if tokens.decodes_to_bytes() {
             return Ok(Self { tokens, text: None });
         }
@@ -134,6 +135,18 @@ impl Decoding {
             }
         }
     }
+}
+
+/// A tokenizer must be able to decode every ID that it gives.
+fn check_framing(spec: &Spec, tokens: &Tokens) -> Result<()> {
+    for frame in spec.framing.single.iter().chain(&spec.framing.pair) {
+        if let Part::Token(id) = frame.part
+            && !tokens.contains(id)
+        {
+            return Err(invalid!("the post_processor adds the ID {id}, which no token has"));
+        }
+    }
+    Ok(())
 }
 
 #[inline]

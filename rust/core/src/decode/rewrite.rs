@@ -6,8 +6,10 @@ use crate::pattern::Matcher;
 pub enum Rewrite {
     /// What tokenizers does when a file has no decoder.
     JoinWithSpaces,
-    Metaspace {
-        mark: char,
+    /// `Metaspace`, and `Replace` of one character.
+    ReplaceChar {
+        old: char,
+        new: String,
         drops_from_first: bool,
     },
     WordPiece {
@@ -47,12 +49,16 @@ impl Rewrite {
         match self {
             Self::JoinWithSpaces if is_first => return Ok(token),
             Self::JoinWithSpaces => scratch.extend([" ", token]),
-            &Self::Metaspace { mark, drops_from_first } => {
+            Self::ReplaceChar {
+                old,
+                new,
+                drops_from_first,
+            } => {
                 for c in token.chars() {
-                    if c != mark {
+                    if c != *old {
                         scratch.push(c);
-                    } else if !(is_first && drops_from_first) {
-                        scratch.push(' ');
+                    } else if !(is_first && *drops_from_first) {
+                        scratch.push_str(new);
                     }
                 }
             }

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::utf8::{Invalid, REPLACEMENT, into_text, release};
 use crate::view::{Buffer, View};
 use crate::byte_alphabet::fallback_byte;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, invalid, quote};
 use crate::normalize::{Path, SentencePieceRules};
 use crate::spec::{PieceKind, SPACE_MARK, SentencePiece};
 use crate::tokens::Tokens;
+use crate::vocab::Vocab;
 
 /// Turns tokens into text, one at a time.
 #[derive(Clone)]
@@ -39,7 +40,15 @@ impl Rules {
 }
 
 impl PieceJoiner {
-    pub fn new(model: &SentencePiece) -> Result<Self> {
+    pub fn new(model: &SentencePiece, vocab: &Vocab) -> Result<Self> {
+        for (id, spelling) in vocab.iter() {
+            if model.kinds[id as usize] == PieceKind::Byte && fallback_byte(spelling).is_none() {
+                return Err(invalid!(
+                    "piece {id} is of the byte type, but {} names no byte",
+                    quote(spelling)
+                ));
+            }
+        }
         let denormalizer = match &model.denormalizer {
             Some(rules) if !rules.charsmap.is_empty() => Some(SentencePieceRules::new(rules, false, &[])?),
             _ => None,

@@ -10,7 +10,7 @@ use super::utf8::{Invalid, release, shared_len};
 use crate::byte_alphabet::{fallback_byte, unspell_or_copy};
 use crate::error::Result;
 use crate::pattern::Matcher;
-use crate::spec::{Decoder, PrependScheme};
+use crate::spec::{Decoder, Pattern, PrependScheme};
 
 #[derive(Clone)]
 pub enum Stage {
@@ -69,9 +69,18 @@ impl Stage {
             }),
             Decoder::Strip { content, start, stop } => rewriting(Rewrite::Strip { content, start, stop }),
             Decoder::WordPiece { prefix, cleanup } => rewriting(Rewrite::WordPiece { prefix, cleanup }),
-            Decoder::Metaspace(options) => rewriting(Rewrite::Metaspace {
-                mark: options.replacement,
+            Decoder::Metaspace(options) => rewriting(Rewrite::ReplaceChar {
+                old: options.replacement,
+                new: " ".into(),
                 drops_from_first: options.prepend_scheme != PrependScheme::Never,
+            }),
+            Decoder::Replace {
+                pattern: Pattern::String(literal),
+                content,
+            } if let Ok(old) = literal.parse() => rewriting(Rewrite::ReplaceChar {
+                old,
+                new: content,
+                drops_from_first: false,
             }),
             Decoder::Replace { pattern, content } => rewriting(Rewrite::Replace {
                 matcher: Matcher::new(&pattern)?,
