@@ -30,14 +30,15 @@ pub struct Trie {
 struct Builder {
     nodes: Vec<Node>,
     base_taken: Vec<bool>,
-    /// Where the search for room starts, for an only child and for several.
+    /// Where the search for room starts, for a node with one child and for a node with several.
     frontier: [usize; 2],
 }
 
 impl Builder {
     fn find_base(&mut self, labels: &[(u8, usize)]) -> usize {
         const LOOK_BACK: usize = 64;
-        let (first, kind) = (usize::from(labels[0].0), usize::from(labels.len() > 1));
+        let first = usize::from(labels[0].0);
+        let kind = usize::from(labels.len() > 1);
         let mut at = self.frontier[kind].max(first + 1);
         loop {
             if self.nodes.len() < at + 256 {
@@ -50,7 +51,7 @@ impl Builder {
             }
             at += 1;
         }
-        // Holes far behind are given up, which keeps the build linear.
+        // Free places far behind are never tried again, which keeps the build linear.
         self.frontier[kind] = self.frontier[kind].max(at.saturating_sub(if kind == 0 { 2 } else { LOOK_BACK }));
         self.base_taken[at - first] = true;
         at - first
@@ -77,7 +78,8 @@ impl Trie {
             base_taken: vec![false; 256],
             frontier: [1; 2],
         };
-        let (mut pending, mut labels) = (vec![(0, 0, 0..entries.len())], Vec::new());
+        let mut pending = vec![(0, 0, 0..entries.len())];
+        let mut labels = Vec::new();
         while let Some((node, depth, range)) = pending.pop() {
             labels.clear();
             for (nth, &(_, key, value)) in entries[range.clone()].iter().enumerate() {
@@ -92,7 +94,8 @@ impl Trie {
             if labels.is_empty() {
                 continue;
             }
-            let (base, mut end) = (builder.find_base(&labels), range.end);
+            let base = builder.find_base(&labels);
+            let mut end = range.end;
             builder.nodes[node].base = base as u32;
             for &(label, start) in labels.iter().rev() {
                 builder.nodes[base + usize::from(label)].packed = NO_VALUE << 8 | u32::from(label);

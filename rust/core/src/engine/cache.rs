@@ -1,7 +1,7 @@
 //! A bounded, lossy map from pieces to their tokens.
 //!
-//! A piece has two places, its home slot and the other slot of the same cache line. Newcomers push the old out, so
-//! text built to collide costs no more than text never seen before.
+//! A piece has two places, its home slot and the other slot of the same cache line. A new key evicts an old one,
+//! so text built to collide costs no more than text never seen before.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -40,7 +40,8 @@ impl Key {
             }
             masks
         };
-        let (bytes, mask) = (u128::from_le_bytes(*bytes), MASKS[len.min(LONGEST_SHORT_KEY + 1)]);
+        let bytes = u128::from_le_bytes(*bytes);
+        let mask = MASKS[len.min(LONGEST_SHORT_KEY + 1)];
         Self([!bytes as u64 & mask[0], !(bytes >> 64) as u64 & mask[1]])
     }
 
@@ -59,7 +60,8 @@ impl Key {
         Self([hash << 8, piece.len() as u64])
     }
 
-    /// Whether a slot's key is in use, and has earned a second place. A long one always has: its home is not known.
+    /// Whether the key in `slot` moves to the other slot when a new key takes its place. A short key does if `slot` is its
+    /// home. A long key always does, since its home cannot be told from what the slot holds.
     #[inline(always)]
     fn stays_at(self, slot: usize) -> bool {
         (self.0[0] != 0) & ((self.0[0] as u8 == 0) | (self.home() == slot))
@@ -154,13 +156,13 @@ pub struct Open<'a> {
 
 impl Cache {
     pub fn new(lasting: bool) -> Self {
-        let (mut slots, mut arena) = (Table::on_pages(SLOTS, lasting), Table::on_pages(ARENA_WORDS, lasting));
+        let mut slots = Table::on_pages(SLOTS, lasting);
+        let mut arena = Table::on_pages(ARENA_WORDS, lasting);
         if lasting {
             // Fault the pages in now, and not as pauses in later calls.
-            slots
-                .iter_mut()
-                .step_by(128)
-                .for_each(|slot| *slot = std::hint::black_box(Slot::zeroed()));
+            for slot in slots.iter_mut().step_by(128) {
+                *slot = std::hint::black_box(Slot::zeroed());
+            }
             arena[0] = std::hint::black_box(0);
         }
         Self {
@@ -225,7 +227,7 @@ impl Open<'_> {
         self.place(home, Slot { key, value });
     }
 
-    /// An occupant that is at home moves next door. A guest has had its chance, and goes.
+    /// Writes `slot` at `home`. The key there moves to the other slot if `home` is its own home, and is evicted if not.
     #[inline(always)]
     fn place(&mut self, home: usize, slot: Slot) {
         let occupant = self.slots[home];
@@ -239,15 +241,21 @@ impl Open<'_> {
         self.place(key.home(), Slot { key, value });
     }
 
-    /// Puts a short piece next door to its home, where it is the first to go unless it is asked for.
+    /// Puts a short piece in the slot beside its home. It is the first to be evicted, unless `get` moves it home before.
     #[inline(always)]
     pub fn lodge(&mut self, key: Key, value: Value) {
         self.slots[key.home() ^ 1] = Slot { key, value };
     }
 
+    /// The start of that many free words of the arena.
     #[inline(always)]
     fn claim(&mut self, words: usize) -> Option<usize> {
-        (*self.arena_used + words <= ARENA_WORDS).then(|| std::mem::replace(self.arena_used, *self.arena_used + words))
+        let start = *self.arena_used;
+        if start + words > ARENA_WORDS {
+            return None;
+        }
+        *self.arena_used = start + words;
+        Some(start)
     }
 
     /// The tokens of a value that does not hold them itself.

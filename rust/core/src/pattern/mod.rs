@@ -164,16 +164,18 @@ fn find_by_backtracking(
     for next in regex.find_iter(text) {
         let range = next.map_err(|error| failed(&error))?.range();
         // `\K` can move a match's start back, and then the same match may be found for ever.
-        if range.start < std::mem::replace(&mut last_end, range.end) {
+        if range.start < last_end {
             return Err(failed(&"its matches overlap"));
         }
+        last_end = range.end;
         found(range)?;
     }
     Ok(())
 }
 
 fn find_linearly(regex: &meta::Regex, text: &str, mut found: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
-    let (mut at, mut last_end) = (0, None);
+    let mut at = 0;
+    let mut last_end = None;
     while at <= text.len() {
         let input = Input::new(text).range(at..);
         // The match nearly always starts here, which saves the search for its start.
@@ -182,19 +184,19 @@ fn find_linearly(regex: &meta::Regex, text: &str, mut found: impl FnMut(Range<us
             break;
         };
         let mut range = next.range();
+        // `\s+(?!\S)` leaves the last blank of a run to the text that follows.
         if next.pattern().as_usize() == 1 && range.end < text.len() {
             let last_blank = text.floor_char_boundary(range.end - 1);
-            range.end = if last_blank > range.start {
-                last_blank
-            } else {
-                range.end
-            };
+            if last_blank > range.start {
+                range.end = last_blank;
+            }
         }
         if range.is_empty() && last_end == Some(range.end) {
             at = range.end + text[range.end..].chars().next().map_or(1, char::len_utf8);
             continue;
         }
-        (at, last_end) = (range.end, Some(range.end));
+        at = range.end;
+        last_end = Some(range.end);
         found(range)?;
     }
     Ok(())
@@ -216,13 +218,12 @@ mod tests {
             r"\d*",
             r"\b\w|$",
         ] {
-            let (linear, backtracking) = (
-                Matcher::regex(source).unwrap(),
-                fancy_regex::Regex::new(source).unwrap(),
-            );
+            let linear = Matcher::regex(source).unwrap();
+            let backtracking = fancy_regex::Regex::new(source).unwrap();
             assert!(matches!(linear, Matcher::Linear(_)));
             for _ in 0..500 {
-                let (text, mut found) = (tricky_text(&mut rng, 20), Vec::new());
+                let text = tricky_text(&mut rng, 20);
+                let mut found = Vec::new();
                 linear
                     .for_each(&text, |range| {
                         found.push(range);

@@ -27,23 +27,22 @@ const WIDE_FOLDING: &str = "case folding beyond single ASCII letters";
 type Translated<'a, T = ()> = Result<T, &'a str>;
 
 pub fn translate(pattern: &str) -> Result<String> {
-    let translated = Translator {
-        rest: pattern,
-        ..Translator::default()
-    }
-    .run()
-    .and_then(|out| {
-        // What does not parse is refused when it is compiled.
-        Expr::parse_tree(&out)
-            .map_or(Ok(()), |tree| check_structure(&tree.expr))
-            .map(|()| out)
-    });
-    translated.map_err(|part| {
+    let refuse = |part| {
         unsupported!(
             "the pattern {} uses {part}, which we cannot run exactly",
             quote(pattern)
         )
-    })
+    };
+    let translator = Translator {
+        rest: pattern,
+        ..Translator::default()
+    };
+    let translated = translator.run().map_err(refuse)?;
+    // What does not parse is refused when it is compiled.
+    if let Ok(tree) = Expr::parse_tree(&translated) {
+        check_structure(&tree.expr).map_err(refuse)?;
+    }
+    Ok(translated)
 }
 
 #[derive(Default)]
@@ -65,20 +64,20 @@ impl<'a> Translator<'a> {
                 self.repeats()?;
                 continue;
             }
-            let token = self.next_token()?;
-            if self.any_case && (!token.is_ascii() || token.len() > 2 && token.starts_with('\\')) {
+            let lexeme = self.next_lexeme()?;
+            if self.any_case && (!lexeme.is_ascii() || lexeme.len() > 2 && lexeme.starts_with('\\')) {
                 return Err(WIDE_FOLDING);
             }
             if self.class_depth == 0 {
-                self.outside_class(token)
+                self.outside_class(lexeme)?;
             } else {
-                self.inside_class(token)
-            }?;
+                self.inside_class(lexeme)?;
+            }
         }
         Ok(self.out)
     }
 
-    fn next_token(&mut self) -> Translated<'a, &'a str> {
+    fn next_lexeme(&mut self) -> Translated<'a, &'a str> {
         let rest = self.rest;
         let len = match rest.as_bytes() {
             [b'\\', b'p' | b'P' | b'x', b'{', ..] => rest.find('}').map_or(rest.len(), |at| at + 1),
@@ -104,8 +103,8 @@ impl<'a> Translator<'a> {
             let Some(len) = repeat_len(self.rest) else {
                 return Ok(());
             };
-            let repeat;
-            (repeat, self.rest) = self.rest.split_at(len);
+            let (repeat, rest) = self.rest.split_at(len);
+            self.rest = rest;
             if nth > 0 {
                 self.out.insert_str(self.atom, "(?:");
                 self.out += ")";
@@ -121,10 +120,10 @@ impl<'a> Translator<'a> {
         Err("a long row of repeats")
     }
 
-    fn outside_class(&mut self, token: &'a str) -> Translated<'a> {
+    fn outside_class(&mut self, lexeme: &'a str) -> Translated<'a> {
         let word = || format!("[{WORD}{LATIN_1_WORD}]");
         self.atom = self.out.len();
-        match token {
+        match lexeme {
             r"\w" => self.out += &word(),
             r"\W" => self.out += &format!("[^{WORD}{LATIN_1_WORD}]"),
             r"\b" => self.out += &format!("(?:(?<={0})(?!{0})|(?<!{0})(?={0}))", word()),
@@ -134,24 +133,24 @@ impl<'a> Translator<'a> {
             "[" => self.open_class()?,
             "(?i)" => {
                 self.any_case = true;
-                self.out += token;
+                self.out += lexeme;
             }
             ")" => {
                 (self.atom, self.any_case) = self.groups.pop().unwrap_or_default();
-                self.out += token;
+                self.out += lexeme;
             }
-            _ if token.starts_with('(') => {
+            _ if lexeme.starts_with('(') => {
                 self.groups.push((self.atom, self.any_case));
-                self.any_case |= token == "(?i:";
-                self.out += token;
+                self.any_case |= lexeme == "(?i:";
+                self.out += lexeme;
             }
-            _ => self.copy(token)?,
+            _ => self.copy(lexeme)?,
         }
         Ok(())
     }
 
-    fn inside_class(&mut self, token: &'a str) -> Translated<'a> {
-        match token {
+    fn inside_class(&mut self, lexeme: &'a str) -> Translated<'a> {
+        match lexeme {
             "[" if self.rest.starts_with(':') => return Err("a POSIX class"),
             "-" if self.rest.starts_with('-') => return Err("-- in a class"),
             // Oniguruma opens a class there, and our engine ends a range.
@@ -162,12 +161,12 @@ impl<'a> Translator<'a> {
             "[" => self.open_class()?,
             "]" => {
                 self.class_depth -= 1;
-                self.out += token;
+                self.out += lexeme;
             }
             r"\w" => self.out += WORD,
             r"\W" => self.out += &format!("[^{WORD}]"),
             "~" => self.out += r"\~",
-            _ => self.copy(token)?,
+            _ => self.copy(lexeme)?,
         }
         Ok(())
     }
@@ -181,11 +180,11 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn copy(&mut self, token: &'a str) -> Translated<'a> {
-        self.out += match token {
-            r"\<" | r"\>" => &token[1..],
-            _ if token.starts_with('\\') && !means_the_same(token) => return Err(token),
-            _ => token,
+    fn copy(&mut self, lexeme: &'a str) -> Translated<'a> {
+        self.out += match lexeme {
+            r"\<" | r"\>" => &lexeme[1..],
+            _ if lexeme.starts_with('\\') && !means_the_same(lexeme) => return Err(lexeme),
+            _ => lexeme,
         };
         Ok(())
     }
@@ -193,19 +192,18 @@ impl<'a> Translator<'a> {
 
 /// The length of the repeat that `text` starts with, and of its mark for lazy or possessive. Any other `{` is itself.
 fn repeat_len(text: &str) -> Option<usize> {
-    let (len, marks): (usize, &[char]) = match text.strip_prefix('{') {
-        None => (text.starts_with(['?', '*', '+']).then_some(1)?, &['?', '+']),
-        Some(rest) => {
-            let bounds = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != ',')?];
-            let commas = bounds.matches(',').count();
-            let is_repeat = rest[bounds.len()..].starts_with('}') && commas < bounds.len() && commas < 2;
-            (
-                is_repeat.then_some(bounds.len() + 2)?,
-                if commas == 1 { &['?'] } else { &[] },
-            )
-        }
-    };
-    Some(len + usize::from(text[len..].starts_with(marks)))
+    if text.starts_with(['?', '*', '+']) {
+        return Some(1 + usize::from(text[1..].starts_with(['?', '+'])));
+    }
+    let rest = text.strip_prefix('{')?;
+    let bounds = &rest[..rest.find(|c: char| !c.is_ascii_digit() && c != ',')?];
+    let after = rest[bounds.len()..].strip_prefix('}')?;
+    let commas = bounds.matches(',').count();
+    if commas > 1 || commas == bounds.len() {
+        return None;
+    }
+    let is_lazy = commas == 1 && after.starts_with('?');
+    Some(bounds.len() + 2 + usize::from(is_lazy))
 }
 
 fn means_the_same(escape: &str) -> bool {

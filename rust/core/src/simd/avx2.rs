@@ -28,11 +28,12 @@ impl Avx2 {
         fn enabled<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        // SAFETY: `self` exists only where these features were detected.
+        // SAFETY: `self` exists only where `is_present` has found each of these features.
         unsafe { enabled(work) }
     }
 }
 
+/// `Avx512::is_present` asks for all that `Avx2::is_present` does.
 impl From<Avx512> for Avx2 {
     fn from(_: Avx512) -> Self {
         Self(())
@@ -52,10 +53,8 @@ impl Simd for Avx2 {
         // SAFETY: `self` proves AVX2.
         unsafe {
             // The shift puts `high` at the top of the signed range, so one comparison tests both ends.
-            let (shift, floor) = (
-                _mm256_set1_epi8(127 - high as i8),
-                _mm256_set1_epi8(126 - (high - low) as i8),
-            );
+            let shift = _mm256_set1_epi8(127 - high as i8);
+            let floor = _mm256_set1_epi8(126 - (high - low) as i8);
             gather(block, |bytes| _mm256_cmpgt_epi8(_mm256_add_epi8(bytes, shift), floor))
         }
     }

@@ -17,6 +17,7 @@ impl Avx512 {
 
     pub(super) fn is_present() -> bool {
         Avx2::is_present()
+            && is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512vbmi2")
@@ -29,7 +30,7 @@ impl Avx512 {
         fn enabled<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        // SAFETY: `self` exists only where these features were detected.
+        // SAFETY: `self` exists only where `is_present` has found each of these features, and AVX-512F, which they imply.
         unsafe { enabled(work) }
     }
 }

@@ -7,10 +7,10 @@ use super::{Grammar, scan};
 #[derive(Clone, Copy, Debug)]
 pub struct DeepSeek;
 
-/// The third pattern's match at the start of `text`. It cannot see past the section that the first two splits made:
-/// the characters that are not digits and whose `EASTERN` bit equals `section`.
-fn third_pattern(text: &str, section: u8) -> Option<usize> {
-    let inside = |class: u8| class & (NUMBER | EASTERN) == section;
+/// The third pattern's match at the start of `text`. It cannot see past the stretch that the first two splits made:
+/// the characters that are not digits and whose `EASTERN` bit equals `kind`.
+fn third_pattern(text: &str, kind: u8) -> Option<usize> {
+    let inside = |class: u8| class & (NUMBER | EASTERN) == kind;
     let first = text.chars().next()?;
     if first.is_ascii_punctuation() {
         let letters = text.bytes().skip(1).take_while(u8::is_ascii_alphabetic).count();
@@ -24,7 +24,7 @@ fn third_pattern(text: &str, section: u8) -> Option<usize> {
     if letters > 0 {
         return Some(start + letters);
     }
-    let tail: &[u8] = if section == EASTERN { b"" } else { b"\r\n" };
+    let tail: &[u8] = if kind == EASTERN { b"" } else { b"\r\n" };
     scan::spaced_run(text, |class| inside(class) && class & SYMBOL != 0, tail).or_else(|| {
         let blanks = Some(scan::blanks(text)).filter(|blanks| !blanks.is_empty())?;
         let followed = text[blanks.len()..].starts_with(|c| inside(class_of(c)));
@@ -34,18 +34,20 @@ fn third_pattern(text: &str, section: u8) -> Option<usize> {
 
 impl Grammar for DeepSeek {
     fn first_piece(self, text: &str) -> usize {
-        let section = text.chars().next().map_or(0, class_of) & (NUMBER | EASTERN);
-        if section == NUMBER {
+        let kind = text.chars().next().map_or(0, class_of) & (NUMBER | EASTERN);
+        if kind == NUMBER {
             return scan::digits(text, 3);
         }
         // What no pattern matches, such as control characters, is a piece too.
-        third_pattern(text, section).unwrap_or_else(|| {
-            let ends_gap = |&(at, c): &(usize, char)| {
-                class_of(c) & (NUMBER | EASTERN) != section
+        third_pattern(text, kind).unwrap_or_else(|| {
+            let ends_unmatched = |&(at, c): &(usize, char)| {
+                class_of(c) & (NUMBER | EASTERN) != kind
                     || class_of(c) & (LETTER | MARK | SYMBOL | BLANK) != 0
-                    || third_pattern(&text[at..], section).is_some()
+                    || third_pattern(&text[at..], kind).is_some()
             };
-            text.char_indices().find(ends_gap).map_or(text.len(), |(at, _)| at)
+            text.char_indices()
+                .find(ends_unmatched)
+                .map_or(text.len(), |(at, _)| at)
         })
     }
 

@@ -20,13 +20,11 @@ impl O200k {
         let capitals = start + scan::run(&text[start..], |class| class & (UPPER | EITHER) != 0);
         let mut end = capitals + scan::run(&text[capitals..], |class| class & (LOWER | EITHER) != 0);
         if end == capitals {
-            // With no small letter, the last caseless one stands in, and the capitals after it are given back.
+            // With no small letter, the word ends at its last caseless one, and the capitals after that are left.
             let kept = text[..end].trim_end_matches(|c| class_of(c) & UPPER != 0).len();
-            end = if kept > 0 && text[..kept].ends_with(|c| class_of(c) & EITHER != 0) {
-                kept
-            } else {
-                end
-            };
+            if text[..kept].ends_with(|c| class_of(c) & EITHER != 0) {
+                end = kept;
+            }
         }
         let suffix = scan::contraction(&text.as_bytes()[end..], true).filter(|_| self.contractions);
         (end > start).then(|| end + suffix.unwrap_or(0))
@@ -69,11 +67,8 @@ impl Grammar for O200k {
         }
         // A mark inside punctuation changes the class of what follows: that piece is left to `first_piece`.
         let mut settled = before_first(w.mark & other << 1 & !prefixed);
-        for at in bits(if self.contractions {
-            w.apostrophe & letter << 1
-        } else {
-            0
-        }) {
+        let after_words = if self.contractions { letter << 1 } else { 0 };
+        for at in bits(w.apostrophe & after_words) {
             let Some(len) = scan::contraction(&text[at..], true) else {
                 continue;
             };

@@ -33,7 +33,8 @@ pub struct Window {
 }
 
 impl Window {
-    /// Classifies the ASCII bytes. `remaining` is the length of the text from the block's start; bytes past it may hold anything.
+    /// Classifies the ASCII bytes. `remaining` is the length of the text from the block's start. Bytes past it may hold
+    /// anything.
     #[inline(always)]
     pub fn new(simd: impl Simd, block: &Block, remaining: usize) -> Self {
         let bytes: &[u8; 64] = block.first_chunk().expect("a block is longer than a window");
@@ -128,7 +129,7 @@ impl Window {
         for _ in 0..2 {
             last = last & !self.inner | (last & self.inner) >> 1;
         }
-        // A run that the window cuts short is settled only as far as its start.
+        // A run that goes on past the window is settled only as far as its start.
         let open = blank & (1 << 63 | if whole_at_end { self.end >> 1 } else { 0 });
         let settled = if open != 0 {
             u64::MAX >> (runs | 1).leading_zeros()
@@ -185,7 +186,10 @@ pub fn before_first(mask: u64) -> u64 {
 #[inline(always)]
 pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let at = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        if mask == 0 {
+            return None;
+        }
+        let at = mask.trailing_zeros() as usize;
         mask &= mask - 1;
         Some(at)
     })

@@ -14,17 +14,17 @@ const STEP: usize = 8;
 /// A home is kept as an offset in bytes, which has only these bits.
 const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 
-/// Wider levels use it too.
+/// For AVX2 and for AVX-512.
 impl<S: Copy + Into<Avx2>> Probe for S {
     #[inline(always)]
     fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]) {
-        // SAFETY: `self` proves AVX2.
+        // SAFETY: the function is unsafe only for its use of AVX2, and only a proof of that converts to `Avx2`.
         unsafe { ask(group, batch, first, count, slots) }
     }
 
     #[inline(always)]
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64 {
-        // SAFETY: `self` proves AVX2.
+        // SAFETY: the function is unsafe only for its use of AVX2, and only a proof of that converts to `Avx2`.
         unsafe { read(group, count, slots, values) }
     }
 }
@@ -44,15 +44,15 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Sl
         );
         homes[step] = homes_of(keys[step]);
     }
-    // Apart from the hashing, so that more of them fit in the processor's window, and wait for their pages together.
+    // The prefetches have a loop of their own, so that the processor has more of them under way at once.
     for homes in &homes[..steps] {
-        homes
-            .iter()
-            .for_each(|&home| prefetch(slots.as_ptr().wrapping_byte_add(home as usize)));
+        for &home in homes {
+            prefetch(slots.as_ptr().wrapping_byte_add(home as usize));
+        }
     }
 }
 
-/// `Key::short` for eight pieces. Those past `count` get the key of no bytes, whose slot is always at hand.
+/// `Key::short` for eight pieces. Those past `count` get the key of no bytes, whose slot stays in the nearest cache.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn keys_of(batch: &Batch, bounds: &[u16; STEP + 1], count: usize) -> [__m256i; STEP / 2] {
@@ -98,8 +98,10 @@ fn read(group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value;
     let keys: &[[__m256i; STEP / 2]; GROUP / STEP] = cast_ref(&group.keys);
     let homes: &[[u32; STEP]; GROUP / STEP] = cast_ref(&group.homes);
     let values: &mut [[Value; STEP]; GROUP / STEP] = cast_mut(values);
-    let (bytes, mut hits) = (bytemuck::bytes_of(slots), 0);
+    let bytes = bytemuck::bytes_of(slots);
+    let mut hits = 0;
     for step in 0..count.div_ceil(STEP).min(GROUP / STEP) {
+        // Copies a home slot's value, and gives its key.
         let mut take = |nth: usize| {
             let slot: &Slot = bytemuck::from_bytes(&bytes[homes[step][nth] as usize & OFFSETS..][..size_of::<Slot>()]);
             values[step][nth] = slot.value;

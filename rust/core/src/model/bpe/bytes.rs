@@ -1,8 +1,8 @@
 //! The symbols that a byte-level piece starts from: whole characters where that is safe, and bytes elsewhere.
 //!
 //! The bytes of a character merge among themselves in a fixed order. If no rule can cross the character's edges at a
-//! rank up to the highest of those merges, they all happen before anything outside has a say, and may as well have
-//! happened first. Whether a rule can cross depends on the neighbouring bytes, so each character has two sets of
+//! rank up to the highest of those merges, they all happen before any merge with the text around it, and so can
+//! be done first. Whether a rule can cross depends on the neighbouring bytes, so each character has two sets of
 //! neighbours beside which it must start from bytes.
 
 use foldhash::{HashMap, HashMapExt};
@@ -29,14 +29,12 @@ const NEIGHBOUR: [u32; 256] = {
     let mut bits = [0; 256];
     let mut byte = 0;
     while byte < 256 {
-        bits[byte] = 1
-            << if byte == 0x20 {
-                1
-            } else if byte < 0x80 {
-                2
-            } else {
-                3 + byte % 29
-            };
+        let bit = match byte {
+            0x20 => 1,
+            ..0x80 => 2,
+            _ => 3 + byte % 29,
+        };
+        bits[byte] = 1 << bit;
         byte += 1;
     }
     bits
@@ -65,10 +63,8 @@ impl Crossings {
         let mut by_symbol: HashMap<u32, Vec<(u32, u32)>> = HashMap::new();
         for (symbol, rank, neighbour) in rules {
             let list = by_symbol.entry(symbol).or_default();
-            list.push((
-                rank,
-                list.last().map_or(0, |last| last.1) | NEIGHBOUR[usize::from(neighbour)],
-            ));
+            let of_lower_ranks = list.last().map_or(0, |last| last.1);
+            list.push((rank, of_lower_ranks | NEIGHBOUR[usize::from(neighbour)]));
         }
         Self(by_symbol)
     }
@@ -95,7 +91,8 @@ impl ByteStart {
         let all_bytes: [u8; 256] = std::array::from_fn(|byte| byte as u8);
         let lone_byte =
             |symbol: u32| std::slice::from_ref(&all_bytes[symbol.wrapping_sub(tokens.end()) as usize % 256]);
-        let (mut leftward, mut rightward) = (Vec::new(), Vec::new());
+        let mut leftward = Vec::new();
+        let mut rightward = Vec::new();
         for rule in rules.iter() {
             let [left, right] = [rule.left, rule.right].map(|part| tokens.get(part).unwrap_or_else(|| lone_byte(part)));
             let (Some(&last), Some(&first)) = (left.last(), right.first()) else {
@@ -135,14 +132,17 @@ impl ByteStart {
     #[inline(always)]
     pub fn start(&self, piece: &[u8], out: &mut [u32]) -> usize {
         if self.drops_bytes && self.plain(piece).count() < piece.len() {
-            return out
-                .iter_mut()
-                .zip(self.plain(piece))
-                .map(|(slot, symbol)| *slot = symbol)
-                .count();
+            let mut count = 0;
+            for symbol in self.plain(piece) {
+                out[count] = symbol;
+                count += 1;
+            }
+            return count;
         }
         let characters = &self.characters[..CHARACTERS];
-        let (mut at, mut count, mut before) = (0, 0, EDGE);
+        let mut at = 0;
+        let mut count = 0;
+        let mut before = EDGE;
         while let Some(&lead) = piece.get(at) {
             if (0xC0..0xF0).contains(&lead) {
                 let end = at + 2 + usize::from(lead >= 0xE0);
@@ -153,12 +153,15 @@ impl ByteStart {
                 if character.safe_after & before != 0 && character.safe_before & after != 0 {
                     out[count..count + 2].copy_from_slice(&character.symbols);
                     count += 1 + usize::from(character.symbols[1] != NO_SYMBOL);
-                    (at, before) = (end, NEIGHBOUR[usize::from(piece[end - 1])]);
+                    at = end;
+                    before = NEIGHBOUR[usize::from(piece[end - 1])];
                     continue;
                 }
             }
             out[count] = self.symbols[usize::from(lead)];
-            (at, count, before) = (at + 1, count + 1, NEIGHBOUR[usize::from(lead)]);
+            at += 1;
+            count += 1;
+            before = NEIGHBOUR[usize::from(lead)];
         }
         count
     }
@@ -166,7 +169,9 @@ impl ByteStart {
 
 /// Merges the two or three bytes of one character. `None` if none of them merge.
 fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Crossings; 2]) -> Option<Character> {
-    let (mut edges, mut steps, mut highest) = ([(parts[0], parts[parts.len() - 1]); 3], 0, 0);
+    let mut edges = [(parts[0], parts[parts.len() - 1]); 3];
+    let mut steps = 0;
+    let mut highest = 0;
     loop {
         let merges = (1..parts.len()).filter_map(|at| rules.get(parts[at - 1], parts[at]).map(|found| (found, at)));
         let Some(([rank, product], at)) = merges.min_by_key(|&([rank, _], at)| (rank, at)) else {
@@ -175,7 +180,8 @@ fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Cr
         parts[at - 1] = product;
         parts.copy_within(at + 1.., at);
         parts = parts.split_last_mut()?.1;
-        (steps, highest) = (steps + 1, highest.max(rank));
+        steps += 1;
+        highest = highest.max(rank);
         edges[steps] = (parts[0], parts[parts.len() - 1]);
     }
     (steps > 0).then(|| Character {

@@ -30,8 +30,11 @@ impl Bpe {
         let mut tokens: Vec<(u32, &[u8])> = ranks.iter().collect();
         tokens.sort_by_key(|(_, token)| token.len());
         let mut products: HashMap<(u32, u32), u32> = HashMap::with_capacity(tokens.len());
-        let (mut merger, mut start, mut parts) = (HeapMerger::default(), Vec::new(), Vec::new());
-        let (mut rules, mut unreachable) = (Vec::with_capacity(tokens.len()), Vec::new());
+        let mut merger = HeapMerger::default();
+        let mut start = Vec::new();
+        let mut parts = Vec::new();
+        let mut rules = Vec::with_capacity(tokens.len());
+        let mut unreachable = Vec::new();
         for (index, token) in tokens {
             if let &[byte] = token {
                 symbols[usize::from(byte)] = index;
@@ -168,15 +171,15 @@ impl Bpe {
             .collect())
     }
 
-    /// sentencepiece merges any two neighbours whose joined text is a piece, best score first.
+    /// sentencepiece merges any two neighbours whose joined text is a token, best score first.
     pub fn from_scores(model: &spec::SentencePiece, vocab: &Vocab, unk: Option<u32>) -> Result<Self> {
         let merges = |index: u32| matches!(model.kinds[index as usize], PieceKind::Normal | PieceKind::Unused);
         let score = |index: u32| model.scores[index as usize];
-        let mut pieces: Vec<(u32, &str)> = (0..vocab.end())
+        let mut tokens: Vec<(u32, &str)> = (0..vocab.end())
             .filter(|&index| merges(index))
             .filter_map(|i| Some((i, vocab.get_str(i)?)))
             .collect();
-        pieces.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)));
+        tokens.sort_by(|a, b| score(b.0).total_cmp(&score(a.0)));
 
         let fallback = model.byte_fallback.then(|| FallbackBytes::new(vocab));
         let unknown = |c: char| -> Vec<u32> {
@@ -184,15 +187,16 @@ impl Bpe {
             let bytes = fallback.as_ref().and_then(|fallback| fallback.spell(text.as_bytes()));
             bytes.map_or_else(|| Vec::from_iter(unk), Iterator::collect)
         };
-        let (mut chars, mut stand_ins) = (CharMap::default(), HashMap::new());
-        for (index, c) in pieces
+        let mut chars = CharMap::default();
+        let mut stand_ins = HashMap::new();
+        for (index, c) in tokens
             .iter()
-            .filter_map(|&(index, piece)| Some((index, only_char(piece.as_bytes())?)))
+            .filter_map(|&(index, token)| Some((index, only_char(token.as_bytes())?)))
         {
             chars.insert(c, index);
         }
-        // A character may merge into a piece without being one.
-        for c in pieces.iter().flat_map(|(_, piece)| piece.chars()) {
+        // A character may merge into a token without being one.
+        for c in tokens.iter().flat_map(|(_, token)| token.chars()) {
             if chars.get(c).is_none() {
                 let symbol = vocab.end() + stand_ins.len() as u32;
                 if symbol >= NO_SYMBOL {
@@ -207,11 +211,16 @@ impl Bpe {
             Some(c) if c.len_utf8() == part.len() => chars.get(c),
             _ => vocab.find(part).filter(|&index| merges(index)),
         };
-        let (halves, mut ends) = (Halves::new(&pieces, vocab.end(), symbol), Vec::new());
-        let (mut rules, mut rank) = (Vec::with_capacity(2 * pieces.len()), 0);
-        for (nth, &(product, piece)) in pieces.iter().enumerate() {
-            rank += u32::from(nth > 0 && score(pieces[nth - 1].0).total_cmp(&score(product)).is_ne());
-            halves.each(product, piece.len() as u32, &mut ends, |left, right| {
+        let halves = Halves::new(&tokens, vocab.end(), symbol);
+        let mut ends = Vec::new();
+        let mut rules = Vec::with_capacity(2 * tokens.len());
+        let mut rank = 0;
+        for (nth, &(product, token)) in tokens.iter().enumerate() {
+            // Tokens of equal score share a rank.
+            if nth > 0 && score(tokens[nth - 1].0).total_cmp(&score(product)).is_ne() {
+                rank += 1;
+            }
+            halves.each(product, token.len() as u32, &mut ends, |left, right| {
                 rules.push(Rule {
                     left,
                     right,
@@ -222,12 +231,12 @@ impl Bpe {
         }
         let rules = table(rules)?;
 
-        // An unused piece that survives the merging is taken apart again, into the two that made it.
-        pieces.retain(|&(index, _)| model.kinds[index as usize] == PieceKind::Unused);
-        pieces.sort_by_key(|(_, piece)| piece.len());
+        // An unused token that survives the merging is taken apart again, into the two that made it.
+        tokens.retain(|&(index, _)| model.kinds[index as usize] == PieceKind::Unused);
+        tokens.sort_by_key(|(_, token)| token.len());
         let mut merger = HeapMerger::default();
-        for (index, piece) in pieces {
-            let start: Vec<u32> = piece.chars().filter_map(|c| chars.get(c)).collect();
+        for (index, token) in tokens {
+            let start: Vec<u32> = token.chars().filter_map(|c| chars.get(c)).collect();
             let parts = merger.merge(&start, |left, right| {
                 rules.lookup().get(left, right).filter(|rule| rule[1] != index)
             });
@@ -238,7 +247,10 @@ impl Bpe {
                     .and_then(Result::ok)
                     .unwrap_or_else(|| vec![part])
             };
-            let ids = only_char(piece.as_bytes()).map_or_else(|| parts.flat_map(settle).collect(), unknown);
+            let ids = match only_char(token.as_bytes()) {
+                Some(c) => unknown(c),
+                None => parts.flat_map(settle).collect(),
+            };
             stand_ins.insert(index, Ok(ids));
         }
         let letters = Some(Letters {

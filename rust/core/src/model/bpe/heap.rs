@@ -48,21 +48,22 @@ impl HeapMerger {
                 queue.push(Reverse(u64::from(rank) << POSITION_BITS | at as u64));
             }
         };
-        paced(0..nodes.len()).for_each(|at| look_right(nodes, queue, at));
+        for at in paced(0..nodes.len()) {
+            look_right(nodes, queue, at);
+        }
         let mut pace = Pace::default();
         while let Some(Reverse(entry)) = queue.pop() {
             pace.step();
-            let (rank, at) = (
-                (entry >> POSITION_BITS) as u32,
-                (entry & ((1 << POSITION_BITS) - 1)) as usize,
-            );
+            let rank = (entry >> POSITION_BITS) as u32;
+            let at = (entry & ((1 << POSITION_BITS) - 1)) as usize;
             let Some([_, product]) = nodes[at].pending.filter(|pending| pending[0] == rank) else {
                 continue;
             };
             let absorbed = nodes[at].next;
             let next = nodes[absorbed].next;
             nodes[absorbed].pending = None;
-            (nodes[at].symbol, nodes[at].next) = (product, next);
+            nodes[at].symbol = product;
+            nodes[at].next = next;
             if let Some(next) = nodes.get_mut(next) {
                 next.previous = at;
             }

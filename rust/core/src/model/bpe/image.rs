@@ -13,7 +13,7 @@ use super::rules::{NO_SYMBOL, Rules};
 use crate::table::Table;
 use crate::vocab::Vocab;
 
-/// A hash of the code that decides what an image holds, so that no change can forget to retire the old ones.
+/// A hash of the code that decides what an image holds, so that any change to it makes the old images stale.
 const CODE_VERSION: u32 = {
     let sources: [&[u8]; 5] = [
         include_bytes!("image.rs"),
@@ -22,7 +22,8 @@ const CODE_VERSION: u32 = {
         include_bytes!("compile.rs"),
         include_bytes!("../../vocab.rs"),
     ];
-    let (mut hash, mut file) = (0u32, 0);
+    let mut hash = 0u32;
+    let mut file = 0;
     while file < sources.len() {
         let mut at = 0;
         while at < sources[file].len() {
@@ -50,7 +51,8 @@ struct Header {
 
 /// `source` names what the ranks were read from, such as a file's hash.
 pub fn write(bpe: &Bpe, ranks: &Vocab, source: &str) -> Option<Vec<u8>> {
-    let (bytes, rules) = (bpe.bytes.as_ref()?, &bpe.rules);
+    let bytes = bpe.bytes.as_ref()?;
+    let rules = &bpe.rules;
     if ranks.sparse_ids().is_some() || bpe.letters.is_some() {
         return None;
     }
@@ -80,42 +82,42 @@ pub fn write(bpe: &Bpe, ranks: &Vocab, source: &str) -> Option<Vec<u8>> {
     Some(image)
 }
 
-struct Sections<R> {
+struct Tables<R> {
     reader: R,
     checksum: crc32fast::Hasher,
     remaining: u64,
 }
 
-impl<R: Read> Sections<R> {
+impl<R: Read> Tables<R> {
     fn next<T: Pod, B: std::ops::DerefMut<Target = [T]>>(&mut self, len: u64, new: fn(usize) -> B) -> Option<B> {
         // A damaged length must not be allocated.
         self.remaining = self.remaining.checked_sub(len.checked_mul(size_of::<T>() as u64)?)?;
-        let mut section = new(len as usize);
-        self.reader.read_exact(bytemuck::cast_slice_mut(&mut section)).ok()?;
-        self.checksum.update(bytemuck::cast_slice(&section));
-        Some(section)
+        let mut table = new(len as usize);
+        self.reader.read_exact(bytemuck::cast_slice_mut(&mut table)).ok()?;
+        self.checksum.update(bytemuck::cast_slice(&table));
+        Some(table)
     }
 }
 
 /// `None` if the image, which is `size` bytes long, is damaged, stale or from another source.
 pub fn read(reader: impl Read, size: u64, source: &str) -> Option<(Bpe, Vocab)> {
-    let mut sections = Sections {
+    let mut tables = Tables {
         reader,
         checksum: crc32fast::Hasher::new(),
         remaining: size,
     };
-    let header: Header = sections.next(1, bytemuck::zeroed_vec)?[0];
-    if (header.version, header.source) != (CODE_VERSION, crc32fast::hash(source.as_bytes())) {
+    let header: Header = tables.next(1, bytemuck::zeroed_vec)?[0];
+    if header.version != CODE_VERSION || header.source != crc32fast::hash(source.as_bytes()) {
         return None;
     }
-    let arena = sections.next(header.arena.into(), bytemuck::zeroed_vec)?;
-    let ranks = Vocab::from_parts(arena, sections.next(header.spans.into(), bytemuck::zeroed_vec)?);
-    let pilots = sections.next(header.pilots.into(), bytemuck::zeroed_vec)?;
-    let slots = sections.next(header.slots.into(), Table::zeroed)?;
-    let characters = sections.next(CHARACTERS as u64, Table::zeroed)?;
-    let unreachable = sections.next(header.unreachable, bytemuck::zeroed_vec)?;
-    let checksum = sections.checksum.clone().finalize().to_le_bytes();
-    if sections.next(4, bytemuck::zeroed_vec::<u8>)? != checksum {
+    let arena = tables.next(header.arena.into(), bytemuck::zeroed_vec)?;
+    let ranks = Vocab::from_parts(arena, tables.next(header.spans.into(), bytemuck::zeroed_vec)?);
+    let pilots = tables.next(header.pilots.into(), bytemuck::zeroed_vec)?;
+    let slots = tables.next(header.slots.into(), Table::zeroed)?;
+    let characters = tables.next(CHARACTERS as u64, Table::zeroed)?;
+    let unreachable = tables.next(header.unreachable, bytemuck::zeroed_vec)?;
+    let checksum = tables.checksum.clone().finalize().to_le_bytes();
+    if tables.next(4, bytemuck::zeroed_vec::<u8>)? != checksum {
         return None;
     }
     let rules = Rules {

@@ -35,10 +35,10 @@ impl CharMap {
 }
 
 pub fn only_char(token: &[u8]) -> Option<char> {
-    let mut chars = str::from_utf8(Some(token).filter(|token| token.len() <= 4)?)
-        .ok()?
-        .chars();
-    chars.next().filter(|_| chars.next().is_none())
+    if token.len() > 4 {
+        return None;
+    }
+    str::from_utf8(token).ok()?.parse().ok()
 }
 
 #[derive(Default)]
@@ -58,10 +58,11 @@ impl Letters {
     pub fn start(&self, piece: &str, vocab: &Vocab, mut push: impl FnMut(u32, usize)) {
         let has_affixes = !self.prefix.is_empty() || !self.suffix.is_empty();
         let mut affixed = String::new();
-        // An unknown waits for the next known character, so fallback bytes overtake it, as in tokenizers.
+        // An unknown waits for the next known character, so fallback bytes after it are given first, as in tokenizers.
         let mut waiting: Option<(u32, usize)> = None;
         for (at, c) in paced(piece.char_indices()) {
-            let (mut spelled, len) = (&piece[at..at + c.len_utf8()], c.len_utf8());
+            let mut spelled = &piece[at..at + c.len_utf8()];
+            let len = c.len_utf8();
             let known = if has_affixes {
                 affixed.clear();
                 affixed += if at > 0 { &self.prefix } else { "" };
@@ -73,24 +74,31 @@ impl Letters {
                 self.chars.get(c)
             };
             if let Some(symbol) = known {
-                waiting.take().into_iter().for_each(|(unk, len)| push(unk, len));
+                if let Some((unk, len)) = waiting.take() {
+                    push(unk, len);
+                }
                 push(symbol, len);
             } else if let Some(bytes) = self
                 .fallback
                 .as_ref()
                 .and_then(|fallback| fallback.spell(spelled.as_bytes()))
             {
-                bytes.for_each(|symbol| push(symbol, 1));
+                for symbol in bytes {
+                    push(symbol, 1);
+                }
             } else if let Some(unk) = self.unk {
                 match &mut waiting {
                     Some((_, total)) if self.fuse_unk => *total += len,
-                    _ => waiting
-                        .replace((unk, len))
-                        .into_iter()
-                        .for_each(|(unk, len)| push(unk, len)),
+                    Some((_, total)) => {
+                        push(unk, *total);
+                        *total = len;
+                    }
+                    None => waiting = Some((unk, len)),
                 }
             }
         }
-        waiting.into_iter().for_each(|(unk, len)| push(unk, len));
+        if let Some((unk, len)) = waiting {
+            push(unk, len);
+        }
     }
 }

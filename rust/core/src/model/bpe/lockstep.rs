@@ -11,12 +11,12 @@ const LANES: usize = 64;
 /// The first and last lanes hold `NO_SYMBOL`, so that every symbol has two neighbours.
 pub const MAX_SYMBOLS: usize = LANES - 2;
 /// Enough pieces to hide the loads, and few enough to stay in the nearest cache.
-const WORDS: usize = 64;
+const PIECES: usize = 64;
 const NO_MERGE: u32 = NO_RANK * LANES as u32;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Word {
+struct Piece {
     /// The rank of merging with the next symbol, then the lane: the least key is the next merge.
     keys: [u32; LANES],
     symbols: [u32; LANES],
@@ -26,14 +26,14 @@ struct Word {
     owner: u32,
 }
 
-/// A pair to look up, and the word and lane that its rank goes to.
+/// A pair to look up, and the piece and lane that its rank goes to.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 struct Question(u64);
 
 impl Question {
     #[inline(always)]
-    fn new(word: usize, lane: usize, left: u32, right: u32) -> Self {
-        Self(key(left, right) << 16 | (word * LANES + lane) as u64)
+    fn new(piece: usize, lane: usize, left: u32, right: u32) -> Self {
+        Self(key(left, right) << 16 | (piece * LANES + lane) as u64)
     }
 
     #[inline(always)]
@@ -43,11 +43,11 @@ impl Question {
 
     #[inline(always)]
     fn place(self) -> (usize, usize) {
-        (self.0 as usize / LANES % WORDS, self.0 as usize % LANES)
+        (self.0 as usize / LANES % PIECES, self.0 as usize % LANES)
     }
 }
 
-impl Word {
+impl Piece {
     /// Calls `ask` with each of the two new pairs, and whether it is a real one.
     #[inline(always)]
     fn merge_least<const DIRECT: bool>(&mut self, index: usize, mut ask: impl FnMut(Question, bool)) {
@@ -62,7 +62,8 @@ impl Word {
         let right = (above & above.wrapping_sub(1)).trailing_zeros() as usize % LANES;
         let left = (self.alive & !(u64::MAX << lane) | 1).ilog2() as usize;
         self.alive &= !(1 << absorbed);
-        (self.keys[absorbed], self.keys[lane]) = (NO_MERGE, NO_MERGE);
+        self.keys[absorbed] = NO_MERGE;
+        self.keys[lane] = NO_MERGE;
         self.symbols[lane] = product;
         ask(Question::new(index, left, self.symbols[left], product), left != 0);
         ask(
@@ -89,25 +90,26 @@ impl AsciiStart {
             let [rank, product] = rules
                 .get(symbols[pair / 128], symbols[pair % 128])
                 .unwrap_or([NO_RANK; 2]);
-            (start.keys[pair], start.products[pair]) = (rank * LANES as u32, product);
+            start.keys[pair] = rank * LANES as u32;
+            start.products[pair] = product;
         }
         Some(start)
     }
 }
 
 pub struct Lockstep {
-    words: Box<[Word; WORDS]>,
+    pieces: Box<[Piece; PIECES]>,
     count: usize,
-    questions: Box<[Question; WORDS * LANES]>,
+    questions: Box<[Question; PIECES * LANES]>,
     asked: usize,
     /// Where the answers to the latest questions are. On the stack, it would be zeroed in every round.
-    slots: [u32; 2 * WORDS],
+    slots: [u32; 2 * PIECES],
 }
 
 impl Default for Lockstep {
     fn default() -> Self {
         let lanes = [NO_SYMBOL; LANES];
-        let word = Word {
+        let piece = Piece {
             keys: lanes,
             symbols: lanes,
             products: lanes,
@@ -116,7 +118,7 @@ impl Default for Lockstep {
             owner: 0,
         };
         Self {
-            words: Box::new([word; WORDS]),
+            pieces: Box::new([piece; PIECES]),
             count: 0,
             questions: bytemuck::zeroed_box(),
             asked: 0,
@@ -127,33 +129,34 @@ impl Default for Lockstep {
 
 impl Lockstep {
     pub fn is_full(&self) -> bool {
-        self.count == WORDS
+        self.count == PIECES
     }
 
-    /// Takes a word for `len` symbols, and gives its index.
+    /// Makes room for a piece of `len` symbols, and gives its index.
     #[inline(always)]
-    fn next_word(&mut self, len: usize, owner: usize) -> usize {
-        let word = &mut self.words[self.count % WORDS];
-        word.keys = [NO_MERGE; LANES];
-        word.alive = u64::MAX >> (MAX_SYMBOLS - len);
-        word.owner = owner as u32;
-        word.symbols[(len + 1) % LANES] = NO_SYMBOL;
+    fn next_piece(&mut self, len: usize, owner: usize) -> usize {
+        let piece = &mut self.pieces[self.count % PIECES];
+        piece.keys = [NO_MERGE; LANES];
+        piece.alive = u64::MAX >> (MAX_SYMBOLS - len);
+        piece.owner = owner as u32;
+        piece.symbols[(len + 1) % LANES] = NO_SYMBOL;
         self.count += 1;
-        (self.count - 1) % WORDS
+        (self.count - 1) % PIECES
     }
 
     /// Queues up to `MAX_SYMBOLS` symbols. `finish` gives `owner` back with their result.
     #[inline(always)]
     pub fn add(&mut self, symbols: &[u32], owner: usize) {
-        let index = self.next_word(symbols.len(), owner);
+        let index = self.next_piece(symbols.len(), owner);
         let Some((&(mut previous), rest)) = symbols.split_first() else {
             return;
         };
-        let kept = &mut self.words[index].symbols;
+        let kept = &mut self.pieces[index].symbols;
         kept[1] = previous;
         let slots = kept[2..].iter_mut().zip(&mut self.questions[self.asked..]);
         for (nth, (&symbol, (kept, question))) in rest.iter().zip(slots).enumerate() {
-            (*kept, *question) = (symbol, Question::new(index, nth + 1, previous, symbol));
+            *kept = symbol;
+            *question = Question::new(index, nth + 1, previous, symbol);
             previous = symbol;
         }
         self.asked += rest.len();
@@ -161,22 +164,26 @@ impl Lockstep {
 
     /// `add` for ASCII text, whose first pairs need no search. Gives false, and queues nothing, for any other.
     #[inline(always)]
-    pub fn add_ascii<const DIRECT: bool>(&mut self, ascii: &AsciiStart, piece: &[u8], owner: usize) -> bool {
-        if piece.len() > MAX_SYMBOLS || piece.last().is_none_or(|byte| !byte.is_ascii()) {
+    pub fn add_ascii<const DIRECT: bool>(&mut self, ascii: &AsciiStart, text: &[u8], owner: usize) -> bool {
+        if text.len() > MAX_SYMBOLS || text.last().is_none_or(|byte| !byte.is_ascii()) {
             return false;
         }
-        let index = self.next_word(piece.len(), owner);
-        let (word, mut previous, mut all_bits) = (&mut self.words[index], 0, 0);
-        for (lane, &byte) in piece.iter().enumerate() {
+        let index = self.next_piece(text.len(), owner);
+        let piece = &mut self.pieces[index];
+        let mut previous = 0;
+        let mut all_bits = 0;
+        for (lane, &byte) in text.iter().enumerate() {
             let current = usize::from(byte % 128);
-            word.symbols[lane + 1] = ascii.symbols[current];
-            word.keys[lane] = ascii.keys[previous * 128 + current] + lane as u32;
+            piece.symbols[lane + 1] = ascii.symbols[current];
+            piece.keys[lane] = ascii.keys[previous * 128 + current] + lane as u32;
             if !DIRECT {
-                word.products[lane] = ascii.products[previous * 128 + current];
+                piece.products[lane] = ascii.products[previous * 128 + current];
             }
-            (previous, all_bits) = (current, all_bits | byte);
+            previous = current;
+            all_bits |= byte;
         }
-        word.keys[0] = NO_MERGE;
+        piece.keys[0] = NO_MERGE;
+        // Gives the room back if some byte was not ASCII.
         self.count -= usize::from(!all_bits.is_ascii());
         all_bits.is_ascii()
     }
@@ -190,19 +197,17 @@ impl Lockstep {
                 prefetch(rules.entry(*slot));
             }
             for (slot, question) in slots.iter().zip(questions) {
-                let ([rank, product], (word, lane)) = (
-                    rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot)),
-                    question.place(),
-                );
-                self.words[word].keys[lane] = rank * LANES as u32 + lane as u32;
+                let [rank, product] = rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot));
+                let (piece, lane) = question.place();
+                self.pieces[piece].keys[lane] = rank * LANES as u32 + lane as u32;
                 if !DIRECT {
-                    self.words[word].products[lane] = product;
+                    self.pieces[piece].products[lane] = product;
                 }
             }
         }
     }
 
-    /// Merges all that is queued. Appends each result to `out`, then calls `done` with its owner and start.
+    /// Merges all that is queued. Appends each result to `out`, then calls `done` with its owner, start and end.
     #[inline(always)]
     pub fn finish<const DIRECT: bool>(
         &mut self,
@@ -210,30 +215,37 @@ impl Lockstep {
         out: &mut Vec<u32>,
         mut done: impl FnMut(usize, usize, usize),
     ) {
-        let mut active: [u8; WORDS] = std::array::from_fn(|word| word as u8);
+        let mut active: [u8; PIECES] = std::array::from_fn(|piece| piece as u8);
         let mut remaining = self.count;
         while remaining > 0 {
             self.answer::<DIRECT>(rules);
-            for place in 0..std::mem::take(&mut remaining) {
-                let index = active[place % WORDS];
-                let word = &mut self.words[usize::from(index) % WORDS];
-                word.least = word.keys.iter().fold(NO_MERGE, |least, &key| least.min(key));
-                active[remaining % WORDS] = index;
-                remaining += usize::from(word.least < NO_MERGE);
+            // Keeps the pieces that have a merge left.
+            let candidates = remaining;
+            remaining = 0;
+            for place in 0..candidates {
+                let index = active[place % PIECES];
+                let piece = &mut self.pieces[usize::from(index) % PIECES];
+                piece.least = piece.keys.iter().fold(NO_MERGE, |least, &key| least.min(key));
+                active[remaining % PIECES] = index;
+                remaining += usize::from(piece.least < NO_MERGE);
             }
-            let (questions, mut asked) = (&mut *self.questions, 0);
+            let questions = &mut *self.questions;
+            let mut asked = 0;
             for &index in &active[..remaining] {
-                self.words[usize::from(index) % WORDS].merge_least::<DIRECT>(index.into(), |question, is_real| {
+                self.pieces[usize::from(index) % PIECES].merge_least::<DIRECT>(index.into(), |question, is_real| {
                     questions[asked % questions.len()] = question;
                     asked += usize::from(is_real);
                 });
             }
             self.asked = asked;
         }
-        for word in &self.words[..std::mem::take(&mut self.count)] {
-            let (start, lanes) = (out.len(), word.alive & !1 & !(1 << word.alive.ilog2()));
-            out.extend(bits(lanes).map(|lane| word.symbols[lane]));
-            done(word.owner as usize, start, out.len());
+        let count = self.count;
+        self.count = 0;
+        for piece in &self.pieces[..count] {
+            let start = out.len();
+            let lanes = piece.alive & !1 & !(1 << piece.alive.ilog2());
+            out.extend(bits(lanes).map(|lane| piece.symbols[lane]));
+            done(piece.owner as usize, start, out.len());
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Merges a long piece one window at a time, in linear time and a fixed amount of working memory.
 //!
 //! A row of tokens is the result of BPE exactly when each two neighbours, merged alone, come out as those two. (The
-//! first merge to cross a joint of the row would cross it there too.) That holds inside any window, so only the joints
-//! between windows need checking. A window's last eighth is thrown away, which makes a bad joint very rare; if one
-//! turns up, the windows grow.
+//! first merge to cross the border between two of them would cross it there too.) That holds inside any window, so only
+//! the borders between windows need checking. A window's last eighth is thrown away, which makes a bad border very
+//! rare; if one turns up, the windows grow.
 
 use std::ops::Range;
 
@@ -45,15 +45,17 @@ fn merge_whole(rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, parts: &
     }
 }
 
+/// `None` if a border is bad, or a token fills its window.
 fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, out: &mut Vec<u32>) -> Option<()> {
     let rule = |left, right| rules.get(left, right);
-    // A run of one character repeats both the window and the joint, and each is worked out once.
-    let (mut window, mut parts): (&[u32], Vec<(u32, usize)>) = (&[], Vec::new());
-    let mut good_joint: (&[u32], usize) = (&[], 0);
+    // A run of one character repeats both the window and the border, and each is worked out once.
+    let mut window: &[u32] = &[];
+    let mut parts: Vec<(u32, usize)> = Vec::new();
+    let mut good_border: (&[u32], usize) = (&[], 0);
     let mut last: Range<usize> = 0..0;
     while last.end < symbols.len() {
         let at = last.end;
-        // Only past the length of a batch, whose pieces share the engine's working memory.
+        // The pieces of a batch share the engine's working memory, so only a piece longer than a batch may be stopped.
         if at > crate::split::SPAN {
             checkpoint();
         }
@@ -62,14 +64,15 @@ fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerg
             window = next_window;
             merge_whole(rules, window, merger, &mut parts);
         }
-        let joint = (&symbols[last.start..at + parts[0].1], last.len());
-        if at > 0 && joint != good_joint {
-            merger
-                .merge(joint.0, rule)
-                .map(|part| part.1)
-                .eq([joint.1, joint.0.len()])
-                .then_some(())?;
-            good_joint = joint;
+        // The symbols of the tokens on both sides, and how many are on the left.
+        let border = (&symbols[last.start..at + parts[0].1], last.len());
+        if at > 0 && border != good_border {
+            let (neighbours, left_len) = border;
+            let ends = merger.merge(neighbours, rule).map(|part| part.1);
+            if !ends.eq([left_len, neighbours.len()]) {
+                return None;
+            }
+            good_border = border;
         }
         let trusted = if at + window.len() == symbols.len() {
             size

@@ -107,7 +107,7 @@ impl Bpe {
                 } else if let Some(ascii) = ascii
                     && lockstep.add_ascii::<DIRECT>(ascii, piece, nth)
                 {
-                    // Queued.
+                    // `add_ascii` has queued the piece.
                 } else {
                     match self.start(piece, vocab, symbols) {
                         short if short.len() <= MAX_SYMBOLS => lockstep.add(short, nth),
@@ -143,7 +143,9 @@ impl Bpe {
             (Some(letters), _) if self.spells_bytes => letters.start(&byte_alphabet::spell(piece), vocab, push),
             (Some(letters), _) => letters.start(as_text(piece), vocab, push),
             (None, bytes) => {
-                paced(bytes.iter().flat_map(|bytes| bytes.plain(piece))).for_each(|symbol| push(symbol, 1))
+                for symbol in paced(bytes.iter().flat_map(|bytes| bytes.plain(piece))) {
+                    push(symbol, 1);
+                }
             }
         }
     }
@@ -172,7 +174,9 @@ impl Bpe {
                 vocab.find(piece)
             }
         };
-        if let Some(index) = self.whole_first.then(whole).flatten() {
+        if self.whole_first
+            && let Some(index) = whole()
+        {
             out.push(Token {
                 index,
                 range: 0..piece.len(),
@@ -184,7 +188,8 @@ impl Bpe {
 
     /// `tokens`, without looking the whole piece up first.
     pub fn merged_tokens(&self, piece: &[u8], vocab: &Vocab, out: &mut Vec<Token>) -> Result<()> {
-        let (mut symbols, mut offsets) = (Vec::new(), vec![0]);
+        let mut symbols = Vec::new();
+        let mut offsets = vec![0];
         self.start_plainly(piece, vocab, |symbol, len| {
             offsets.push(offsets[symbols.len()] + len);
             symbols.push(symbol);
@@ -202,7 +207,8 @@ impl Bpe {
             .flat_map(|(byte, at)| std::iter::repeat_n(at, width(byte)))
             .collect();
         let source = |spelled: usize| source[spelled.min(source.len() - 1)];
-        let (rules, mut start) = (self.rules.lookup(), 0);
+        let rules = self.rules.lookup();
+        let mut start = 0;
         for (symbol, end) in paced(HeapMerger::default().merge(&symbols, |left, right| rules.get(left, right))) {
             let range = source(offsets[start])..source(offsets[end] - 1) + 1;
             out.extend(self.settle(&symbol)?.iter().map(|&index| Token {

@@ -102,10 +102,8 @@ impl Rules {
 
     #[inline(always)]
     pub fn lookup(&self) -> Lookup<'_> {
-        assert!(
-            !self.pilots.is_empty() && !self.slots.is_empty(),
-            "lets the compiler drop the bounds checks"
-        );
+        // This lets the compiler drop the bounds checks.
+        assert!(!self.pilots.is_empty() && !self.slots.is_empty());
         Lookup {
             seed: self.seed,
             pilots: &self.pilots,
@@ -122,14 +120,16 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
     let hash = |entry: u64| (entry >> VALUE_BITS).wrapping_mul(seed);
 
     let mut ends = vec![0u32; pilots.len()];
-    entries
-        .clone()
-        .for_each(|entry| ends[bucket(hash(entry), pilots.len())] += 1);
+    for entry in entries.clone() {
+        ends[bucket(hash(entry), pilots.len())] += 1;
+    }
     let mut order: Vec<(u32, u32)> = ends.iter().copied().zip(0..).filter(|&(size, _)| size > 0).collect();
     order.sort_unstable_by_key(|&(size, _)| std::cmp::Reverse(size));
     let mut total = 0;
     for end in &mut ends {
-        total += std::mem::replace(end, total);
+        let size = *end;
+        *end = total;
+        total += size;
     }
     let mut grouped = vec![0; count];
     for entry in entries {
@@ -140,35 +140,39 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
 
     let mut slots = Table::zeroed(slot_count);
     slots.fill(EMPTY);
-    let (table, mut taken) = (&mut *slots, vec![false; slot_count]);
+    let table = &mut *slots;
+    let mut taken = vec![false; slot_count];
     for (size, index) in order {
         let members = &grouped[(ends[index as usize] - size) as usize..][..size as usize];
         let home = |entry: u64, pilot: u16| slot(hash(entry), pilot, slot_count);
-        let pilot = (1..=u16::MAX).find(|&pilot| {
-            if members
-                .iter()
-                .fold(false, |clash, &entry| clash | taken[home(entry, pilot)])
-            {
-                return false;
-            }
-            let placed = members
-                .iter()
-                .take_while(|&&e| !std::mem::replace(&mut taken[home(e, pilot)], true))
-                .count();
-            if placed < members.len() {
-                members[..placed]
-                    .iter()
-                    .for_each(|&entry| taken[home(entry, pilot)] = false);
-            }
-            placed == members.len()
-        })?;
+        let pilot = (1..=u16::MAX).find(|&pilot| take_all(members, |entry| home(entry, pilot), &mut taken))?;
         pilots[index as usize] = Bucket {
             pilot,
             marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))),
         };
-        members.iter().for_each(|&entry| table[home(entry, pilot)] = entry);
+        for &entry in members {
+            table[home(entry, pilot)] = entry;
+        }
     }
     Some((pilots, slots))
+}
+
+/// Marks the slot of each member as taken; or none, if one was taken before or two members share one.
+#[inline(always)]
+fn take_all(members: &[u64], home: impl Fn(u64) -> usize, taken: &mut [bool]) -> bool {
+    if members.iter().fold(false, |clash, &entry| clash | taken[home(entry)]) {
+        return false;
+    }
+    for (nth, &entry) in members.iter().enumerate() {
+        if taken[home(entry)] {
+            for &placed in &members[..nth] {
+                taken[home(placed)] = false;
+            }
+            return false;
+        }
+        taken[home(entry)] = true;
+    }
+    true
 }
 
 impl<'a> Lookup<'a> {
@@ -183,11 +187,9 @@ impl<'a> Lookup<'a> {
     pub fn find(self, key: u64) -> u32 {
         let hash = key.wrapping_mul(self.seed);
         let Bucket { pilot, marks } = self.pilots[bucket(hash, self.pilots.len())];
-        slot(
-            hash,
-            select_unpredictable(marks & mark(hash) != 0, pilot, 0),
-            self.slots.len(),
-        ) as u32
+        // A pair with no mark goes to slot 0, which stays in the processor's cache.
+        let pilot = select_unpredictable(marks & mark(hash) != 0, pilot, 0);
+        slot(hash, pilot, self.slots.len()) as u32
     }
 
     #[inline(always)]
@@ -211,7 +213,8 @@ impl<'a> Lookup<'a> {
     /// `outcome`, for one pair alone.
     #[inline(always)]
     pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
-        let (key, entry) = (key(left, right), *self.entry(self.find(key(left, right))));
+        let key = key(left, right);
+        let entry = *self.entry(self.find(key));
         if self.is_direct() {
             self.outcome::<true>(key, entry)
         } else {

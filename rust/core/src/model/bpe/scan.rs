@@ -17,7 +17,9 @@ pub fn merge(rules: Lookup, symbols: &[u32], parts: &mut Vec<(u32, usize)>) {
 fn merge_inline(rules: Lookup, start: &[u32], parts: &mut Vec<(u32, usize)>) {
     let len = start.len();
     // The rank of merging with the next symbol, then the place: the least key is the next merge.
-    let (mut keys, mut products, mut symbols) = ([NO_MERGE; WINDOW], [0; WINDOW], [0; WINDOW]);
+    let mut keys = [NO_MERGE; WINDOW];
+    let mut products = [0; WINDOW];
+    let mut symbols = [0; WINDOW];
     let mut next: [u16; WINDOW] = std::array::from_fn(|at| at as u16 + 1);
     let mut previous: [u8; WINDOW] = std::array::from_fn(|at| (at as u8).wrapping_sub(1));
     symbols[..len].copy_from_slice(start);
@@ -39,8 +41,12 @@ fn merge_inline(rules: Lookup, start: &[u32], parts: &mut Vec<(u32, usize)>) {
         }
         let at = least as usize % WINDOW;
         let absorbed = usize::from(next[at]) % WINDOW;
-        let (left, right) = (usize::from(previous[at]), usize::from(next[absorbed]));
-        (symbols[at], next[at], keys[at], keys[absorbed]) = (products[at], next[absorbed], NO_MERGE, NO_MERGE);
+        let left = usize::from(previous[at]);
+        let right = usize::from(next[absorbed]);
+        symbols[at] = products[at];
+        next[at] = next[absorbed];
+        keys[at] = NO_MERGE;
+        keys[absorbed] = NO_MERGE;
         if right < len {
             previous[right] = at as u8;
             (keys[at], products[at]) = look_up(at, symbols[at], symbols[right]);

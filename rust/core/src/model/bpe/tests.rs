@@ -23,7 +23,7 @@ fn text(rng: &mut fastrand::Rng, letters: &[char], len: usize) -> Vec<u8> {
         .into_bytes()
 }
 
-/// Every byte, and random slices of text that often cut a character, in a random order of rank.
+/// Every byte, and random slices of text that often end inside a character, in a random order of rank.
 fn toy(rng: &mut fastrand::Rng) -> (Vocab, Vec<char>) {
     let letters = rng.choose_multiple("ab éяю語誤あ😀".chars(), 3);
     let sample = text(rng, &letters, 200);
@@ -44,7 +44,9 @@ fn toy(rng: &mut fastrand::Rng) -> (Vocab, Vec<char>) {
 
 #[test]
 fn every_merge_loop_equals_the_definition_for_any_ranks() {
-    let (mut rng, mut scratch, mut resolved) = (fastrand::Rng::with_seed(3), Scratch::default(), Resolved::default());
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut scratch = Scratch::default();
+    let mut resolved = Resolved::default();
     for _ in 0..300 {
         let (ranks, letters) = toy(&mut rng);
         let bpe = Bpe::from_ranks(&ranks).unwrap();
@@ -63,8 +65,9 @@ fn every_merge_loop_equals_the_definition_for_any_ranks() {
             bpe.tokens(piece, &ranks, &mut tokens).unwrap();
             assert!(tokens.iter().map(|token| token.index).eq(expected.iter().copied()));
 
-            // Windows this small make bad joints common.
-            let (symbols, mut by_windows) = (Vec::from_iter(bpe.bytes.as_ref().unwrap().plain(piece)), Vec::new());
+            // Windows this small make bad borders common.
+            let symbols = Vec::from_iter(bpe.bytes.as_ref().unwrap().plain(piece));
+            let mut by_windows = Vec::new();
             long::merge_from(8, bpe.rules.lookup(), &symbols, &mut scratch.merger, &mut by_windows);
             assert!(by_windows == expected || expected.len() == 1);
         }
