@@ -157,6 +157,8 @@ ROWS = [
     rb'{"id": -1.5e3, "text": "a\n\"b\" \u00e9 \ud83d\ude00 eight ch", "meta": {"text": [null, true, {}]}}',
     rb'{"t\u0065xt": null, "a": NaN, "text": "\ud83d"}' + b"\r\n[]\n\n" + '{"text":"é語"}'.encode(),
 ]
+# Llama, T5, BERT, BPEDecoder, and ByteLevel with Strip, as `targets/decode.rs` numbers them.
+DECODER_CHOICES = [[7, 1, 0, 38], [11], [4], [5], [2, 38]]
 
 
 def write(folder: str, inputs: Iterable[bytes]) -> None:
@@ -174,6 +176,8 @@ def main() -> None:
     write("sentencepiece", (file + text for file in models))
     write("image", [b"", bytes(range(16))])
     write("pattern", ((check + pattern).encode() + text for check in "fos" for pattern in PATTERNS))
+    write("probe", [TEXT.replace(" ", "| ").encode(), b"|".join(b"a" * size for size in range(12, 20))])
+    write("decode", (bytes([len(chain), *chain, *range(43)]) for chain in DECODER_CHOICES))
     write("jsonl", ROWS)
     write("text", (bytes([check, choice]) + TEXT.encode() for check in range(8) for choice in range(32)))
     write("tokenizers", [*json_files(), *models])

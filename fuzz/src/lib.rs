@@ -1,7 +1,7 @@
 //! What the targets share: how an input becomes text, and what every tokenizer must do with it.
 
 use tokmill_core::decode::StreamDecoder;
-use tokmill_core::{Carry, Options, Result, Skip, Spec, Specials, Tokenizer};
+use tokmill_core::{Carry, Error, Options, Result, Skip, Spec, Specials, Tokenizer};
 
 /// Between the parts of an input, such as a file and a text to encode with it.
 pub const SEPARATOR: &[u8] = b"\n====\n";
@@ -42,7 +42,8 @@ pub fn check_file(spec: Result<Spec>, text: &[u8]) {
     let Ok(tokenizer) = spec.and_then(Tokenizer::new) else {
         return;
     };
-    let (vocab, added) = (&tokenizer.spec().vocab, &tokenizer.spec().added);
+    let vocab = &tokenizer.spec().vocab;
+    let added = &tokenizer.spec().added;
     let last = vocab.end().saturating_sub(40)..vocab.end();
     let mut ids: Vec<u32> = last.map(|index| vocab.id_of(index)).collect();
     ids.extend(added.iter().rev().take(10).map(|token| token.id));
@@ -80,11 +81,15 @@ pub fn check_encoding(tokenizer: &Tokenizer, text: &str, options: &Options) {
             "sections against the whole, on {text:?}"
         );
     }
+    let decoded = tokenizer.decoding().decode(&ids, Skip::default());
+    assert!(!matches!(decoded, Err(Error::UnknownId(_))), "its own IDs, {ids:?}");
     check_decoding(tokenizer, &ids);
 }
 
 fn by_sections(tokenizer: &Tokenizer, text: &str, options: &Options) -> Vec<u32> {
-    let (mut worker, mut carry, mut ids) = (tokenizer.session(), Carry::default(), Vec::new());
+    let mut worker = tokenizer.session();
+    let mut carry = Carry::default();
+    let mut ids = Vec::new();
     let mut sink = |more: &[u32]| {
         ids.extend_from_slice(more);
         Ok(())
@@ -104,9 +109,12 @@ pub fn check_decoding(tokenizer: &Tokenizer, ids: &[u32]) {
         unknown: true,
     };
     let streamed = || -> Result<String> {
-        let (mut decoder, mut text) = (StreamDecoder::new(tokenizer.decoding(), &[], skip)?, String::new());
-        ids.iter().try_for_each(|&id| decoder.push(id, &mut text))?;
-        decoder.flush(&mut text).map(|()| text)
+        let mut decoder = StreamDecoder::new(tokenizer.decoding(), &[], skip)?;
+        let mut text = String::new();
+        for &id in ids {
+            text += &decoder.push(id)?;
+        }
+        Ok(text + &decoder.flush()?)
     };
     assert_eq!(
         streamed().ok(),
@@ -149,7 +157,8 @@ pub fn mutate_file(
     seed: u32,
     change: impl FnOnce(&[u8], &mut fastrand::Rng) -> Option<Vec<u8>>,
 ) -> usize {
-    let (mut rng, (file, text)) = (fastrand::Rng::with_seed(seed.into()), two_parts(&input[..size]));
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let (file, text) = two_parts(&input[..size]);
     let changed = if rng.u8(..4) > 0 { change(file, &mut rng) } else { None };
     match changed
         .map(|file| [&file, SEPARATOR, text].concat())

@@ -31,7 +31,8 @@ static STAGES: LazyLock<Vec<(String, String, Vec<Value>)>> =
 
 fn add_stage(file: &mut Value, rng: &mut Rng) -> Option<()> {
     let (kind, list, examples) = rng.choice(&*STAGES)?;
-    let (slot, example) = (file.get_mut(kind)?, rng.choice(examples)?.clone());
+    let slot = file.get_mut(kind)?;
+    let example = rng.choice(examples)?.clone();
     match slot.get_mut(list).and_then(Value::as_array_mut) {
         Some(members) if members.len() < 4 => members.insert(rng.usize(..=members.len()), example),
         _ if rng.bool() => *slot = example,
@@ -52,7 +53,8 @@ fn change(value: &mut Value, rng: &mut Rng) {
         Value::Null => *value = "".into(),
         Value::String(text) => change_text(text, rng),
         Value::Array(items) if !items.is_empty() => {
-            let (nth, other) = (rng.usize(..items.len()), rng.usize(..items.len()));
+            let nth = rng.usize(..items.len());
+            let other = rng.usize(..items.len());
             match rng.u8(..8) {
                 0 => drop(items.remove(nth)),
                 1 => items.swap(nth, other),

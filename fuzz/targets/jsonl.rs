@@ -19,10 +19,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 /// Whether the row's fault is inside a string or a number, or is a byte order mark or a form feed.
 fn is_let_in(row: &[u8], error: &serde_json::Error) -> bool {
-    let (message, upcoming) = (
-        error.to_string(),
-        &row[error.column().saturating_sub(1).min(row.len())..],
-    );
+    let message = error.to_string();
+    let upcoming = &row[error.column().saturating_sub(1).min(row.len())..];
     let starts_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.\x0C\xEF".contains(byte);
     let faults = [
         "control character",

@@ -94,9 +94,12 @@ fn by_fancy_regex(pattern: &str, text: &str) -> Option<Spans> {
 
 /// `find_iter`, which tokenizers calls, but with a limit that is an error and not a panic.
 fn by_oniguruma(pattern: &str, text: &str) -> Option<Spans> {
-    let (regex, mut matches, mut at) = (onig::Regex::new(pattern).ok()?, Spans::new(), 0);
+    let regex = onig::Regex::new(pattern).ok()?;
+    let mut matches = Spans::new();
+    let mut at = 0;
     while at <= text.len() {
-        let (mut region, mut limit) = (onig::Region::new(), onig::MatchParam::default());
+        let mut region = onig::Region::new();
+        let mut limit = onig::MatchParam::default();
         limit.set_retry_limit_in_match(10_000);
         let options = onig::SearchOptions::SEARCH_OPTION_NONE;
         if regex

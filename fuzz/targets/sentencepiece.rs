@@ -75,9 +75,11 @@ fn change(message: &[u8], depth: usize, rng: &mut Rng) -> Option<Vec<u8>> {
 }
 
 fn fields(message: &[u8]) -> Option<Vec<Field>> {
-    let (mut fields, mut at) = (Vec::new(), 0);
+    let mut fields = Vec::new();
+    let mut at = 0;
     while at < message.len() {
-        let (start, tag) = (at, read_varint(message, &mut at)?);
+        let start = at;
+        let tag = read_varint(message, &mut at)?;
         let len = match tag & 7 {
             0 => 1,
             LENGTH_DELIMITED => read_varint(message, &mut at)?,

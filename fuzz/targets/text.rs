@@ -1,6 +1,6 @@
 //! The fast paths, against their plain twins. An input is a choice of check, a choice of tokenizer, and a text.
 //!
-//! The vector code runs at the level that `TOKMILL_SIMD` allows.
+//! The vector code runs at the level that `TOKMILL_SIMD` names. If the processor lacks that, nothing is run.
 
 #![no_main]
 
@@ -12,7 +12,7 @@ use tokmill_core::split::known;
 use tokmill_core::{Options, Spec, Specials, Text, Tokenizer, Vocab, byte_alphabet, formats};
 use tokmill_fuzz::{as_text, check_decoding, check_encoding, read_file};
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: exit_if_level_is_absent(), |input: &[u8]| {
     let &[check, choice, ref rest @ ..] = input else { return };
     let tokenizer = &TOKENIZERS[usize::from(choice) % TOKENIZERS.len()];
     match check % 8 {
@@ -36,6 +36,15 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         _ => check_transcoding(rest),
     }
 });
+
+fn exit_if_level_is_absent() {
+    if let Ok(asked) = std::env::var("TOKMILL_SIMD")
+        && asked != tokmill_core::simd_level()
+    {
+        eprintln!("this processor has no {asked}");
+        std::process::exit(0);
+    }
+}
 
 /// GPT-2, and every file in `corpus/tokenizers`.
 static TOKENIZERS: LazyLock<Vec<Tokenizer>> = LazyLock::new(|| {
@@ -108,13 +117,13 @@ impl Splitter {
         let text = &("a".repeat(padding) + text);
         let expected = by_regex(&self.patterns, text);
         let pieces = |ids: Vec<u32>| {
-            let mut rest = text.as_str();
-            let lengths = ids.split_inclusive(|&id| id >= 256).map(<[u32]>::len);
-            Vec::from_iter(lengths.map(|len| {
-                let piece;
-                (piece, rest) = rest.split_at(len);
-                piece
-            }))
+            let mut pieces = Vec::new();
+            let mut start = 0;
+            for piece in ids.split_inclusive(|&id| id >= 256) {
+                pieces.push(&text[start..start + piece.len()]);
+                start += piece.len();
+            }
+            pieces
         };
         let options = Options::default();
         assert_eq!(

@@ -3,7 +3,7 @@
 mod align;
 mod cache;
 mod emit;
-mod probe;
+pub(crate) mod probe;
 mod resolve;
 mod run;
 mod shapes;

@@ -42,7 +42,8 @@ static POSITIONS: [[u16; 8]; 256] = {
     let mut table = [[0; 8]; 256];
     let mut entry = 0;
     while entry < 8 * 256 {
-        let (byte, bit) = (entry / 8, entry % 8);
+        let byte = entry / 8;
+        let bit = entry % 8;
         if byte >> bit & 1 == 1 {
             table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u16;
         }
@@ -112,7 +113,7 @@ macro_rules! dispatch {
 pub(crate) use dispatch;
 
 /// Runs `$body` at every level that the processor has.
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 macro_rules! at_each_level {
     (|$simd:ident| $body:expr) => {{
         #[cfg(target_arch = "x86_64")]
@@ -127,7 +128,7 @@ macro_rules! at_each_level {
         $body;
     }};
 }
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) use at_each_level;
 
 /// Asks for `item` to be brought into the processor's cache.
@@ -151,7 +152,8 @@ mod tests {
         for _ in 0..5000 {
             let block: [u8; 64] = std::array::from_fn(|_| rng.u8(..));
             let naive = |test: &dyn Fn(u8) -> bool| (0..64).map(|i| u64::from(test(block[i])) << i).sum::<u64>();
-            let (low, flag) = (rng.u8(..127), 1 << rng.u8(..8));
+            let low = rng.u8(..127);
+            let flag = 1 << rng.u8(..8);
             let high = rng.u8(low..127);
             assert_eq!(
                 simd.between(&block, low, high),
@@ -160,7 +162,9 @@ mod tests {
             assert_eq!(simd.equal(&block, low), naive(&|byte| byte == low));
             assert_eq!(simd.flagged(&block, flag), naive(&|byte| byte & flag != 0));
 
-            let (mask, start, mut positions) = (naive(&|byte| byte / 2 <= low + 1), rng.u16(..20_000), [0; _]);
+            let mask = naive(&|byte| byte / 2 <= low + 1);
+            let start = rng.u16(..20_000);
+            let mut positions = [0; _];
             simd.positions(mask, start, &mut positions);
             let expected = Vec::from_iter((0..64).filter(|at| mask >> at & 1 == 1).map(|at| start + at));
             assert_eq!(positions[..expected.len()], expected);

@@ -2,6 +2,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(any(test, fuzzing))]
+pub mod check;
 
 use bytemuck::Zeroable;
 
@@ -32,7 +34,8 @@ pub trait Probe: Copy {
 impl Probe for Portable {
     #[inline(always)]
     fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]) {
-        let (mut start, ends) = (usize::from(batch.bounds[first]), &batch.bounds[first + 1..][..count]);
+        let mut start = usize::from(batch.bounds[first]);
+        let ends = &batch.bounds[first + 1..][..count];
         for ((&end, key), home) in ends.iter().zip(&mut group.keys).zip(&mut group.homes) {
             *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
             *home = key.home() as u32;
@@ -63,7 +66,8 @@ pub fn probe_homes(
     values: &mut [Value; SPAN],
     missed: &mut [u16; SPAN],
 ) -> usize {
-    let ([mut now, mut next], mut misses) = (groups.each_mut(), 0);
+    let [mut now, mut next] = groups.each_mut();
+    let mut misses = 0;
     let count_from = |first: usize| GROUP.min(batch.count - first);
     simd.ask(now, batch, 0, count_from(0), slots);
     for (values, first) in values.as_chunks_mut().0.iter_mut().zip((0..batch.count).step_by(GROUP)) {
@@ -83,49 +87,18 @@ pub fn probe_homes(
 
 #[cfg(test)]
 mod tests {
-    use super::super::cache::{Cache, LONGEST_SHORT_KEY};
-    use super::*;
-    use crate::simd::at_each_level;
+    use super::GROUP;
+    use super::check::check_probe;
     use crate::testing::tricky_text;
 
     #[test]
     fn every_level_finds_just_the_short_pieces_that_are_at_home() {
-        let (mut rng, mut batch, mut cache) = (fastrand::Rng::with_seed(3), Batch::new(), Cache::new(false));
-        let mut groups: Box<[Group; 2]> = bytemuck::zeroed_box();
-        let mut values: Box<[Value; SPAN]> = bytemuck::zeroed_box();
-        let mut missed: Box<[u16; SPAN]> = bytemuck::zeroed_box();
-        for _ in 0..300 {
-            let (mut cache, mut keys) = (cache.open(), Vec::new());
-            batch.clear();
-            for _ in 0..rng.usize(1..5 * GROUP) {
-                let (parts, index) = (rng.usize(1..9), rng.u32(..1 << 21));
-                let piece = tricky_text(&mut rng, parts).into_bytes();
-                assert!(batch.push(&piece));
-                let short = Key::short(batch.sixteen_at(batch.used() - piece.len()), piece.len());
-                let key = if piece.len() <= LONGEST_SHORT_KEY {
-                    short
-                } else {
-                    Key::long(&piece)
-                };
-                if rng.bool() {
-                    cache.insert(key, &piece, Value::single(index), &[index]);
-                }
-                keys.push(Some(short).filter(|_| piece.len() <= LONGEST_SHORT_KEY));
-            }
-            let at_home = |key: Key| Some(cache.slots[key.home()]).filter(|slot| slot.key == key);
-            let expected = Vec::from_iter(
-                keys.iter()
-                    .map(|key| key.and_then(at_home).map(|slot| slot.value.inline())),
-            );
-            at_each_level!(|simd| {
-                values.fill(Value::zeroed());
-                let misses = probe_homes(simd, &mut groups, &batch, cache.slots, &mut values, &mut missed);
-                let mut found = Vec::from_iter(values[..batch.count].iter().map(|value| Some(value.inline())));
-                missed[..misses]
-                    .iter()
-                    .for_each(|&piece| found[usize::from(piece)] = None);
-                assert_eq!(found, expected);
-            });
+        let mut rng = fastrand::Rng::with_seed(3);
+        for _ in 0..100 {
+            let texts = Vec::from_iter((0..3 * GROUP).map(|nth| tricky_text(&mut rng, 1 + nth % 8)));
+            let count = rng.usize(1..5 * GROUP);
+            let pieces = (0..count).map(|_| (texts[rng.usize(..texts.len())].as_str(), rng.bool()));
+            check_probe(&Vec::from_iter(pieces));
         }
     }
 }

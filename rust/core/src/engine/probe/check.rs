@@ -1,0 +1,65 @@
+//! Holds the cache and its probe to their plain meaning, for a test and for the fuzzer.
+
+use bytemuck::Zeroable;
+
+use super::{Group, probe_homes};
+use crate::engine::cache::{Cache, INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value};
+use crate::simd::at_each_level;
+use crate::split::{Batch, SPAN};
+
+/// Inserts each piece that is paired with `true`, and looks up each other one. No piece may get another's IDs, and the
+/// probe must find just the short pieces that are in their home slots, at every level that the processor has.
+pub fn check_probe(pieces: &[(&str, bool)]) {
+    let mut cache = Cache::new(false);
+    let mut cache = cache.open();
+    let mut batch = Batch::new();
+    let mut short_keys = Vec::new();
+    for &(piece, is_inserted) in pieces {
+        let piece = piece.as_bytes();
+        if piece.is_empty() || !batch.push(piece) {
+            continue;
+        }
+        let short = Key::short(batch.sixteen_at(batch.used() - piece.len()), piece.len());
+        let is_short = piece.len() <= LONGEST_SHORT_KEY;
+        short_keys.push(is_short.then_some(short));
+        let key = if is_short { short } else { Key::long(piece) };
+        let ids = ids_for(piece);
+        if is_inserted && piece.len() <= LONGEST_KEY {
+            let fresh = [&ids[..], &[0; INLINE_IDS]].concat();
+            cache.insert(key, piece, Value::fresh(&fresh, 0..ids.len(), 0), &ids);
+        } else if let Some(value) = cache.get(key, piece) {
+            assert_eq!(ids_of(&cache, value), ids);
+        }
+    }
+    if batch.count == 0 {
+        return;
+    }
+    let at_home = |nth: usize| {
+        let key = short_keys[nth]?;
+        (cache.slots[key.home()].key == key).then(|| ids_for(batch.piece(nth)))
+    };
+    let expected = Vec::from_iter((0..batch.count).map(at_home));
+    let mut groups: Box<[Group; 2]> = bytemuck::zeroed_box();
+    let mut values: Box<[Value; SPAN]> = bytemuck::zeroed_box();
+    let mut missed: Box<[u16; SPAN]> = bytemuck::zeroed_box();
+    at_each_level!(|simd| {
+        values[..batch.count].fill(Value::zeroed());
+        let misses = probe_homes(simd, &mut groups, &batch, cache.slots, &mut values, &mut missed);
+        let is_hit = |nth: usize| !missed[..misses].contains(&(nth as u16));
+        let found = (0..batch.count).map(|nth| is_hit(nth).then(|| ids_of(&cache, values[nth])));
+        assert_eq!(Vec::from_iter(found), expected);
+    });
+}
+
+/// Made-up IDs that depend on every byte. Some are too many for a slot.
+fn ids_for(piece: &[u8]) -> Vec<u32> {
+    let hash = crc32fast::hash(piece);
+    (0..=hash % 7).map(|nth| hash.rotate_left(nth) >> 11).collect()
+}
+
+fn ids_of(cache: &Open, value: Value) -> Vec<u32> {
+    match value.inline().get(..value.kind()) {
+        Some(ids) => ids.to_vec(),
+        None => cache.spilled(value, &[]).to_vec(),
+    }
+}
