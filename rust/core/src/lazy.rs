@@ -18,6 +18,8 @@ impl<T> Lazy<T> {
 
     pub fn is_built(&self) -> bool {
         self.0.get().is_some()
+    }
+
     #[inline(always)]
     pub fn if_built(&self) -> Option<&T> {
         self.0.get()

@@ -39,9 +39,9 @@ mod vocab;
 
 pub use added::Specials;
 pub use decode::{Decoding, Skip};
-pub use engine::{Carry, Place, Sink};
 #[cfg(fuzzing)]
 pub use engine::probe::check::check_probe;
+pub use engine::{Carry, Place, Sink};
 pub use error::{Error, Result};
 pub use simd::{prefetch, simd_level};
 pub use spec::Spec;

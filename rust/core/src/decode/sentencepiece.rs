@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::utf8::{Invalid, REPLACEMENT, into_text, release};
-use crate::view::{Buffer, View};
 use crate::byte_alphabet::fallback_byte;
 use crate::error::{Error, Result, invalid, quote};
 use crate::normalize::{Path, SentencePieceRules};
 use crate::spec::{PieceKind, SPACE_MARK, SentencePiece};
 use crate::tokens::Tokens;
+use crate::view::{Buffer, View};
 use crate::vocab::Vocab;
 
 /// Turns tokens into text, one at a time.

@@ -22,14 +22,13 @@ pub struct StreamDecoder {
 impl StreamDecoder {
     /// The text that this ID completes, which may be none.
     fn push(&mut self, id: &Bound<PyAny>) -> PyResult<String> {
-        match id.extract::<u32>() {
+        match ints::id_from_python(id) {
             Ok(id) => {
                 self.count = self.count.saturating_add(1);
                 self.decoder.push(id).or_raise()
             }
-            Err(error) if !error.is_instance_of::<PyOverflowError>(id.py()) => Err(error),
-            Err(_) if self.skip_unknown => Ok(String::new()),
-            Err(_) => Err(PyOverflowError::new_err(format!("the token ID {id} is out of range"))),
+            Err(error) if self.skip_unknown && error.is_instance_of::<PyOverflowError>(id.py()) => Ok(String::new()),
+            Err(error) => Err(error),
         }
     }
 
