@@ -36,13 +36,17 @@ QUICK_TO_NOTICE_DEATH = {
 
 class Cluster:
     def __init__(self, nodes, site):
-        self.nodes, self.site, self.address = nodes, site, nodes.address
+        self.nodes = nodes
+        self.site = site
+        self.address = nodes.address
         self.add_worker()
 
     def add_worker(self):
         """It has no vocabulary, and cannot download one."""
-        empty = {"TIKTOKEN_CACHE_DIR": "", "TOKMILL_CACHE_DIR": "", "TOKMILL_VOCAB_DIR": "", "PYTHONPATH": self.site}
-        with mock.patch.dict(os.environ, empty):
+        empty = {"TIKTOKEN_CACHE_DIR": "", "TOKMILL_CACHE_DIR": "", "TOKMILL_VOCAB_DIR": ""}
+        # The worker must find the tokmill that is under test, if that is not the installed one.
+        path = os.pathsep.join(filter(None, [self.site, os.environ.get("PYTHONPATH")]))
+        with mock.patch.dict(os.environ, empty, PYTHONPATH=path):
             self.worker = self.nodes.add_node(num_cpus=1, **NODE)
 
     def replace_worker(self):

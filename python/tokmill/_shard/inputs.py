@@ -45,11 +45,13 @@ class Span(NamedTuple):
 class Inputs:
     """A list of `Input`. A corpus may have millions of files, so each is packed into one bytes object."""
 
-    # The format, size, modification time and sample. The path follows them.
+    # The format, size, modification time and sample. The file's name follows them.
     _FIELDS = struct.Struct("<BQq32s")
 
     def __init__(self) -> None:
         self._packed: list[bytes] = []
+        # The rest of each path. Neighbours in one folder share the string.
+        self._folders: list[str] = []
         self._working_folder = os.getcwd()
         self.total_bytes = 0
 
@@ -59,7 +61,7 @@ class Inputs:
     def __getitem__(self, number: int) -> Input:
         packed = self._packed[number]
         format, size, modified_us, sample = self._FIELDS.unpack_from(packed)
-        path = packed[self._FIELDS.size :].decode(errors="surrogatepass")
+        path = self._folders[number] + packed[self._FIELDS.size :].decode(errors="surrogatepass")
         location = os.path.join(self._working_folder, path)
         return Input(location, path, INPUT_FORMATS[format], size, modified_us, sample.hex())
 
@@ -84,5 +86,10 @@ class Inputs:
 
     def _add(self, path: str, format: str, size: int, modified_us: int, sample_sha256: str) -> None:
         fields = self._FIELDS.pack(INPUT_FORMATS.index(format), size, modified_us, bytes.fromhex(sample_sha256))
-        self._packed.append(fields + path.encode(errors="surrogatepass"))
+        name = path.rpartition(os.sep)[2]
+        folder = path.removesuffix(name)
+        if self._folders and self._folders[-1] == folder:
+            folder = self._folders[-1]
+        self._folders.append(folder)
+        self._packed.append(fields + name.encode(errors="surrogatepass"))
         self.total_bytes += size
