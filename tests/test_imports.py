@@ -35,3 +35,8 @@ def test_no_import_runs_in_a_circle():
     assert {"tokmill._save", "tokmill._show"} <= graph["tokmill.core"]
     # This raises an error that lists the circle.
     TopologicalSorter(graph).prepare()
+
+
+def test_only_tiktokens_public_modules_are_outside_a_package():
+    loose = {path.stem for path in PACKAGE.glob("*.py")} - {"__init__", "__main__"}
+    assert loose == {"core", "load", "model", "registry", "tiktoken"}
