@@ -1,5 +1,6 @@
 """tiktoken's surface: the same names, arguments, results and exception types."""
 
+import abc
 import copy
 import inspect
 import pickle
@@ -234,6 +235,9 @@ def test_a_batch_goes_through_a_subclass_own_methods(call):
                 allowed = allowed_special | {"other"}
                 return super().encode(text.lower(), allowed_special=allowed, disallowed_special=disallowed_special)
 
+            def encode_batch(self, text, **options):
+                return super().encode_batch([*text, "Ab"], **options)
+
             def encode_ordinary(self, text):
                 return [257, *super().encode_ordinary(text)]
 
@@ -243,7 +247,10 @@ def test_a_batch_goes_through_a_subclass_own_methods(call):
             def decode_bytes(self, tokens):
                 return super().decode_bytes(tokens)[::-1]
 
-        return Own("own", **TOY)
+        class Leaf(abc.ABC, Own, library.Encoding):
+            pass
+
+        return Leaf("own", **TOY)
 
     assert outcome(call, subclassed(tokmill)) == outcome(call, subclassed(tiktoken))
 

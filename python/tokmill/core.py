@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import copyreg
-import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Sized
-from collections.abc import Set as AbstractSet
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self, TypeVar
 
 from . import _native
 
 if TYPE_CHECKING:
     from os import PathLike
 
+    from ._drop_in.hashing import NoRanks
     from ._show import Shown
 
 _T = TypeVar("_T")
@@ -21,40 +20,6 @@ _T = TypeVar("_T")
 
 def raise_disallowed_special_token(token: str) -> NoReturn:
     raise _native.disallowed_special_error(token)
-
-
-def _map_batch(call: Callable[[Any], _T], argument: str, batch: Iterable[Any]) -> list[_T]:
-    """`call` for each item. An error keeps its type, as in tiktoken, and gets a note with the item's index."""
-    if isinstance(batch, str | bytes | Mapping):
-        raise TypeError(f"{argument} must be a list, not one {type(batch).__name__}")
-    results = []
-    for item in batch:
-        try:
-            results.append(call(item))
-        except Exception as error:
-            error.add_note(f"in {argument}[{len(results)}]")
-            raise
-    return results
-
-
-def _only_set(**switches: bool) -> dict[str, Any]:
-    """A method written for tiktoken does not know our keywords, so it is given only those that are in use."""
-    return {name: value for name, value in switches.items() if value}
-
-
-class _RanksAndMore(dict[bytes, int]):
-    """`datasets` keys its cache on a pickle of tiktoken's four attributes. This puts the rest of the state in it."""
-
-    def __init__(self, ranks: dict[bytes, int], more: object) -> None:
-        super().__init__(ranks)
-        self.more = more
-
-
-class _NoRanks:
-    """The same for a tokenizer that has no ranks and no pattern. It is good for nothing but that pickle."""
-
-    def __init__(self, state: object) -> None:
-        self.state = state
 
 
 class Registry(Protocol):
@@ -103,6 +68,15 @@ class Encoding(_native.Encoding):
                 f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens, up to ID {self.max_token_value}"
             )
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        from ._drop_in.subclasses import OwnMethodBatches
+
+        super().__init_subclass__(**options)
+        # Were those methods on Encoding itself, every batch would pay for their check.
+        if not issubclass(cls, OwnMethodBatches):
+            at = cls.__bases__.index(Encoding)
+            cls.__bases__ = (*cls.__bases__[:at], OwnMethodBatches, *cls.__bases__[at:])
+
     @classmethod
     def _blank(cls, name: str, config: dict[str, Any] | None = None) -> Self:
         """An encoding that still needs its tokenizer."""
@@ -120,49 +94,19 @@ class Encoding(_native.Encoding):
     def __repr__(self) -> str:
         return f"<Encoding {self.name!r}>"
 
-    def encode_batch(
-        self,
-        text: Iterable[str],
-        *,
-        num_threads: int | None = 8,
-        allowed_special: Literal["all"] | AbstractSet[str] = (),  # type: ignore[assignment]
-        disallowed_special: Literal["all"] | Collection[str] = "all",
-        add_special_tokens: bool = False,
-    ) -> list[list[int]]:
-        """`encode` for each text, on several threads. A subclass's own `encode` is called on this one."""
-        if self.encode == super().encode:
-            return super().encode_batch(
-                text,
-                num_threads=num_threads,
-                allowed_special=allowed_special,
-                disallowed_special=disallowed_special,
-                add_special_tokens=add_special_tokens,
-            )
-        # tiktoken hands both on as sets. Any other str is handed on whole, for `encode` to judge.
-        if allowed_special == "all":
-            allowed_special = self.special_tokens_set
-        elif not isinstance(allowed_special, str):
-            allowed_special = set(allowed_special)
-        if disallowed_special == "all":
-            disallowed_special = self.special_tokens_set.difference(allowed_special)
-        if not isinstance(disallowed_special, str):
-            disallowed_special = frozenset(disallowed_special or ())
-        encode = partial(
-            self.encode,
-            allowed_special=allowed_special,
-            disallowed_special=disallowed_special,
-            **_only_set(add_special_tokens=add_special_tokens),
-        )
-        return _map_batch(encode, "text", text)
-
-    def encode_ordinary_batch(
-        self, text: Iterable[str], *, num_threads: int | None = 8, add_special_tokens: bool = False
-    ) -> list[list[int]]:
-        """`encode_ordinary` for each text, on several threads. A subclass's own is called on this one."""
-        if self.encode_ordinary == super().encode_ordinary:
-            return super().encode_ordinary_batch(text, num_threads=num_threads, add_special_tokens=add_special_tokens)
-        encode = partial(self.encode_ordinary, **_only_set(add_special_tokens=add_special_tokens))
-        return _map_batch(encode, "text", text)
+    @staticmethod
+    def _map_batch(call: Callable[[Any], _T], argument: str, batch: Iterable[Any]) -> list[_T]:
+        """`call` for each item. An error keeps its type, as in tiktoken, and gets a note with the item's index."""
+        if not isinstance(batch, list) and isinstance(batch, str | bytes | Mapping):
+            raise TypeError(f"{argument} must be a list, not one {type(batch).__name__}")
+        results = []
+        for item in batch:
+            try:
+                results.append(call(item))
+            except Exception as error:
+                error.add_note(f"in {argument}[{len(results)}]")
+                raise
+        return results
 
     def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
         """The bytes of each token."""
@@ -196,12 +140,20 @@ class Encoding(_native.Encoding):
         skip_unknown: bool = False,
     ) -> list[str]:
         """`decode` for each list. Most of that work needs the GIL, so one thread does it."""
-        skips = _only_set(skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown)
-        return _map_batch(partial(self.decode, errors=errors, **skips), "batch", batch)
+        if skip_special_tokens or skip_unknown:
+            decode = partial(
+                self.decode, errors=errors, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown
+            )
+            return self._map_batch(decode, "batch", batch)
+        # Passing a keyword takes as long as decoding a short list.
+        if type(self) is Encoding and errors == "replace":
+            return self._map_batch(self.decode, "batch", batch)
+        # A subclass's `decode` that was written for tiktoken knows only this keyword.
+        return self._map_batch(partial(self.decode, errors=errors), "batch", batch)
 
     def decode_bytes_batch(self, batch: Sequence[Sequence[int]], *, num_threads: int = 8) -> list[bytes]:
         """`decode_bytes` for each list."""
-        return _map_batch(self.decode_bytes, "batch", batch)
+        return self._map_batch(self.decode_bytes, "batch", batch)
 
     def with_tokens(
         self,
@@ -302,28 +254,29 @@ class Encoding(_native.Encoding):
         return set(self._special_tokens.values())
 
     @cached_property
-    def _pat_str(self) -> str | _NoRanks:
+    def _pat_str(self) -> str | NoRanks:
         pattern = self._rank_pattern()
         if pattern is None:
-            self._refuse_unless_hashed("_pat_str")
-            return _NoRanks(None)
+            return self._in_place_of("_pat_str")
         return pattern
 
     @cached_property
-    def _mergeable_ranks(self) -> dict[bytes, int] | _NoRanks:
+    def _mergeable_ranks(self) -> dict[bytes, int] | NoRanks:
         if self._rank_pattern() is None:
-            self._refuse_unless_hashed("_mergeable_ranks")
-            return _NoRanks(self._state())
+            return self._in_place_of("_mergeable_ranks")
         more = self._state_beyond_tiktoken()
         if more["ordinary_tokens"] or more["token_flags"] or more["config"]:
-            return _RanksAndMore(self._rank_dict(), more)
+            from ._drop_in.hashing import RanksAndMore
+
+            return RanksAndMore(self._rank_dict(), more)
         return self._rank_dict()
 
-    def _refuse_unless_hashed(self, attribute: str) -> None:
-        """After `install()`, `datasets` reads these attributes of every Encoding to hash it."""
-        is_installed = sys.modules.get("tiktoken") is sys.modules["tokmill"]
-        if not (is_installed and "datasets" in sys.modules):
+    def _in_place_of(self, attribute: str) -> NoRanks:
+        from ._drop_in.hashing import NoRanks, is_hashed_by_datasets
+
+        if not is_hashed_by_datasets():
             raise AttributeError(f"{self!r} is not made from tiktoken ranks, so it has no {attribute}")
+        return NoRanks(self._state())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
@@ -340,7 +293,7 @@ class Encoding(_native.Encoding):
         if file is not None:
             state["file"] = file
         else:
-            state["pat_str"] = self._pat_str
+            state["pat_str"] = self._rank_pattern()
             state["mergeable_ranks"] = self._rank_dict()
             state["special_tokens"] = self._special_tokens
         return state

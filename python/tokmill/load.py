@@ -1,6 +1,5 @@
 """tiktoken's functions for reading and writing rank files."""
 
-import binascii
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -69,6 +68,8 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
+    import binascii
+
     in_order = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
     # Whisper's file spells its empty token "=".
     lines = (b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or b"=", bpe_ranks[token]) for token in in_order)

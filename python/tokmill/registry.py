@@ -3,7 +3,7 @@
 import importlib
 import os
 import sys
-import threading
+from _thread import RLock
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,13 +17,14 @@ ENCODINGS: dict[str, Encoding] = {}
 # needs no search for plugins, so its lookup deletes the None, and `__getattr__` searches if a program reads the table.
 ENCODING_CONSTRUCTORS: Constructors | None = None
 
-_lock = threading.RLock()
+# The class behind threading.RLock. Importing `threading` would slow every start.
+_lock = RLock()
 
 
 def _renew_lock() -> None:
     """A forked child does not have the thread that may have held the lock."""
     global _lock
-    _lock = threading.RLock()
+    _lock = RLock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -57,13 +57,16 @@ pub(super) fn read(json: &str, warnings: &mut Warnings) -> Result<Spec> {
         }
     }
     let (vocab, model) = file.model.read(warnings).map_err(|error| error.within("model"))?;
-    let decoders = (!file.decoder.is_null()).then(|| stages::read(file.decoder, "decoders"));
+    let decoders = match file.decoder {
+        Value::Null => None,
+        decoder => Some(stages::read(decoder, "decoders").map_err(|error| error.within("decoder"))?),
+    };
     let mut spec = Spec {
         added: number_added(file.added_tokens.unwrap_or_default(), &vocab, warnings),
         normalizers: stages::read(file.normalizer, "normalizers").map_err(|error| error.within("normalizer"))?,
         pre_tokenizers,
         framing: framing::read(file.post_processor).map_err(|error| error.within("post_processor"))?,
-        decoders: decoders.transpose().map_err(|error| error.within("decoder"))?,
+        decoders,
         ..Spec::new(vocab, model)
     };
     if spec.spells_bytes() && matches!(&spec.model, Model::Bpe(model) if model.unk.is_none()) {
