@@ -64,10 +64,16 @@ pub fn check_file(spec: Result<Spec>, text: &[u8]) {
     check_decoding(&tokenizer, &ids);
 }
 
-/// The fast path, whole and in sections, gives the IDs of the plain one.
+/// The fast path gives the IDs of the plain one, whole and in sections, and the same places.
 pub fn check_encoding(tokenizer: &Tokenizer, text: &str, options: &Options) {
-    let plain = tokenizer.encode_with_offsets(text.into(), options).ok();
-    let plain: Option<Vec<u32>> = plain.map(|tokens| tokens.iter().map(|token| token.id).collect());
+    let aligned = tokenizer.align_plainly(text.into(), options).ok();
+    assert_eq!(
+        tokenizer.align(&mut tokenizer.session(), text.into(), options).ok(),
+        aligned,
+        "places, fast against plain, on {text:?}"
+    );
+    let [before, after] = tokenizer.template().around(options.add_special_tokens);
+    let plain = aligned.map(|aligned| [before, &aligned.ids, after].concat());
     assert_eq!(
         tokenizer.encode(text, options).ok(),
         plain,

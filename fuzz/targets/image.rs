@@ -62,10 +62,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let options = Options::default();
     let plain = tokenizer
-        .encode_with_offsets(GOOD.text.as_str().into(), &options)
+        .align_plainly(GOOD.text.as_str().into(), &options)
         .unwrap_or_default();
     let mut ids = tokenizer.encode(GOOD.text.as_str(), &options).unwrap_or_default();
-    ids.extend(plain.iter().map(|token| token.id));
+    ids.extend(plain.ids);
     ids.extend(tokenizer.spec().vocab.iter().map(|(id, _)| id));
     tokenizer.decoding().decode(&ids, Skip::default()).unwrap();
     tokenizer.merges();

@@ -80,8 +80,12 @@ fn ours(pattern: &str, syntax: Syntax, text: &str) -> Option<Spans> {
         }],
         ..Spec::new(Vocab::from_tokens(["[UNK]"]).unwrap(), model)
     };
-    let tokens = Tokenizer::new(spec).ok()?.locate(text, &Options::default()).ok()?;
-    Some(tokens.iter().map(|token| token.span).collect())
+    let tokens = Tokenizer::new(spec)
+        .ok()?
+        .align_plainly(text.into(), &Options::default())
+        .ok()?;
+    let spans = tokens.places.iter().map(|place| place.span);
+    Some(spans.map(|(start, end)| (start as usize, end as usize)).collect())
 }
 
 fn by_fancy_regex(pattern: &str, text: &str) -> Option<Spans> {

@@ -134,11 +134,9 @@ impl Splitter {
         if !across_batches {
             let scalar = self
                 .tokenizer
-                .locate(text, &options)
+                .align_plainly(text.as_str().into(), &options)
                 .unwrap()
-                .iter()
-                .map(|token| token.id)
-                .collect();
+                .ids;
             assert_eq!(pieces(scalar), expected, "scalar");
         }
     }
