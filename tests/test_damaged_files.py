@@ -8,6 +8,7 @@ import pytest
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from test_huggingface import PARTS
 from test_sentencepiece import train
+from tokenizers import Tokenizer
 
 import tokmill
 from families import tricky_texts
@@ -66,12 +67,14 @@ def test_sentencepiece_model(model_type, tmp_path):
     assert outcomes == {True, False}
 
 
-def test_a_post_processor_that_adds_an_id_with_no_token_is_refused(tmp_path):
+def test_a_post_processor_that_adds_an_id_with_no_token_decodes_as_in_tokenizers(tmp_path):
     file = json.loads(PARTS["cased bert"]().to_str())
     file["post_processor"] = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 4_000_000]}
     (tmp_path / "tokenizer.json").write_text(json.dumps(file))
-    with pytest.raises(ValueError, match="post_processor adds the ID 4000000"):
-        tokmill.from_file(tmp_path / "tokenizer.json")
+    enc, reference = tokmill.from_file(tmp_path / "tokenizer.json"), Tokenizer.from_str(json.dumps(file))
+    ids = enc.encode("the cat", add_special_tokens=True) * 2
+    assert 4_000_000 in ids
+    assert enc.decode(ids) == reference.decode(ids, skip_special_tokens=False)
 
 
 def test_a_byte_piece_that_names_no_byte_is_refused(tmp_path):

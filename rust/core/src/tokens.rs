@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::byte_alphabet::{self, fallback_byte, unspell_or_copy};
 use crate::lazy::Lazy;
-use crate::spec::{AddedToken, Decoder, Model, SPACE_MARK, Spec};
+use crate::spec::{AddedToken, Decoder, Model, Part, SPACE_MARK, Spec};
 use crate::vocab::Vocab;
 
 /// The model's tokens and the added ones. A clone shares every table.
@@ -21,6 +21,8 @@ pub struct Tokens {
 struct ModelTokens {
     vocab: Vocab,
     surface: Surface,
+    /// The IDs that the post-processor adds.
+    framing: Vec<u32>,
     surfaces: Lazy<Vocab>,
     sorted: Lazy<Vec<u32>>,
     lengths: Lazy<Vec<u8>>,
@@ -162,7 +164,13 @@ impl Tokens {
         raw: Option<Vocab>,
         normalized: impl Iterator<Item = &'a AddedToken>,
     ) -> Self {
+        let frames = spec.framing.single.iter().chain(&spec.framing.pair);
+        let framing = frames.filter_map(|frame| match frame.part {
+            Part::Token(id) => Some(id),
+            _ => None,
+        });
         let model = ModelTokens {
+            framing: framing.collect(),
             vocab: spec.vocab.clone(),
             surface: Surface::of(spec),
             surfaces: raw.map_or_else(Lazy::new, Lazy::with),
@@ -251,6 +259,11 @@ impl Tokens {
 
     pub fn contains(&self, id: u32) -> bool {
         self.vocab().index_of(id).is_some() || self.added.by_id.contains_key(&id)
+    }
+
+    /// Whether the post-processor adds this ID though no token has it. It decodes to nothing, as in tokenizers.
+    pub(crate) fn is_bare_framing(&self, id: u32) -> bool {
+        self.model.framing.contains(&id) && !self.contains(id)
     }
 
     pub fn is_special(&self, id: u32) -> bool {

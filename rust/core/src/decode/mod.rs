@@ -26,9 +26,9 @@ use mid_text::MidText;
 pub use skip::Skip;
 pub use stream::StreamDecoder;
 
-use crate::error::{Error, Result, invalid, unsupported};
+use crate::error::{Error, Result, unsupported};
 use crate::interrupt;
-use crate::spec::{Part, Spec};
+use crate::spec::Spec;
 use crate::tokens::Tokens;
 use crate::vocab::SLACK;
 
@@ -51,7 +51,6 @@ struct TextDecoder {
 
 impl Decoding {
     pub(crate) fn new(spec: &Spec, tokens: Tokens) -> Result<Self> {
-        check_framing(spec, &tokens)?;
         if tokens.decodes_to_bytes() {
             return Ok(Self { tokens, text: None });
         }
@@ -103,7 +102,11 @@ impl Decoding {
         let mut starts = Vec::with_capacity(ids.len());
         let mut chars = 0usize;
         for &id in ids {
-            let bytes = self.tokens.bytes(id).ok_or(Error::UnknownId(id))?;
+            let bytes = match self.tokens.bytes(id) {
+                Some(bytes) => bytes,
+                None if self.tokens.is_bare_framing(id) => &[],
+                None => return Err(Error::UnknownId(id)),
+            };
             let continues_char = !bytes.first().is_none_or(starts_char);
             starts.push(chars.saturating_sub(continues_char.into()));
             chars += bytes.iter().filter(|byte| starts_char(byte)).count();
@@ -135,18 +138,6 @@ impl Decoding {
             }
         }
     }
-}
-
-/// A tokenizer must be able to decode every ID that it gives.
-fn check_framing(spec: &Spec, tokens: &Tokens) -> Result<()> {
-    for frame in spec.framing.single.iter().chain(&spec.framing.pair) {
-        if let Part::Token(id) = frame.part
-            && !tokens.contains(id)
-        {
-            return Err(invalid!("the post_processor adds the ID {id}, which no token has"));
-        }
-    }
-    Ok(())
 }
 
 #[inline]

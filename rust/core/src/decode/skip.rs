@@ -1,4 +1,4 @@
-//! The IDs that a caller wants left out of the text.
+//! The IDs that are left out of the text.
 
 use crate::tokens::Tokens;
 
@@ -12,6 +12,6 @@ pub struct Skip {
 impl Skip {
     #[inline]
     pub(super) fn skips(self, tokens: &Tokens, id: u32) -> bool {
-        self.special && tokens.is_special(id) || self.unknown && !tokens.contains(id)
+        self.special && tokens.is_special(id) || self.unknown && !tokens.contains(id) || tokens.is_bare_framing(id)
     }
 }
