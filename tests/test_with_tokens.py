@@ -63,3 +63,14 @@ def test_the_flags_of_a_rank_table_survive_pickling_and_saving(special, tmp_path
 def test_sentencepiece_refuses_a_flag_that_it_has_not():
     with pytest.raises(ValueError, match="cannot set lstrip"):
         load("bpe-model").with_tokens(["<x>"], lstrip=True)
+
+
+@pytest.mark.parametrize("name", ["roberta", "deepseek"])
+def test_a_word_in_the_letters_of_the_byte_alphabet_decodes_as_it_is_written(name, tmp_path):
+    grown = tokmill.from_file(DATA / name).with_tokens(["đem"]).with_tokens(["<|é.|>"], special=True)
+    grown.save(tmp_path)
+    text = "a đem<|é.|> né"
+    ids = grown.encode(text, allowed_special="all")
+    for enc in (grown, pickle.loads(pickle.dumps(grown)), tokmill.from_file(tmp_path)):
+        assert enc.decode_with_offsets(ids)[0] == text
+    assert Tokenizer.from_file(str(tmp_path / "tokenizer.json")).decode(ids, skip_special_tokens=False) == text

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from ._loaders import from_file, from_merges, from_pretrained, resolve
     from ._pack import Packed, pack
     from ._shard import shard
-    from ._training import train
+    from ._train import train
 else:
     _HOMES = {
         "Packed": "._pack",
@@ -59,7 +59,7 @@ else:
         "pack": "._pack",
         "resolve": "._loaders",
         "shard": "._shard",
-        "train": "._training",
+        "train": "._train",
     }
 
     def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@ import warnings
 from typing import Any
 
 from .._save import format_of
-from .._training import train
+from .._train import train
 from . import options
 from .inputs import STDIN, Files, add_field, report_binaries
 from .output import FAILED, describe, note

@@ -48,6 +48,14 @@ pub fn check() -> Result<()> {
     if stops { Err(Error::Stopped) } else { Ok(()) }
 }
 
+/// Runs a caller's own code, from inside watched work. A call that it makes is no part of that work.
+pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
+    let watcher = WATCHER.take();
+    let result = work();
+    WATCHER.set(watcher);
+    result
+}
+
 /// Whether this thread's work can be stopped.
 pub(crate) fn is_watched() -> bool {
     let watcher = WATCHER.take();

@@ -20,6 +20,7 @@ pub mod parallel;
 mod pattern;
 mod pretokenize;
 mod raw_words;
+mod respell;
 mod shortcut;
 mod simd;
 pub mod spec;

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::byte_alphabet::{self, fallback_byte, unspell_or_copy};
 use crate::lazy::Lazy;
-use crate::spec::{AddedToken, Decoder, Model, Part, SPACE_MARK, Spec};
+use crate::respell;
+use crate::spec::{AddedToken, Model, Part, SPACE_MARK, Spec};
 use crate::vocab::Vocab;
 
 /// The model's tokens and the added ones. A clone shares every table.
@@ -90,7 +91,7 @@ impl Surface {
     fn of(spec: &Spec) -> Self {
         let byte_fallback = match &spec.model {
             Model::Ranks => return Self::Ranks,
-            _ if matches!(spec.decoders.as_deref(), Some([Decoder::ByteLevel(_)])) => return Self::ByteAlphabet,
+            _ if respell::tokens(spec).is_some() => return Self::ByteAlphabet,
             Model::Bpe(model) => model.byte_fallback,
             Model::Unigram(model) => model.byte_fallback,
             Model::SentencePiece(model) => model.byte_fallback,
@@ -112,7 +113,9 @@ impl Surface {
 }
 
 impl AddedTokens {
-    fn new<'a>(model: &ModelTokens, added: &'a [AddedToken], normalized: impl Iterator<Item = &'a AddedToken>) -> Self {
+    fn new<'a>(model: &ModelTokens, spec: &'a Spec, normalized: impl Iterator<Item = &'a AddedToken>) -> Self {
+        let added = &spec.added;
+        let respelled: HashSet<String> = respell::tokens(spec).into_iter().flatten().collect();
         let mut this = Self::default();
         for token in added {
             this.by_content
@@ -126,7 +129,8 @@ impl AddedTokens {
                 continue;
             }
             let in_vocab = model.vocab.index_of(token.id).and_then(|index| model.vocab.get(index));
-            let shadows = !is_ranks && in_vocab.is_some_and(|other| other != token.content.as_bytes());
+            let is_respelled = respelled.contains(&token.content);
+            let shadows = !is_ranks && in_vocab.is_some_and(|other| is_respelled || other != token.content.as_bytes());
             this.has_shadowing |= shadows;
             if in_vocab.is_some() && model.vocab.sparse_ids().is_none() {
                 if shadows {
@@ -142,7 +146,7 @@ impl AddedTokens {
             }
             let mut bytes = Vec::new();
             match model.surface {
-                Surface::ByteAlphabet => unspell_or_copy(&token.content, &mut bytes),
+                Surface::ByteAlphabet if !is_respelled => unspell_or_copy(&token.content, &mut bytes),
                 _ => bytes.extend(token.content.bytes()),
             }
             let entry = Added {
@@ -179,16 +183,16 @@ impl Tokens {
             longest_surface: Lazy::new(),
         };
         Self {
-            added: Arc::new(AddedTokens::new(&model, &spec.added, normalized)),
+            added: Arc::new(AddedTokens::new(&model, spec, normalized)),
             model: Arc::new(model),
         }
     }
 
-    /// The same vocabulary and its tables, with `added` in place of all the added tokens.
-    pub fn with_added<'a>(&self, added: &'a [AddedToken], normalized: impl Iterator<Item = &'a AddedToken>) -> Self {
+    /// The same vocabulary and its tables, with the added tokens of `spec`.
+    pub fn with_added<'a>(&self, spec: &'a Spec, normalized: impl Iterator<Item = &'a AddedToken>) -> Self {
         Self {
             model: self.model.clone(),
-            added: Arc::new(AddedTokens::new(&self.model, added, normalized)),
+            added: Arc::new(AddedTokens::new(&self.model, spec, normalized)),
         }
     }
 

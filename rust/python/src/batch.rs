@@ -29,10 +29,11 @@ impl Encoding {
     }
 
     fn lists<'py>(&self, py: Python<'py>, flat: &Flat) -> PyResult<Vec<Bound<'py, PyList>>> {
+        let compiled = self.compiled()?;
         let mut lists = Vec::with_capacity(flat.offsets.len());
         for &[start, end] in flat.offsets.array_windows() {
             py.check_signals()?;
-            lists.push(self.list(py, &flat.ids[start..end])?);
+            lists.push(compiled.list(py, &flat.ids[start..end])?);
         }
         Ok(lists)
     }

@@ -9,7 +9,7 @@ use pyo3::types::{PyList, PyString};
 use tokmill_core::{Error, Options, Tokenizer};
 
 use crate::arguments::natural;
-use crate::encoding::{Encoding, utf8_or_bytes};
+use crate::encoding::{Compiled, Encoding, utf8_or_bytes};
 use crate::errors::OrRaise;
 use crate::gil::{self, detached};
 use crate::immortal::Immortals;
@@ -23,7 +23,7 @@ const PARALLEL_FROM: usize = 3 * Tokenizer::SECTION;
 
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
-impl Encoding {
+impl Compiled {
     /// Calls `finish` with the IDs of one text.
     #[inline]
     fn with_ids<T>(
@@ -33,7 +33,7 @@ impl Encoding {
         finish: impl FnOnce(Cow<[u32]>) -> PyResult<T>,
     ) -> PyResult<T> {
         let py = string.py();
-        let tokenizer = self.tokenizer()?;
+        let tokenizer = &self.tokenizer;
         let text = text_of(string)?;
         if gil::is_brief(text.len()) {
             let mut session = tokenizer.session();
@@ -53,7 +53,7 @@ impl Encoding {
     #[inline]
     pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
         // The whole vocabulary's ints are made by the first call, and not as pauses in later ones.
-        Immortals::up_to(py, self.tokenizer()?.spec().vocab.end());
+        Immortals::up_to(py, self.tokenizer.spec().vocab.end());
         list_of_ids(py, ids)
     }
 }
@@ -70,7 +70,10 @@ impl Encoding {
         text: &Bound<'py, PyString>,
         add_special_tokens: bool,
     ) -> PyResult<Bound<'py, PyList>> {
-        self.with_ids(text, &ordinary(add_special_tokens), |ids| self.list(text.py(), &ids))
+        let compiled = self.compiled()?;
+        compiled.with_ids(text, &ordinary(add_special_tokens), |ids| {
+            compiled.list(text.py(), &ids)
+        })
     }
 
     /// The token IDs of a text.
@@ -94,7 +97,7 @@ impl Encoding {
     ) -> PyResult<Bound<'py, PyList>> {
         let compiled = self.compiled()?;
         let options = compiled.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
-        self.with_ids(text, &options, |ids| self.list(text.py(), &ids))
+        compiled.with_ids(text, &options, |ids| compiled.list(text.py(), &ids))
     }
 
     /// `encode`, to a NumPy array of uint32.
@@ -111,7 +114,7 @@ impl Encoding {
     ) -> PyResult<Array<'py, u32>> {
         let compiled = self.compiled()?;
         let options = compiled.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
-        self.with_ids(text, &options, |ids| match ids {
+        compiled.with_ids(text, &options, |ids| match ids {
             Cow::Borrowed(ids) => Ok(PyArray1::from_slice(text.py(), ids)),
             Cow::Owned(ids) => Ok(PyArray1::from_vec(text.py(), ids)),
         })
@@ -153,7 +156,7 @@ impl Encoding {
         let compiled = self.compiled()?;
         let options = compiled.options(&[], allowed_special, Choice::NONE, add_special_tokens)?;
         let spelling = |&id: &u32| compiled.tokenizer.tokens().spelling(id).unwrap_or_default();
-        self.with_ids(text, &options, |ids| list_of(text.py(), ids.iter().map(spelling)))
+        compiled.with_ids(text, &options, |ids| list_of(text.py(), ids.iter().map(spelling)))
     }
 
     /// One of a Unigram model's possible splits, at random. A larger `alpha` favours the likelier splits more.
@@ -172,7 +175,7 @@ impl Encoding {
         let ids = gil::run(py, text.len(), || {
             tokenizer.sample(text.to_str(&mut Vec::new()), alpha, seed, add_special_tokens)
         })?;
-        self.list(py, &ids)
+        self.compiled()?.list(py, &ids)
     }
 
     /// The IDs that more text could not change, and the rows of tokens that could follow them.

@@ -37,7 +37,7 @@ impl Encoding {
             })?;
             Ok(ids)
         })?;
-        self.list(py, &ids)
+        self.compiled()?.list(py, &ids)
     }
 
     /// The tokens that are matched whole but are not special: added ones, and SentencePiece's user-defined pieces.

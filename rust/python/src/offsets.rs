@@ -38,7 +38,7 @@ impl Encoding {
         let ids = [before, &tokens.ids, after].concat();
         let offsets = template.locate(&tokens, add_special_tokens).map(|token| token.offsets);
         let offsets = list_of_offsets(py, ids.len(), offsets)?;
-        Ok((self.list(py, &ids)?, offsets))
+        Ok((compiled.list(py, &ids)?, offsets))
     }
 
     /// The IDs, offsets and word IDs of the plain path.

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 #[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub fn attach<T>(work: impl FnOnce(Python) -> T) -> T {
     protect_thread();
-    Python::attach(work)
+    tokmill_core::interrupt::unwatched(|| Python::attach(work))
 }
 
 /// Call it before running Python code. After the first time on a thread, it costs one read.
@@ -22,7 +22,7 @@ pub fn protect_thread() {
 
 #[cfg(all(target_os = "linux", target_env = "gnu", not(Py_3_14)))]
 mod glibc {
-    use std::cell::{OnceCell, UnsafeCell};
+    use std::cell::{Cell, OnceCell, UnsafeCell};
     use std::ffi::{c_int, c_void};
     use std::ptr::null_mut;
 
@@ -36,24 +36,28 @@ mod glibc {
     }
 
     thread_local! {
+        /// It has no destructor, and so is quicker to read than `HANDLER`.
+        static IS_PROTECTED: Cell<bool> = const { Cell::new(false) };
         /// On the heap, because glibc runs a handler that is outside the stack before it unwinds the first frame.
         static HANDLER: OnceCell<Box<UnsafeCell<Handler>>> = const { OnceCell::new() };
     }
 
     #[inline]
     pub fn protect_thread() {
-        // This fails only while the thread is ending.
-        let _ = HANDLER.try_with(|handler| {
-            handler.get_or_init(register);
-        });
+        if !IS_PROTECTED.get() {
+            register();
+        }
     }
 
     #[cold]
-    fn register() -> Box<UnsafeCell<Handler>> {
-        let handler = Box::new(UnsafeCell::new([0; 4]));
-        // SAFETY: glibc reads the handler only while this thread unwinds, which is before its thread-locals are dropped.
-        unsafe { _pthread_cleanup_push(handler.get(), sleep_if_finalizing, null_mut()) };
-        handler
+    fn register() {
+        IS_PROTECTED.set(true);
+        // This fails only while the thread is ending.
+        let _ = HANDLER.try_with(|handler| {
+            let handler = handler.get_or_init(Box::default);
+            // SAFETY: glibc reads the handler only while this thread unwinds, which is before its thread-locals go.
+            unsafe { _pthread_cleanup_push(handler.get(), sleep_if_finalizing, null_mut()) };
+        });
     }
 
     extern "C" fn sleep_if_finalizing(_: *mut c_void) {

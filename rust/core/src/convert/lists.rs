@@ -3,13 +3,14 @@
 use foldhash::HashSet;
 
 use super::merges::{first_unreachable, last_steps};
-use super::to_json::{from_ranks, is_read_as_other_bytes};
+use super::to_json::from_ranks;
 use super::tokens::enlist_added;
 use crate::byte_alphabet::unspell;
 use crate::error::{Result, invalid, quote, unsupported};
 use crate::formats::vocab_json::VocabMap;
 use crate::formats::wordpiece::SPECIAL_TOKENS;
 use crate::formats::{Warnings, ranks};
+use crate::respell;
 use crate::spec::{Behavior, Bpe, ByteLevel, Decoder, Merge, Model, Normalizer, Pattern, PreTokenizer, Spec};
 use crate::split::known;
 use crate::tokenizer::Tokenizer;
@@ -142,7 +143,7 @@ pub fn merges_and_vocab(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Resul
     }
     // With no other decoder than the readers' own, the tokenizer already decodes as they will.
     if !matches!(spec.decoders.as_deref(), Some([Decoder::ByteLevel(_)]))
-        && let Some(token) = spec.added.iter().find(|token| is_read_as_other_bytes(&token.content))
+        && let Some(token) = spec.added.iter().find(|token| respell::is_misread(&token.content))
     {
         return Err(unsupported!(
             "its readers would decode the token {} as other text: {WAY_OUT}",

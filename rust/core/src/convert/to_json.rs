@@ -1,17 +1,16 @@
 //! Any dialect as a `tokenizer.json` of version 1.0.
 
-use std::cmp::Reverse;
-
 use foldhash::HashMap;
 
 use super::from_pieces;
 use super::merges::first_unreachable;
 use super::pattern::in_oniguruma;
 use super::tokens::pin_added;
-use crate::byte_alphabet::{spell, unspell};
+use crate::byte_alphabet::spell;
 use crate::error::{Result, quote, unsupported};
 use crate::formats::huggingface;
 use crate::pretokenize::pretokenize;
+use crate::respell;
 use crate::spec::{Behavior, Bpe, ByteLevel, Decoder, Model, Normalizer, Pattern, PreTokenizer, Spec, Syntax};
 use crate::split::known;
 use crate::tokenizer::Tokenizer;
@@ -97,7 +96,7 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
     if !byte_level.use_regex {
         pre_tokenizers.insert(0, split);
     }
-    let mut decoders = respelling_decoders(ranks.added.iter().map(|token| &*token.content));
+    let mut decoders = respell::decoders(ranks.added.iter().map(|token| &*token.content));
     decoders.push(Decoder::ByteLevel(byte_level));
     let mut spec = Spec {
         vocab,
@@ -125,28 +124,6 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
         }
     }
     Ok(spec)
-}
-
-/// Whether the `ByteLevel` decoder takes an added token's letters for bytes other than its own, as it takes the `đ` of
-/// `đem` for 0x11.
-pub(super) fn is_read_as_other_bytes(token: &str) -> bool {
-    let mut bytes = Vec::new();
-    unspell(token, &mut bytes) && bytes != token.as_bytes()
-}
-
-/// Decoders to put before `ByteLevel`, so that it gives each of these added tokens back as it is written.
-pub(super) fn respelling_decoders<'a>(tokens: impl Iterator<Item = &'a str>) -> Vec<Decoder> {
-    let mut misread: Vec<&str> = tokens.filter(|token| is_read_as_other_bytes(token)).collect();
-    // A token's new spelling is longer than it, and may be another of the tokens, which must have had its turn.
-    misread.sort_by_key(|&token| (Reverse(token.len()), token));
-    let respell = |token: &str| {
-        let escaped: String = token.chars().map(|c| format!(r"\x{{{:X}}}", u32::from(c))).collect();
-        Decoder::Replace {
-            pattern: Pattern::Regex(format!(r"\A{escaped}\z"), Syntax::Oniguruma),
-            content: spell(token.as_bytes()),
-        }
-    };
-    misread.into_iter().map(respell).collect()
 }
 
 fn is_one_piece(tokenizer: &Tokenizer, text: &str) -> Result<bool> {

@@ -5,7 +5,10 @@ use foldhash::{HashMap, HashSet};
 use crate::byte_alphabet::spell;
 use crate::error::{Result, invalid, quote, unsupported};
 use crate::formats::conventional_roles;
+use crate::normalize::{self, Path};
+use crate::respell;
 use crate::spec::{AddedToken, Dialect, Model, PieceKind, SPACE_MARK, Spec};
+use crate::view::View;
 use crate::vocab::VocabBuilder;
 
 /// One more than the highest ID.
@@ -144,6 +147,7 @@ pub fn with_tokens(base: &Spec, tokens: &[String], special: bool, matching: Matc
 
 fn add_beside_model(spec: &mut Spec, tokens: &[&String], special: bool, matching: Matching) -> Result<()> {
     let is_json = spec.dialect() == Dialect::HuggingFace;
+    let first_new = spec.added.len();
     let mut free = next_id(spec)?..=u32::MAX;
     for (&content, index) in tokens.iter().zip(spec.vocab.find_each(tokens)) {
         let is_spelled_alike = is_json || spell(content.as_bytes()) == *content;
@@ -160,7 +164,34 @@ fn add_beside_model(spec: &mut Spec, tokens: &[&String], special: bool, matching
         matching.apply(&mut token);
         spec.added.push(token);
     }
-    if is_json { pin_added(spec) } else { Ok(()) }
+    if is_json {
+        respell_added(spec, first_new)?;
+        pin_added(spec)?;
+    }
+    Ok(())
+}
+
+/// Makes a byte-level decoder give the added tokens from `first_new` on as they are written. One that the vocabulary has
+/// stays the bytes that it is there.
+fn respell_added(spec: &mut Spec, first_new: usize) -> Result<()> {
+    let Some(mut respelled) = respell::tokens(spec) else {
+        return Ok(());
+    };
+    let normalizers = normalize::compile(&spec.normalizers)?;
+    let mut buffers = Default::default();
+    for token in &spec.added[first_new..] {
+        // tokenizers decodes such a token to its normalized content.
+        let stages = if token.normalized { &normalizers[..] } else { &[] };
+        let spelling = normalize::normalize(stages, View::new(&token.content), Path::Plain, &mut buffers)?.text;
+        if respell::is_misread(spelling) && spec.vocab.find(spelling).is_none() {
+            respelled.push(spelling.into());
+        }
+    }
+    if let Some(decoders) = &mut spec.decoders {
+        let before_last = ..decoders.len() - 1;
+        decoders.splice(before_last, respell::decoders(respelled.iter().map(String::as_str)));
+    }
+    Ok(())
 }
 
 /// SentencePiece's special tokens are control pieces, and its other added tokens are user-defined pieces.

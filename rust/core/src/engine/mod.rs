@@ -13,7 +13,7 @@ pub(crate) use align::{Aligner, Numbering};
 use cache::{Cache, Key, LONGEST_SHORT_KEY, Open, Value};
 use resolve::Resolver;
 pub use run::{Carry, Sink};
-pub(crate) use run::{Output, Run};
+pub(crate) use run::{Run, Screen};
 pub(crate) use shapes::{Shapes, count_blanks};
 
 use crate::model::Model;

@@ -22,21 +22,9 @@ const MOST_BREAKS: usize = 2048;
 /// Takes the IDs of a text, a few at a time, and may end the work with `Error::Stopped`.
 pub type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Result<()>;
 
-/// Where a run's IDs go, in order.
-pub(crate) trait Output {
-    /// IDs that the model made.
-    fn take(&mut self, ids: &[u32]) -> Result<()>;
-
-    fn take_added(&mut self, id: u32) -> Result<()> {
-        self.take(&[id])
-    }
-}
-
-impl<F: FnMut(&[u32]) -> Result<()>> Output for F {
-    #[inline]
-    fn take(&mut self, ids: &[u32]) -> Result<()> {
-        self(ids)
-    }
+/// Stands between the model and the sink. Added tokens go past it.
+pub(crate) trait Screen {
+    fn pass(&self, ids: &[u32], sink: Sink) -> Result<()>;
 }
 
 /// What sentencepiece carries from one piece to the next.
@@ -64,33 +52,37 @@ pub(crate) struct Run<'a, 'p> {
 struct Outlet<'a, 'p> {
     tables: Tables<'a>,
     carry: Carry,
-    output: &'a mut dyn Output,
+    sink: Sink<'a>,
+    screen: Option<&'a dyn Screen>,
     aligner: Option<&'a mut Aligner<'p>>,
 }
 
 impl<'a, 'p> Run<'a, 'p> {
-    /// With an `aligner`, all text that is given must be tracked.
     #[inline]
-    pub fn new(
-        engine: &'a mut Engine,
-        tables: Tables<'a>,
-        carry: Carry,
-        output: &'a mut dyn Output,
-        aligner: Option<&'a mut Aligner<'p>>,
-    ) -> Self {
+    pub fn new(engine: &'a mut Engine, tables: Tables<'a>, carry: Carry, sink: Sink<'a>) -> Self {
         engine.batch.clear();
         engine.breaks.clear();
         let outlet = Outlet {
             tables,
             carry,
-            output,
-            aligner,
+            sink,
+            screen: None,
+            aligner: None,
         };
         Self { engine, outlet }
     }
 
+    pub fn set_screen(&mut self, screen: &'a dyn Screen) {
+        self.outlet.screen = Some(screen);
+    }
+
+    /// All text that is given from now on must be tracked.
+    pub fn set_aligner(&mut self, aligner: &'a mut Aligner<'p>) {
+        self.outlet.aligner = Some(aligner);
+    }
+
     /// Text that the shortcut cuts into pieces.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, view: View) -> Result<()> {
         match self.outlet.tables.shortcut {
             Shortcut::None => self.word(view),
@@ -100,7 +92,6 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 
     /// A word that every stage has seen.
-    #[inline]
     pub fn word(&mut self, view: View) -> Result<()> {
         match self.outlet.tables.shortcut {
             _ if view.text.is_empty() => return Ok(()),
@@ -137,7 +128,7 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 
     #[inline]
-    pub fn finish(mut self) -> Result<Carry> {
+    pub fn finish(&mut self) -> Result<Carry> {
         self.flush()?;
         Ok(self.outlet.carry)
     }
@@ -323,7 +314,7 @@ impl Outlet<'_, '_> {
             aligner.place_break(id.is_some());
         }
         match id {
-            Some(id) => self.output.take_added(id),
+            Some(id) => (self.sink)(&[id]),
             None => Ok(()),
         }
     }
@@ -348,6 +339,9 @@ impl Outlet<'_, '_> {
                 *index = ids[*index as usize];
             }
         }
-        self.output.take(indexes)
+        match self.screen {
+            Some(screen) => screen.pass(indexes, self.sink),
+            None => (self.sink)(indexes),
+        }
     }
 }

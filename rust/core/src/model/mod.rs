@@ -87,7 +87,7 @@ impl Model {
             let start = ids.len();
             match (self, raw) {
                 (Self::WordPiece(model), Some(RawWords::Bert(words))) => {
-                    words.split(as_text(piece), word, |word| model.encode(word.as_bytes(), ids, index));
+                    words.split(piece, word, |word| model.encode(word, ids, index));
                 }
                 (Self::WordPiece(model), _) => model.encode(piece, ids, index),
                 (Self::Unigram(model), Some(RawWords::Marked(words))) => {

@@ -213,7 +213,27 @@ impl BertWords {
     }
 
     /// Calls `found` with each normalized word of `raw`. `word` is working memory.
-    pub fn split(&self, raw: &str, word: &mut String, mut found: impl FnMut(&str)) {
+    #[inline]
+    pub fn split(&self, raw: &[u8], word: &mut String, mut found: impl FnMut(&[u8])) {
+        let mut lowered = [0; 32];
+        match raw.strip_prefix(b" ").unwrap_or(raw) {
+            [] => {}
+            // Most new pieces are one short word of ASCII.
+            ascii if ascii.len() <= lowered.len() && ascii.iter().all(u8::is_ascii_alphanumeric) => {
+                lowered[..ascii.len()].copy_from_slice(ascii);
+                if self.rules.lowercase {
+                    lowered.make_ascii_lowercase();
+                }
+                found(&lowered[..ascii.len()]);
+            }
+            _ => {
+                let raw = simdutf8::basic::from_utf8(raw).expect("a piece is UTF-8");
+                self.split_any(raw, word, |word| found(word.as_bytes()));
+            }
+        }
+    }
+
+    fn split_any(&self, raw: &str, word: &mut String, mut found: impl FnMut(&str)) {
         word.clear();
         let mut act = |action: u32, c: char| {
             if action != JOIN && !word.is_empty() {

@@ -3,7 +3,10 @@
 //! If no token holds two given characters side by side, no token spans them, and the two sides encode alone. Only the
 //! two bytes that meet are looked at, which finds fewer cuts and never a wrong one.
 
-use super::batch::{Batch, Cutter, FULL, SPAN, Taken};
+use std::ops::Range;
+
+use super::batch::{Batch, Cutter, FULL, Taken};
+use crate::simd::{Simd, dispatch};
 
 /// For each pair of bytes, 1 if there is a cut between them.
 pub struct CutTable(Box<[u8; 1 << 16]>);
@@ -33,6 +36,25 @@ impl CutTable {
         u16::from_le_bytes([before, after]).into()
     }
 
+    /// Ends a piece at each cut inside some bytes of the batch.
+    #[inline(always)]
+    fn end_pieces(&self, simd: impl Simd, batch: &mut Batch, bytes: Range<usize>) {
+        for at in (bytes.start + 1..bytes.end).step_by(64) {
+            // Bit `i` is about the place `at + i`. Whole groups are looked up, and what is past the end is then dropped.
+            let places = (bytes.end - at).min(64);
+            let mut cuts = 0u64;
+            for first in (0..places).step_by(16) {
+                let group: &[u8; 17] = batch.text[at + first - 1..].first_chunk().expect("a block to spare");
+                let pairs = group.array_windows().rev();
+                let bits = pairs.fold(0, |bits, &[before, after]| {
+                    2 * bits + u64::from(self.0[Self::index(before, after)])
+                });
+                cuts |= bits << first;
+            }
+            batch.end_pieces(simd, at, cuts & u64::MAX >> (64 - places));
+        }
+    }
+
     pub fn is_cut(&self, before: u8, after: u8) -> bool {
         self.0[Self::index(before, after)] != 0
     }
@@ -43,13 +65,7 @@ impl Cutter for CutTable {
         let text = text.as_bytes();
         let start = batch.used();
         let end = batch.load(text);
-        let mut count = batch.count;
-        // Every place is written, and kept only if it is a cut, so that there is no branch.
-        for (pair, at) in text[..end - start].array_windows().zip(start as u16 + 1..) {
-            batch.bounds[count % SPAN + 1] = at;
-            count += usize::from(self.0[usize::from(u16::from_le_bytes(*pair))]);
-        }
-        batch.count = count;
+        dispatch!(|simd| self.end_pieces(simd, batch, start..end));
         if end - start == text.len() {
             batch.end_piece(end);
         } else if batch.used() == 0 {

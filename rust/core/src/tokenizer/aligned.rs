@@ -1,8 +1,7 @@
 //! IDs together with where each came from, on the fast path.
 
-use super::pipeline::Fast;
 use super::{Options, Tokenizer, Worker};
-use crate::engine::{Aligner, Carry, Numbering, Place, Run, Shapes};
+use crate::engine::{Aligner, Carry, Numbering, Place, Run, Shapes, Sink};
 use crate::error::{Error, Result};
 use crate::interrupt::paced;
 use crate::spec::{Model, SPACE_MARK};
@@ -89,13 +88,16 @@ impl Tokenizer {
         worker: &mut Worker,
         input: Input,
         request: Request,
-        sink: &mut impl FnMut(&[u32]) -> Result<()>,
+        sink: Sink,
         places: &mut Vec<Place>,
     ) -> Result<()> {
         let (texts, numbering, first_unit) = match &input {
             Input::Text(text) => (std::slice::from_ref(text), Numbering::Words, request.first),
             Input::Words(words) => (*words, Numbering::Texts(request.first as u32), 0),
         };
+        for &text in texts {
+            worker.note_text(text);
+        }
         let mut aligner = request.wants_places.then(|| {
             let shapes = self.shapes.get(|| Shapes::new(&self.spec));
             let skipped = (&self.normalizers[..], &self.stages[..]);
@@ -108,14 +110,10 @@ impl Tokenizer {
                 places,
             )
         });
-        let policy = Fast(&request.options.allowed);
-        let mut run = Run::new(
-            &mut worker.engine,
-            self.tables(),
-            Carry::default(),
-            sink,
-            aligner.as_mut(),
-        );
+        let mut run = Run::new(&mut worker.engine, self.tables(), Carry::default(), sink);
+        if let Some(aligner) = &mut aligner {
+            run.set_aligner(aligner);
+        }
         for &text in texts {
             let utf8 = text.to_str(&mut worker.utf8);
             self.special_tokens.forbid(utf8, &request.options.disallowed)?;
@@ -124,7 +122,7 @@ impl Tokenizer {
             } else {
                 View::new(utf8)
             };
-            self.feed(source, &policy, &mut worker.buffers, &mut run)?;
+            self.feed(source, &request.options.allowed, &mut worker.buffers, &mut run)?;
             run.end_text()?;
         }
         run.finish().map(drop)

@@ -15,6 +15,7 @@ use crate::model::unigram::Unigram;
 use crate::model::wordpiece::WordPiece;
 use crate::normalize::{self, Normalize, Path, SentencePieceRules};
 use crate::pretokenize::{self, Stage};
+use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
 use crate::spec::{self, AddedToken, Algorithm, Dialect, PieceKind, Spec};
 use crate::tokens::{Tokens, raw_bytes};
@@ -125,7 +126,7 @@ impl Tokenizer {
                 (tokens.clone(), Decoding::new(&spec, tokens)?)
             }
             Lookups::Parent(parent) => {
-                let tokens = parent.tokens.with_added(&spec.added, contents);
+                let tokens = parent.tokens.with_added(&spec, contents);
                 (tokens.clone(), parent.decoding.with_tokens(tokens))
             }
         };
@@ -147,7 +148,10 @@ impl Tokenizer {
         let raw_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps);
         let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
         let sought = raw_tokens.tokens().chain(normalized_tokens.tokens());
+        let skips_normalizers =
+            shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(_)));
         Ok(Self {
+            takes_raw_text: skips_normalizers && shared.shortcut.earlier(&shared.stages).is_empty(),
             cut_margin: cuts::margin(&spec, &shared.stages, sought),
             raw_tokens,
             normalized_tokens,

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::pipeline::{Policy, Step, append_to};
 use super::{Tokenizer, Worker};
 use crate::added::{Finder, Specials};
-use crate::engine::{Carry, Output, Run, Sink};
+use crate::engine::{Carry, Run, Screen, Sink};
 use crate::error::{Error, Result, invalid, quote};
 use crate::normalize::Path;
 use crate::spec::{AddedToken, Model};
@@ -132,33 +132,24 @@ fn without_blanks(found: View) -> View {
     }
 }
 
-/// Passes on what the model made, with each control token spelled out.
-struct Screen<'a> {
-    guard: &'a Guard<'a>,
-    sink: Sink<'a>,
-}
-
-impl Output for Screen<'_> {
-    fn take(&mut self, ids: &[u32]) -> Result<()> {
-        let start = self.guard.harmless.start;
-        let len = self.guard.harmless.len() as u32;
+impl Screen for Guard<'_> {
+    /// Passes on what the model made, with each control token spelled out.
+    fn pass(&self, ids: &[u32], sink: Sink) -> Result<()> {
+        let start = self.harmless.start;
+        let len = self.harmless.len() as u32;
         // With no branch, so that it vectorizes.
         let is_any_outside = ids.iter().fold(false, |any, id| any | (id.wrapping_sub(start) >= len));
         let mut done = 0;
         if is_any_outside {
             for (at, &id) in ids.iter().enumerate() {
-                if self.guard.is_screened(id) {
-                    (self.sink)(&ids[done..at])?;
-                    (self.sink)(&self.guard.spell_out(id)?)?;
+                if self.is_screened(id) {
+                    sink(&ids[done..at])?;
+                    sink(&self.spell_out(id)?)?;
                     done = at + 1;
                 }
             }
         }
-        (self.sink)(&ids[done..])
-    }
-
-    fn take_added(&mut self, id: u32) -> Result<()> {
-        (self.sink)(&[id])
+        sink(&ids[done..])
     }
 }
 
@@ -207,13 +198,14 @@ impl Guard<'_> {
         sink: Sink,
     ) -> Result<Carry> {
         let tokenizer = self.tokenizer;
+        worker.note_text(text);
         let utf8 = text.to_str(&mut worker.utf8);
         let source = match content {
             Some([_, ..]) => Units::new(text, utf8).tracked(0, &mut worker.source_spans)?,
             _ => View::new(utf8),
         };
-        let mut screen = Screen { guard: self, sink };
-        let mut run = Run::new(&mut worker.engine, tokenizer.tables(), carry, &mut screen, None);
+        let mut run = Run::new(&mut worker.engine, tokenizer.tables(), carry, sink);
+        run.set_screen(self);
         let policy = Guarded { guard: self, content };
         tokenizer.walk(source, &policy, &mut worker.buffers, |step| match step {
             Step::Token(id, view) => run.token(id, view),

@@ -44,6 +44,8 @@ pub struct Tokenizer {
     pub(crate) stages: Arc<[Stage]>,
     /// Some stage needs to know where the caller's text starts.
     needs_origin: bool,
+    /// The shortcut takes text that no stage has seen.
+    takes_raw_text: bool,
     pub(crate) shortcut: Arc<Shortcut>,
     pub(crate) model: Arc<Model>,
     core: Arc<Core>,

@@ -92,21 +92,26 @@ impl Tokenizer {
         text: Text,
         options: &Options,
         carry: &mut Carry,
-        mut sink: Sink,
+        sink: Sink,
     ) -> Result<()> {
+        worker.note_text(text);
         let text = text.to_str(&mut worker.utf8);
         self.special_tokens.forbid(text, &options.disallowed)?;
-        let mut run = Run::new(&mut worker.engine, self.tables(), *carry, &mut sink, None);
-        self.feed(View::new(text), &Fast(&options.allowed), &mut worker.buffers, &mut run)?;
+        let mut run = Run::new(&mut worker.engine, self.tables(), *carry, sink);
+        self.feed(View::new(text), &options.allowed, &mut worker.buffers, &mut run)?;
         *carry = run.finish()?;
         Ok(())
     }
 
     /// The run cuts text into pieces, gathers a batch of them, looks each up in the cache, asks the model about those
     /// that are new, and passes on all the IDs in order.
-    #[inline]
-    pub(super) fn feed(&self, source: View, policy: &impl Policy, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
-        self.walk(source, policy, buffers, |step| match step {
+    #[inline(always)]
+    pub(super) fn feed(&self, source: View, allowed: &Specials, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
+        // The walk would do nothing, at a cost that shows on short lines.
+        if self.takes_raw_text && !self.raw_tokens.is_active(allowed) && !self.normalized_tokens.is_active(allowed) {
+            return run.text(source);
+        }
+        self.walk(source, &Fast(allowed), buffers, |step| match step {
             Step::Token(id, view) => run.token(id, view),
             Step::Text(view) => run.text(view),
             Step::Word(view) => run.word(view),

@@ -12,6 +12,7 @@ use crate::lazy::Lazy;
 use crate::model::Model;
 use crate::parallel::available_threads;
 use crate::spec::Dialect;
+use crate::text::Text;
 use crate::view::{Buffer, Span};
 
 /// Working memory over this many bytes is given back when a call ends.
@@ -35,6 +36,30 @@ pub struct Worker {
     /// For each byte of `utf8`, and of the engine's batch.
     pub(super) source_spans: Vec<Span>,
     pub(super) batch_spans: Vec<Span>,
+    /// Since it was lent, it has had a text that may have made its memory large.
+    had_long_text: bool,
+}
+
+impl Worker {
+    /// Call it with each text that is given to the worker.
+    #[inline]
+    pub(super) fn note_text(&mut self, text: Text) {
+        self.had_long_text |= text.len() > 4096;
+    }
+
+    #[cold]
+    fn free_large_memory(&mut self) {
+        self.had_long_text = false;
+        free_if_large(&mut self.utf8);
+        free_if_large(&mut self.ids);
+        free_if_large(&mut self.source_spans);
+        let Buffers { normalized, staged } = &mut self.buffers;
+        for buffer in normalized.iter_mut().chain(staged) {
+            if buffer.capacity() > KEPT {
+                *buffer = Buffer::default();
+            }
+        }
+    }
 }
 
 type Guard<'a> = MutexGuard<'a, Option<Box<Worker>>>;
@@ -173,6 +198,7 @@ impl Tokenizer {
             ids: Vec::new(),
             source_spans: Vec::new(),
             batch_spans: Vec::new(),
+            had_long_text: false,
         })
     }
 }
@@ -202,15 +228,8 @@ impl DerefMut for Session<'_> {
 impl Drop for Session<'_> {
     #[inline]
     fn drop(&mut self) {
-        let worker = &mut **self;
-        free_if_large(&mut worker.utf8);
-        free_if_large(&mut worker.ids);
-        free_if_large(&mut worker.source_spans);
-        let Buffers { normalized, staged } = &mut worker.buffers;
-        for buffer in normalized.iter_mut().chain(staged) {
-            if buffer.capacity() > KEPT {
-                *buffer = Buffer::default();
-            }
+        if self.had_long_text {
+            self.free_large_memory();
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::spares::{Loan, Spares};
-use super::words::{Words, as_text};
+use super::words::Words;
 use crate::added::Specials;
 use crate::error::Result;
 use crate::formats::Warnings;
@@ -120,7 +120,7 @@ impl Tally {
 
 /// The length of some space marks and then a run of one kind: East Asian letters, other letters, or the rest.
 ///
-/// Whether a word ends is decided by the two characters at the joint, so no piece learnt within words can span one,
+/// Whether a word ends is decided by the two characters that meet, so no token learnt within words can span two,
 /// and a model that sees whole texts splits them as it was trained to.
 fn first_word(text: &str, last_mark_apart: bool) -> usize {
     let kind = |c: char| (class_of(c) & (LETTER | MARK) != 0).then_some(c >= '\u{2E80}');
@@ -219,9 +219,7 @@ impl Counter {
         };
         let (mut normalized, mut scratch) = (Words::default(), String::new());
         words.for_each(|raw, count| {
-            splitter.split(as_text(raw), &mut scratch, |word| {
-                normalized.add(word.as_bytes(), count)
-            });
+            splitter.split(raw, &mut scratch, |word| normalized.add(word, count));
             Ok(())
         })?;
         Ok(normalized)
