@@ -1,15 +1,17 @@
 //! Stages that are put off until the cache has missed.
 //!
-//! Where a table of cuts divides text just as some stages would, the cache can be keyed on the text that they have not
+//! Where text can be cut just as some stages would cut it, the cache can be keyed on the text that they have not
 //! yet seen, a *raw* piece. They then run only on the few pieces that are new.
 
+use crate::error::Result;
+use crate::interrupt::paced;
 use crate::normalize::BertWords;
 use crate::spec::{Metaspace, Model, Normalizer, PreTokenizer, PrependScheme, SPACE_MARK, Spec};
-use crate::split::CutTable;
+use crate::split::{Batch, Blanks, CutTable, Cutter, Taken};
 
 pub(crate) enum RawWords {
     /// BERT's normalizer and pre-tokenizer.
-    Bert(BertWords),
+    Bert(BertWords, CutTable),
     /// The pre-tokenizers of a Unigram model that came from SentencePiece.
     Marked(MarkedWords),
 }
@@ -21,82 +23,110 @@ impl RawWords {
             prepend_scheme: PrependScheme::Always,
             split: true,
         });
-        let marked = |drops_blanks| Some(Self::Marked(MarkedWords { drops_blanks }));
+        let marked = |blanks| Some(Self::Marked(MarkedWords(blanks)));
         match (&spec.model, &spec.normalizers[..], &spec.pre_tokenizers[..]) {
             (Model::WordPiece(_), [Normalizer::BertNormalizer(rules)], [PreTokenizer::BertPreTokenizer]) => {
-                Some(Self::Bert(BertWords::new(*rules)))
+                let words = BertWords::new(*rules);
+                let cuts = words.cuts();
+                Some(Self::Bert(words, cuts))
             }
-            (Model::Unigram(_), _, [PreTokenizer::WhitespaceSplit, METASPACE]) => marked(true),
-            (Model::Unigram(_), _, [METASPACE]) => marked(false),
+            (Model::Unigram(_), _, [PreTokenizer::WhitespaceSplit, METASPACE]) => marked(Blanks::Runs),
+            (Model::Unigram(_), _, [METASPACE]) => marked(Blanks::Spaces),
             _ => None,
         }
     }
+}
 
-    pub fn cuts(&self) -> CutTable {
+impl Cutter for RawWords {
+    #[inline]
+    fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
         match self {
-            Self::Bert(words) => words.cuts(),
-            Self::Marked(words) => CutTable::new(|_, after| words.starts_word(after)),
+            Self::Bert(_, cuts) => cuts.cut(text, batch),
+            Self::Marked(MarkedWords(blanks)) => blanks.cut(text, batch),
         }
     }
 }
 
-/// `Metaspace`, which starts each word with a space mark. Text is cut before each blank, so a piece has at most one, at
-/// its start. A piece with none starts a text, and `Metaspace` gives it a mark all the same.
+/// `Metaspace`, which starts each word with a space mark. With `Blanks::Runs`, `WhitespaceSplit` comes first.
+///
+/// A piece with a word has at most one ASCII blank, at its start. One with none starts a text, and `Metaspace` gives it a
+/// mark all the same.
 #[derive(Clone, Copy)]
-pub(crate) struct MarkedWords {
-    /// `WhitespaceSplit` comes first.
-    drops_blanks: bool,
-}
+pub(crate) struct MarkedWords(Blanks);
 
 impl MarkedWords {
+    /// Calls `found` with each word of a raw piece, mark and all. `marked` is working memory.
     #[inline]
-    fn starts_word(self, byte: u8) -> bool {
-        byte == b' ' || self.drops_blanks && (b'\t'..=b'\r').contains(&byte)
-    }
-
-    /// The words of a raw piece, each with its mark. `marked` is working memory.
-    pub fn split<'a>(self, raw: &str, marked: &'a mut String) -> impl Iterator<Item = &'a str> {
-        marked.clear();
-        let mut put = |text: &str| {
-            if !text.starts_with(SPACE_MARK) {
-                marked.push(SPACE_MARK);
-            }
-            *marked += text;
+    pub fn split(self, raw: &[u8], marked: &mut Vec<u8>, mut found: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut with_mark = |word: &[u8]| {
+            marked.clear();
+            marked.extend_from_slice(SPACE_MARK.encode_utf8(&mut [0; 4]).as_bytes());
+            marked.extend_from_slice(word);
+            found(marked)
         };
-        if self.drops_blanks {
-            for part in raw.split_whitespace() {
-                put(part);
-            }
-        } else if let Some(rest) = raw.strip_prefix(' ') {
-            marked.push(SPACE_MARK);
-            *marked += rest;
-        } else {
-            put(raw);
+        let has_blank = self.0.has(raw[0]);
+        let rest = &raw[usize::from(has_blank)..];
+        if is_plain(rest) && rest.first().is_some_and(|&byte| !self.0.has(byte)) {
+            return with_mark(rest);
         }
-        let mut rest = marked.as_str();
-        std::iter::from_fn(move || {
-            let mark_len = SPACE_MARK.len_utf8();
-            let next_mark = rest.get(mark_len..)?.find(SPACE_MARK);
-            let word;
-            (word, rest) = rest.split_at(next_mark.map_or(rest.len(), |at| mark_len + at));
-            Some(word)
-        })
+        let rest = simdutf8::basic::from_utf8(rest).expect("a piece is UTF-8");
+        // A mark in the text starts a word too, and `Metaspace` puts no second one before it.
+        let mut split_at_marks = |text: &str| {
+            for word in paced(text.split(SPACE_MARK)) {
+                with_mark(word.as_bytes())?;
+            }
+            Ok(())
+        };
+        match self.0 {
+            Blanks::Spaces if has_blank => split_at_marks(rest),
+            Blanks::Spaces => split_at_marks(rest.strip_prefix(SPACE_MARK).unwrap_or(rest)),
+            Blanks::Runs => {
+                for part in paced(rest.split_whitespace()) {
+                    split_at_marks(part.strip_prefix(SPACE_MARK).unwrap_or(part))?;
+                }
+                Ok(())
+            }
+        }
     }
 
-    /// For a piece that is at most one word: where that starts in the piece, and how many bytes its mark adds. The mark
-    /// stands for the character at that start.
-    #[inline]
-    pub fn plain_word(self, raw: &[u8]) -> Option<(usize, usize)> {
-        let blanks = usize::from(self.starts_word(raw[0]));
-        let is_plain = |word: &str| !word.contains(|c: char| c == SPACE_MARK || c.is_whitespace());
-        if !raw.is_ascii() && !str::from_utf8(&raw[blanks..]).is_ok_and(is_plain) {
-            return None;
+    /// For a piece that is one word: where that starts in the piece, and how many bytes its mark adds. The mark stands
+    /// for the character at that start.
+    #[inline(always)]
+    pub fn layout(self, first_byte: u8) -> (usize, usize) {
+        let blanks = usize::from(self.0.has(first_byte));
+        match self.0 {
+            Blanks::Runs => (blanks, SPACE_MARK.len_utf8()),
+            Blanks::Spaces => (0, SPACE_MARK.len_utf8() - blanks),
         }
-        let mark_len = SPACE_MARK.len_utf8();
-        Some(if self.drops_blanks {
-            (blanks, mark_len)
-        } else {
-            (0, mark_len - blanks)
-        })
+    }
+}
+
+/// Whether some UTF-8 has no space mark, and no white space beyond ASCII.
+#[inline]
+pub(crate) fn is_plain(text: &[u8]) -> bool {
+    let starts_blank_or_mark = |at: usize| match text[at..] {
+        [..0xC2, ..] => false,
+        [0xC2, second, ..] => second == 0x85 || second == 0xA0,
+        [0xE1, 0x9A, 0x80, ..] | [0xE3, 0x80, 0x80, ..] => true,
+        [0xE2, 0x80, ..=0x8A | 0xA8 | 0xA9 | 0xAF, ..] | [0xE2, 0x81, 0x9F, ..] | [0xE2, 0x96, 0x81, ..] => true,
+        _ => false,
+    };
+    text.is_ascii() || !(0..text.len()).any(starts_blank_or_mark)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn just_the_blanks_and_the_mark_are_not_plain() {
+        for c in '\u{80}'..=char::MAX {
+            let is_blank_or_mark = c.is_whitespace() || c == SPACE_MARK;
+            assert_ne!(
+                is_plain(c.encode_utf8(&mut [0; 4]).as_bytes()),
+                is_blank_or_mark,
+                "{c:?}"
+            );
+        }
     }
 }

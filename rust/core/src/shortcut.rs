@@ -15,13 +15,13 @@ pub(crate) enum Shortcut {
     /// Every stage runs. The words may be long, and are cut into pieces.
     WithinWords(CutTable),
     /// No pre-tokenizer runs until the cache has missed. A piece may hold any number of words.
-    Raw(CutTable, RawWords),
+    Raw(RawWords),
 }
 
 impl Shortcut {
     pub fn choose(spec: &Spec, stages: &[Stage]) -> Self {
         if let Some(words) = RawWords::new(spec) {
-            return Self::Raw(words.cuts(), words);
+            return Self::Raw(words);
         }
         if let Some(&Stage::Known(splitter)) = stages.last() {
             return Self::LastStage(splitter);
@@ -54,11 +54,7 @@ impl Shortcut {
 
     #[inline]
     pub fn raw_words(&self) -> Option<&RawWords> {
-        if let Self::Raw(_, words) = self {
-            Some(words)
-        } else {
-            None
-        }
+        if let Self::Raw(words) = self { Some(words) } else { None }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::interrupt::Pace;
+use crate::simd::{Simd, dispatch};
 
 /// The start and the end of some characters of the caller's text, in that text's own units.
 pub(crate) type Span = (u32, u32);
@@ -220,41 +221,76 @@ impl Buffer {
     }
 
     /// Adds UTF-8 whose byte `i` stands for the byte `origins[i]` of `source`. `origins` is read only if that is tracked.
-    #[inline]
+    #[inline(always)]
     pub fn put_mapped(&mut self, utf8: &[u8], source: View, origins: &[u16]) {
         self.pace.skip(utf8.len());
         self.text += simdutf8::basic::from_utf8(utf8).expect("whole characters");
-        if source.is_tracked() {
-            let bytes = origins[..utf8.len()].iter().map(|&at| usize::from(at));
-            self.spans.extend(bytes.map(|at| source.spans.of(at..at + 1)));
+        let origins = origins.iter().take(utf8.len());
+        match source.spans {
+            Spans::Unknown => {}
+            Spans::Counted(first) => {
+                let units = origins.map(|&at| first + u32::from(at));
+                self.spans.extend(units.map(|unit| (unit, unit + 1)));
+            }
+            Spans::Listed(spans) => self.spans.extend(origins.map(|&at| spans[usize::from(at)])),
         }
     }
 
-    /// Copies `source` with `mark` in place of each space. Spaces come too often for a branch on each to pay.
-    pub fn copy_marking_spaces(&mut self, mut source: View, mark: char) {
-        const CHUNK: usize = 256;
+    /// Copies `source` with `mark` in place of each space.
+    pub fn copy_marking_spaces(&mut self, source: View, mark: char) {
         if source.at_origin > 0 {
             let origin = source.text.bytes().take(source.at_origin);
             let len: usize = origin.map(|byte| if byte == b' ' { mark.len_utf8() } else { 1 }).sum();
             self.at_origin = self.text.len() + len;
         }
+        if source.is_tracked() {
+            dispatch!(|simd| self.mark_spaces::<true>(simd, source, mark));
+        } else {
+            dispatch!(|simd| self.mark_spaces::<false>(simd, source, mark));
+        }
+    }
+
+    /// What is between two spaces is copied at a fixed width, and what follows overwrites the excess.
+    #[inline(always)]
+    fn mark_spaces<const TRACKED: bool>(&mut self, simd: impl Simd, mut source: View, mark: char) {
+        const BLOCK: usize = 64;
+        const CHUNK: usize = 4 * BLOCK;
         let mut marked = [0; 4];
         let mark_len = mark.encode_utf8(&mut marked).len();
-        let mut written = [0; 4 * CHUNK + 4];
-        let mut origins = [0; 4 * CHUNK + 4];
+        let mut chunk = [0; CHUNK + BLOCK];
+        let mut written = [0; 4 * CHUNK + BLOCK];
+        let mut origins = [0; 4 * CHUNK + BLOCK];
         while !source.text.is_empty() {
             let len = source.text.floor_char_boundary(CHUNK);
+            chunk[..len].copy_from_slice(&source.text.as_bytes()[..len]);
             let mut used = 0;
-            for (&byte, at) in source.text.as_bytes()[..len].iter().zip(0..) {
-                let is_space = byte == b' ';
-                let four = std::hint::select_unpredictable(is_space, u32::from_le_bytes(marked), byte.into());
-                written[used % (4 * CHUNK)..][..4].copy_from_slice(&four.to_le_bytes());
-                if source.is_tracked() {
-                    origins[used % (4 * CHUNK)..][..4].fill(at);
+            for start in (0..len).step_by(BLOCK) {
+                let end = len.min(start + BLOCK);
+                let block = chunk[start..].first_chunk().expect("a block to spare");
+                let mut spaces = simd.equal(block, b' ') & u64::MAX >> (start + BLOCK - end);
+                let mut at = start;
+                loop {
+                    written[used..][..BLOCK].copy_from_slice(&chunk[at..][..BLOCK]);
+                    if TRACKED {
+                        let places: [u16; BLOCK] = std::array::from_fn(|offset| (at + offset) as u16);
+                        origins[used..][..BLOCK].copy_from_slice(&places);
+                    }
+                    if spaces == 0 {
+                        used += end - at;
+                        break;
+                    }
+                    let space = start + spaces.trailing_zeros() as usize;
+                    spaces &= spaces - 1;
+                    used += space - at;
+                    written[used..][..4].copy_from_slice(&marked);
+                    if TRACKED {
+                        origins[used..][..4].fill(space as u16);
+                    }
+                    used += mark_len;
+                    at = space + 1;
                 }
-                used += std::hint::select_unpredictable(is_space, mark_len, 1);
             }
-            self.put_mapped(&written[..used], source, &origins);
+            self.put_mapped(&written[..used], source, if TRACKED { &origins } else { &[] });
             source = source.after(len);
         }
     }

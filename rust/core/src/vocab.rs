@@ -75,6 +75,22 @@ impl Vocab {
         }
     }
 
+    /// A copy with more tokens, at the next indexes. For a vocabulary whose indexes are its IDs.
+    pub(crate) fn appended(&self, tokens: &[&[u8]]) -> Result<Self> {
+        let added_len: usize = tokens.iter().map(|token| token.len()).sum();
+        check_size(self.spans.len() + tokens.len(), self.arena.len() + added_len)?;
+        let mut arena = Vec::with_capacity(self.arena.len() + added_len);
+        arena.extend_from_slice(&self.arena[..self.arena.len() - SLACK]);
+        let mut spans = Vec::with_capacity(self.spans.len() + tokens.len());
+        spans.extend_from_slice(&self.spans);
+        for token in tokens {
+            spans.push([arena.len() as u32, token.len() as u32]);
+            arena.extend_from_slice(token);
+        }
+        arena.extend([0; SLACK]);
+        Ok(Self::from_parts(arena, spans))
+    }
+
     /// One more than the highest index.
     pub fn end(&self) -> u32 {
         self.spans.len() as u32
@@ -175,6 +191,16 @@ impl Vocab {
     }
 }
 
+#[inline]
+fn check_size(tokens: usize, bytes: usize) -> Result<()> {
+    if tokens > MAX_TOKENS || bytes > 1 << 30 {
+        return Err(invalid!(
+            "the vocabulary is over the limit of {MAX_TOKENS} tokens or 1 GiB"
+        ));
+    }
+    Ok(())
+}
+
 /// Collects tokens with any IDs, in any order.
 #[derive(Default)]
 pub struct VocabBuilder {
@@ -184,11 +210,7 @@ pub struct VocabBuilder {
 
 impl VocabBuilder {
     pub fn push(&mut self, token: &[u8], id: u32) -> Result<()> {
-        if self.entries.len() == MAX_TOKENS || self.arena.len() + token.len() > 1 << 30 {
-            return Err(invalid!(
-                "the vocabulary is over the limit of {MAX_TOKENS} tokens or 1 GiB"
-            ));
-        }
+        check_size(self.entries.len() + 1, self.arena.len() + token.len())?;
         self.entries.push((id, [self.arena.len() as u32, token.len() as u32]));
         self.arena.extend_from_slice(token);
         Ok(())

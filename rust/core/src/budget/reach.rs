@@ -5,6 +5,7 @@
 //! budget spell more than the *reach*, the whole text is over the budget too. The reach is measured in tokens' own
 //! characters or bytes, and not in the text's, of which a normalizer may drop any number.
 
+use crate::pattern::matches_only_blanks;
 use crate::spec::{Behavior, Model, Normalizer, Pattern, PreTokenizer};
 use crate::tokenizer::Tokenizer;
 
@@ -63,10 +64,4 @@ impl Reach {
             is_known: is_known && weight <= MOST,
         }
     }
-}
-
-/// Whether a pattern is one space or `\s`, alone or repeated.
-fn matches_only_blanks(source: &str) -> bool {
-    let repeat = source.strip_prefix(' ').or_else(|| source.strip_prefix(r"\s"));
-    repeat.is_some_and(|repeat| repeat.chars().all(|c| c.is_ascii_digit() || "+{,}".contains(c)))
 }

@@ -224,12 +224,13 @@ fn add_pieces(spec: &mut Spec, tokens: &[&String], special: bool) -> Result<()> 
             None => {
                 model.kinds.push(kind);
                 model.scores.push(0.0);
-                appended.push((spelling.as_bytes(), id));
+                appended.push(spelling.as_bytes());
                 if special {
                     spec.added.push(AddedToken::special(spelling.clone(), id));
                 }
             }
         }
     }
-    extend_vocab(spec, appended.into_iter())
+    spec.vocab = spec.vocab.appended(&appended)?;
+    Ok(())
 }

@@ -15,8 +15,9 @@ use crate::model::unigram::Running;
 use crate::model::{Model, Token, as_text};
 use crate::normalize::{Normalize, Path, normalize};
 use crate::pretokenize::{Stage, pretokenize};
-use crate::raw_words::RawWords;
+use crate::raw_words::{RawWords, is_plain};
 use crate::shortcut::Shortcut;
+use crate::split::Batch;
 use crate::view::{Buffer, Span, Spans, View};
 
 /// Where a token came from.
@@ -45,6 +46,8 @@ pub(crate) struct Aligner<'a> {
     word_starts: VecDeque<usize>,
     /// The added tokens that wait in the batch.
     added: VecDeque<Place>,
+    /// For each piece that is about to be placed: the count of tokens up to its end, and sentencepiece's total before it.
+    noted: Vec<(u32, Running)>,
     /// The stages that a raw piece has skipped, and their memory.
     normalizers: &'a [Normalize],
     stages: &'a [Stage],
@@ -94,6 +97,7 @@ impl<'a> Aligner<'a> {
             spans,
             word_starts: VecDeque::new(),
             added: VecDeque::new(),
+            noted: Vec::new(),
             normalizers,
             stages,
             normalized: Default::default(),
@@ -141,59 +145,112 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// Places the tokens of the next piece of the batch. `total` is sentencepiece's, before the piece.
     #[inline(always)]
-    pub(super) fn place_queued(
+    pub(super) fn note_piece(&mut self, end: usize, total_before: Running) {
+        self.noted.push((end as u32, total_before));
+    }
+
+    /// Places the tokens of the pieces that have been noted, which are the batch's from `first` on.
+    pub(super) fn place_noted(&mut self, batch: &Batch, first: usize, indexes: &[u32]) -> Result<()> {
+        let is_short_ascii = |piece: Range<usize>| {
+            let high_bits = u128::from_le_bytes(*batch.sixteen_at(piece.start)) & u128::from_le_bytes([0x80; 16]);
+            piece.len() <= high_bits.trailing_zeros() as usize / 8
+        };
+        match self.writer.tables.shortcut.raw_words() {
+            None => self.place_each::<false>(batch, first, indexes, |_| Some((0, 0))),
+            Some(RawWords::Bert(words, _)) => self.place_each::<true>(batch, first, indexes, |piece| {
+                let start = usize::from(batch.text[piece.start] == b' ');
+                // If ASCII is not one plain word, it has a character that no token has, and the widths show that.
+                let is_plain = is_short_ascii(piece.clone()) || words.is_plain_word(&batch.text[piece][start..]);
+                is_plain.then_some((start, 0))
+            }),
+            Some(RawWords::Marked(words)) => self.place_each::<true>(batch, first, indexes, |piece| {
+                let is_plain = is_short_ascii(piece.clone()) || is_plain(&batch.text[piece.clone()]);
+                is_plain.then(|| words.layout(batch.text[piece.start]))
+            }),
+        }
+    }
+
+    /// If a piece is no more than one word, `layout` gives the bytes before that, and the bytes that the stages add to it.
+    #[inline(never)]
+    fn place_each<const RAW: bool>(
         &mut self,
-        text: &[u8],
-        piece: Range<usize>,
+        batch: &Batch,
+        first: usize,
         indexes: &[u32],
-        total: Running,
+        layout: impl Fn(Range<usize>) -> Option<(usize, usize)>,
     ) -> Result<()> {
-        let bytes = &text[piece.clone()];
-        let spans = Spans::Listed(&self.spans[piece.clone()]);
-        let writer = &mut self.writer;
-        let Some(raw) = writer.tables.shortcut.raw_words() else {
-            if !writer.cuts_within_words() || self.word_starts.pop_front_if(|start| *start == piece.start).is_some() {
+        // Taken out, because the slow ways borrow all else.
+        let mut noted = std::mem::take(&mut self.noted);
+        let all_spans = std::mem::take(self.spans);
+        let shapes = self.writer.shapes;
+        let each_is_a_word = !self.writer.cuts_within_words();
+        let mut done = 0;
+        for (&(end, total), nth) in noted.iter().zip(first..) {
+            let piece = batch.range(nth);
+            let spans = &all_spans[piece.clone()];
+            let indexes = &indexes[done..end as usize];
+            done = end as usize;
+            // The models that take raw pieces give every word a token.
+            if RAW && indexes.is_empty() {
+                continue;
+            }
+            let writer = &mut self.writer;
+            let last_word = writer.word;
+            if each_is_a_word || self.word_starts.pop_front_if(|start| *start == piece.start).is_some() {
                 writer.start_word();
             }
-            return writer.place(bytes, spans, indexes, total);
-        };
-        if writer.place_plain_word(raw, bytes, spans, indexes) {
-            return Ok(());
+            if let Some((skipped, added)) = layout(piece.clone())
+                && place_by_widths(shapes, indexes, &spans[skipped..], added, writer.word, writer.places)
+            {
+                continue;
+            }
+            if RAW {
+                writer.word = last_word;
+                self.place_raw(View::tracked(as_text(&batch.text[piece]), Spans::Listed(spans)))?;
+            } else {
+                writer.place_slowly(&batch.text[piece], Spans::Listed(spans), indexes, total)?;
+            }
         }
-        // Taken out for the call, which borrows all else.
-        let listed = std::mem::take(self.spans);
-        let result = self.place_raw(raw, View::tracked(as_text(bytes), Spans::Listed(&listed[piece])));
-        *self.spans = listed;
-        result
+        noted.clear();
+        self.noted = noted;
+        *self.spans = all_spans;
+        Ok(())
     }
 
     /// Places the tokens of a piece that was in no batch.
     pub(super) fn place_unqueued(
         &mut self,
         piece: View,
-        raw: Option<&RawWords>,
+        is_raw: bool,
         is_first: bool,
         indexes: &[u32],
         total: Running,
     ) -> Result<()> {
-        if let Some(raw) = raw {
-            return self.place_raw(raw, piece);
+        if is_raw {
+            return self.place_raw(piece);
         }
         if is_first || !self.writer.cuts_within_words() {
             self.writer.start_word();
         }
-        self.writer.place(piece.text.as_bytes(), piece.spans, indexes, total)
+        let writer = &mut self.writer;
+        let mut spans = Vec::new();
+        piece.spans.append_to(piece.text.len(), &mut spans);
+        if place_by_widths(writer.shapes, indexes, &spans, 0, writer.word, writer.places) {
+            return Ok(());
+        }
+        writer.place_slowly(piece.text.as_bytes(), piece.spans, indexes, total)
     }
 
     /// Runs the stages that a raw piece has skipped, and the model on each word.
     #[inline(never)]
-    fn place_raw(&mut self, raw: &RawWords, piece: View) -> Result<()> {
-        let piece = match raw {
-            RawWords::Marked(_) => piece,
-            RawWords::Bert(words) if words.normalize(piece, &mut self.normalized[0]) => self.normalized[0].view(),
-            RawWords::Bert(_) => normalize(self.normalizers, piece, Path::Plain, &mut self.normalized)?,
+    fn place_raw(&mut self, piece: View) -> Result<()> {
+        let piece = match self.writer.tables.shortcut.raw_words() {
+            Some(RawWords::Bert(words, _)) if words.normalize(piece, &mut self.normalized[0]) => {
+                self.normalized[0].view()
+            }
+            Some(RawWords::Bert(..)) => normalize(self.normalizers, piece, Path::Plain, &mut self.normalized)?,
+            _ => piece,
         };
         pretokenize(self.stages, piece, &mut self.staged, &mut |word| {
             self.writer.start_word();
@@ -214,75 +271,15 @@ impl Writer<'_> {
         self.word = self.word.wrapping_add(u32::from(!self.counts_texts));
     }
 
-    #[inline(always)]
-    fn place(&mut self, piece: &[u8], spans: Spans, indexes: &[u32], total: Running) -> Result<()> {
-        if self.place_by_widths(piece.len(), spans, 0, indexes) {
+    /// For a piece whose tokens' widths do not add up.
+    #[inline(never)]
+    fn place_slowly(&mut self, piece: &[u8], spans: Spans, indexes: &[u32], total: Running) -> Result<()> {
+        // A lone token is usually the unknown one. Only BPE can leave text out.
+        if let (Model::WordPiece(_) | Model::Unigram(_), &[index]) = (self.tables.model, indexes) {
+            self.push(index, spans.of(0..piece.len()));
             return Ok(());
         }
         self.place_by_model(piece, spans, total)
-    }
-
-    /// Places a raw piece that is no more than one word, laid out as its tokens are. Says whether it was.
-    #[inline(always)]
-    fn place_plain_word(&mut self, raw: &RawWords, piece: &[u8], spans: Spans, indexes: &[u32]) -> bool {
-        // These models give every word a token.
-        if indexes.is_empty() {
-            return true;
-        }
-        let layout = match raw {
-            RawWords::Bert(words) => {
-                let start = usize::from(piece[0] == b' ');
-                words.is_plain_word(&piece[start..]).then_some((start, 0))
-            }
-            RawWords::Marked(words) => words.plain_word(piece),
-        };
-        let Some((start, added)) = layout else {
-            return false;
-        };
-        let last_word = self.word;
-        self.start_word();
-        let is_placed = self.place_by_widths(piece.len() - start, spans.slice(start..piece.len()), added, indexes);
-        if !is_placed {
-            self.word = last_word;
-        }
-        is_placed
-    }
-
-    /// Says whether the tokens could be placed without the model. They cover `len` bytes, and before those `added` more,
-    /// which stand for the same character as the first.
-    #[inline(always)]
-    fn place_by_widths(&mut self, len: usize, spans: Spans, added: usize, indexes: &[u32]) -> bool {
-        let kept = self.places.len();
-        let mut at = 0usize;
-        for &index in indexes {
-            let shape = self.shapes.get(index);
-            let end = at + usize::from(shape.width);
-            if shape.width == 0 || end > added + len {
-                self.places.truncate(kept);
-                return self.place_alone(spans.of(0..len), indexes);
-            }
-            let bytes = at.saturating_sub(added)..(end - 1).saturating_sub(added) + 1;
-            self.places.push(Place {
-                span: spans.of(bytes),
-                word: self.word,
-                blanks: shape.blanks.map(u32::from),
-            });
-            at = end;
-        }
-        if at < added + len {
-            self.places.truncate(kept);
-        }
-        at == added + len
-    }
-
-    /// Places a piece's only token, usually the unknown one, over all of it. Only BPE can leave text out.
-    #[inline(never)]
-    fn place_alone(&mut self, span: Span, indexes: &[u32]) -> bool {
-        match (self.tables.model, indexes) {
-            (Model::WordPiece(_) | Model::Unigram(_), &[index]) => self.push(index, span),
-            _ => return false,
-        }
-        true
     }
 
     #[inline(never)]
@@ -319,4 +316,42 @@ impl Writer<'_> {
             self.unknown_end = Some(self.places.len());
         }
     }
+}
+
+/// Places the tokens of one word if their widths add up to it, and says whether they do. They cover the bytes of `spans`,
+/// and before those `added` more, which stand for the same character as the first.
+#[inline(always)]
+fn place_by_widths(
+    shapes: &Shapes,
+    indexes: &[u32],
+    spans: &[Span],
+    added: usize,
+    word: u32,
+    places: &mut Vec<Place>,
+) -> bool {
+    let kept = places.len();
+    let mut at = 0usize;
+    for &index in indexes {
+        let shape = shapes.get(index);
+        let end = at + usize::from(shape.width);
+        let (Some(first), Some(last), 1..) = (
+            spans.get(at.saturating_sub(added)),
+            spans.get(end.saturating_sub(added + 1)),
+            shape.width,
+        ) else {
+            places.truncate(kept);
+            return false;
+        };
+        places.push(Place {
+            span: (first.0, last.1),
+            word,
+            blanks: shape.blanks.map(u32::from),
+        });
+        at = end;
+    }
+    if at != added + spans.len() {
+        places.truncate(kept);
+        return false;
+    }
+    true
 }

@@ -8,7 +8,7 @@ use super::emit::{Indexes, Spilled};
 use super::{Engine, Tables};
 use crate::error::Result;
 use crate::interrupt::checkpoint;
-use crate::model::unigram::{Running, RunningLattice};
+use crate::model::unigram::{Running, RunningLattice, Unigram};
 use crate::model::{Resolved, Scratch};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
@@ -87,7 +87,8 @@ impl<'a, 'p> Run<'a, 'p> {
         match self.outlet.tables.shortcut {
             Shortcut::None => self.word(view),
             Shortcut::LastStage(splitter) => self.cut(view, splitter),
-            Shortcut::WithinWords(cuts) | Shortcut::Raw(cuts, _) => self.cut(view, cuts),
+            Shortcut::WithinWords(cuts) => self.cut(view, cuts),
+            Shortcut::Raw(words) => self.cut(view, words),
         }
     }
 
@@ -143,7 +144,7 @@ impl<'a, 'p> Run<'a, 'p> {
         self.flush()
     }
 
-    #[inline]
+    #[inline(always)]
     fn cut(&mut self, view: View, cutter: &impl Cutter) -> Result<()> {
         let mut at = 0;
         while at < view.text.len() {
@@ -231,7 +232,7 @@ impl<'a, 'p> Run<'a, 'p> {
             model.encode_pieces([bytes].into_iter(), raw, vocab, &mut Scratch::default(), &mut out)?;
         }
         if let Some(aligner) = &mut outlet.aligner {
-            aligner.place_unqueued(piece, raw, is_first, &out.ids, total_before)?;
+            aligner.place_unqueued(piece, raw.is_some(), is_first, &out.ids, total_before)?;
         }
         outlet.deliver(&mut out.ids)
     }
@@ -242,6 +243,54 @@ struct Found<'a> {
     batch: &'a Batch,
     values: &'a [Value],
     spilled: Spilled<'a>,
+}
+
+impl Found<'_> {
+    /// `Indexes::put_all` for sentencepiece's Unigram, which checks each cached split against the total so far. `note` is
+    /// given the count after each piece, and the total before it.
+    #[inline(never)]
+    fn put_running(
+        &self,
+        model: &Unigram,
+        pieces: Range<usize>,
+        running_total: &mut Running,
+        indexes: &mut Indexes,
+        lattice: &mut RunningLattice,
+        mut note: impl FnMut(usize, Running),
+    ) -> Result<usize> {
+        let batch = self.batch;
+        let text = &batch.text[..batch.range(pieces.end - 1).end];
+        // The next piece, from this one on, that has a token of the overlay.
+        let find_overlaid = |piece: usize| {
+            let start = usize::from(batch.bounds[piece]);
+            let found = start + model.find_overlaid(&text[start..])?;
+            (piece..).find(|&piece| found < batch.range(piece).end)
+        };
+        let mut overlaid = find_overlaid(pieces.start).unwrap_or(usize::MAX);
+        let mut total = *running_total;
+        let mut searched = Vec::new();
+        let mut count = 0;
+        for (&value, piece) in self.values[pieces.clone()].iter().zip(pieces) {
+            let total_before = total;
+            let mut end = indexes.put(value, self.spilled, count);
+            if piece == overlaid || !model.accept(&indexes.0[count..end], value.tolerance(), &mut total) {
+                searched.clear();
+                *running_total = total;
+                model.encode_running(batch.piece(piece), running_total, lattice, &mut searched, |token| {
+                    token.index
+                })?;
+                total = *running_total;
+                end = indexes.append(&searched, count);
+                if piece == overlaid {
+                    overlaid = find_overlaid(piece + 1).unwrap_or(usize::MAX);
+                }
+            }
+            note(end, total_before);
+            count = end;
+        }
+        *running_total = total;
+        Ok(count)
+    }
 }
 
 impl Outlet<'_, '_> {
@@ -257,55 +306,28 @@ impl Outlet<'_, '_> {
         if pieces.is_empty() {
             return Ok(());
         }
-        let count = match (self.aligner.is_some(), self.tables.model.running().is_some()) {
-            (false, false) => indexes.put_all(&found.values[pieces], found.spilled),
-            (false, true) => self.one_by_one::<false>(found, pieces, indexes, lattice)?,
-            (true, _) => self.one_by_one::<true>(found, pieces, indexes, lattice)?,
+        let count = match (self.tables.model.running(), &mut self.aligner) {
+            (None, None) => indexes.put_all(&found.values[pieces], found.spilled),
+            (Some(model), None) => {
+                found.put_running(model, pieces, &mut self.carry.total, indexes, lattice, |_, _| {})?
+            }
+            (running, Some(aligner)) => {
+                let first = pieces.start;
+                let mut count = 0;
+                if let Some(model) = running {
+                    let note = |end, total| aligner.note_piece(end, total);
+                    count = found.put_running(model, pieces, &mut self.carry.total, indexes, lattice, note)?;
+                } else {
+                    for &value in &found.values[pieces] {
+                        count = indexes.put(value, found.spilled, count);
+                        aligner.note_piece(count, Running::default());
+                    }
+                }
+                aligner.place_noted(found.batch, first, &indexes.0[..count])?;
+                count
+            }
         };
         self.deliver(&mut indexes.0[..count])
-    }
-
-    /// `Indexes::put_all`, with a stop at each piece: to check its cached split against sentencepiece's total so far,
-    /// and to find where its tokens came from.
-    #[inline(never)]
-    fn one_by_one<const ALIGNS: bool>(
-        &mut self,
-        found: &Found,
-        pieces: Range<usize>,
-        indexes: &mut Indexes,
-        lattice: &mut RunningLattice,
-    ) -> Result<usize> {
-        let batch = found.batch;
-        let running = self.tables.model.running();
-        let text = &batch.text[..batch.range(pieces.end - 1).end];
-        let find_overlaid = |from: usize| Some(from + running?.find_overlaid(&text[from..])?);
-        let mut overlaid = find_overlaid(batch.range(pieces.start).start);
-        let mut total = self.carry.total;
-        let mut searched = Vec::new();
-        let mut count = 0;
-        for (&value, piece) in found.values[pieces.clone()].iter().zip(pieces) {
-            let total_before = total;
-            let mut end = indexes.put(value, found.spilled, count);
-            if let Some(model) = running {
-                let is_overlaid = overlaid.is_some_and(|at| at < batch.range(piece).end);
-                if is_overlaid {
-                    overlaid = find_overlaid(batch.range(piece).end);
-                }
-                if is_overlaid || !model.accept(&indexes.0[count..end], value.tolerance(), &mut total) {
-                    searched.clear();
-                    model.encode_running(batch.piece(piece), &mut total, lattice, &mut searched, |token| {
-                        token.index
-                    })?;
-                    end = indexes.append(&searched, count);
-                }
-            }
-            if ALIGNS && let Some(aligner) = &mut self.aligner {
-                aligner.place_queued(text, batch.range(piece), &indexes.0[count..end], total_before)?;
-            }
-            count = end;
-        }
-        self.carry.total = total;
-        Ok(count)
     }
 
     fn take_break(&mut self, id: Option<u32>) -> Result<()> {

@@ -12,7 +12,6 @@ use wordpiece::WordPiece;
 
 use crate::byte_alphabet::fallback_piece;
 use crate::error::Result;
-use crate::interrupt::paced;
 use crate::raw_words::RawWords;
 use crate::vocab::Vocab;
 
@@ -34,6 +33,7 @@ pub struct Scratch {
     bpe: bpe::Scratch,
     lattice: Vec<unigram::Best>,
     word: String,
+    marked: Vec<u8>,
 }
 
 /// The tokens of several pieces.
@@ -80,20 +80,20 @@ impl Model {
         if let Self::Bpe(bpe) = self {
             return bpe.encode_pieces(pieces, vocab, &mut scratch.bpe, out);
         }
-        let Scratch { lattice, word, .. } = scratch;
+        let Scratch {
+            lattice, word, marked, ..
+        } = scratch;
         let index = |token: Token| token.index;
         for (nth, piece) in pieces.enumerate() {
             let ids = &mut out.ids;
             let start = ids.len();
             match (self, raw) {
-                (Self::WordPiece(model), Some(RawWords::Bert(words))) => {
+                (Self::WordPiece(model), Some(RawWords::Bert(words, _))) => {
                     words.split(piece, word, |word| model.encode(word, ids, index));
                 }
                 (Self::WordPiece(model), _) => model.encode(piece, ids, index),
                 (Self::Unigram(model), Some(RawWords::Marked(words))) => {
-                    for word in paced(words.split(as_text(piece), word)) {
-                        model.encode(word.as_bytes(), lattice, ids, index)?;
-                    }
+                    words.split(piece, marked, |word| model.encode(word, lattice, ids, index))?;
                 }
                 (Self::Unigram(model), _) if !model.is_running() => model.encode(piece, lattice, ids, index)?,
                 (Self::Unigram(model), _) if piece.len() <= Unigram::LONGEST_CACHED => {

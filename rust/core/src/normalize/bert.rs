@@ -6,6 +6,7 @@ use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::UnicodeNormalization;
 use unicode_normalization_alignments::char::{canonical_combining_class, decompose_canonical};
 
+use super::printable::{is_printable, printable_len};
 use crate::interrupt::paced;
 use crate::spec::BertRules;
 use crate::split::CutTable;
@@ -199,10 +200,6 @@ impl BertWords {
     /// Whether a piece, less its leading space, is one word in which each character keeps its length in bytes.
     #[inline]
     pub(crate) fn is_plain_word(&self, raw: &[u8]) -> bool {
-        // A piece has ASCII punctuation only as its one character.
-        if raw.iter().all(u8::is_ascii_graphic) {
-            return true;
-        }
         str::from_utf8(raw).is_ok_and(|raw| {
             raw.chars().all(|c| {
                 let (action, mapped) = self.action(c);
@@ -271,21 +268,4 @@ fn action_of_normalized(c: char) -> u32 {
         _ if is_punctuation(c) => PUNCTUATION,
         _ => JOIN,
     }
-}
-
-#[inline(always)]
-fn is_printable(code: u32) -> bool {
-    (0x20..0x7F).contains(&code)
-}
-
-/// How many bytes at the start are printable ASCII. Whole blocks are tested with no branch, which vectorizes.
-#[inline]
-fn printable_len(bytes: &[u8]) -> usize {
-    let is_all_printable = |block: &&[u8; 16]| block.iter().fold(true, |all, &byte| all & is_printable(byte.into()));
-    let whole = 16 * bytes.as_chunks().0.iter().take_while(is_all_printable).count();
-    whole
-        + bytes[whole..]
-            .iter()
-            .take_while(|&&byte| is_printable(byte.into()))
-            .count()
 }

@@ -3,6 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::Path;
+use super::printable::printable_len;
 use crate::error::{Result, invalid};
 use crate::interrupt::{Pace, paced};
 use crate::view::{Buffer, View};
@@ -12,6 +13,10 @@ pub(crate) struct Charsmap {
     replacements: String,
     /// The ASCII bytes that start no rule when ASCII follows them.
     is_inert: [bool; 256],
+    /// What each ASCII byte becomes alone, if a rule makes it one character.
+    ascii_rules: [Option<char>; 128],
+    /// All of printable ASCII is inert.
+    keeps_printable: bool,
 }
 
 /// A place in the trie: the index that a node's children are relative to.
@@ -39,11 +44,20 @@ impl Charsmap {
             units: units.iter().map(|unit| u32::from_le_bytes(*unit)).collect(),
             replacements: replacements.into(),
             is_inert: [false; 256],
+            ascii_rules: [None; 128],
+            keeps_printable: false,
         };
         for byte in 0..0x80 {
             this.is_inert[usize::from(byte)] = !this.has_rule(&[byte]) && !this.goes_on(byte, 0x7F);
+            let alone = char::from(byte).to_string();
+            this.ascii_rules[usize::from(byte)] = this.longest(&alone).and_then(|(new, _)| new.parse().ok());
         }
+        this.keeps_printable = !this.is_inert[0x20..0x7F].contains(&false);
         Ok(this)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.units.is_empty()
     }
 
     /// Whether some rule starts with `first`, and then a byte up to `highest`.
@@ -151,6 +165,16 @@ impl Charsmap {
         let mut can_remove = false;
         let mut is_shifted = false;
         while let Some(found) = self.find_rule(source.text, copied) {
+            // Most finds are line ends, each of which becomes one character.
+            if let [_, ..0x80, ..] = source.text.as_bytes()[found..]
+                && let Some(new) = self.ascii_rule(&source.text.as_bytes()[copied..=found])
+            {
+                out.copy(source.slice(copied..found));
+                out.put_char(new, source, found);
+                can_remove = true;
+                copied = found + 1;
+                continue;
+            }
             let mut at = copied + grapheme_start(&source.text[copied..], found - copied);
             out.copy(source.slice(copied..at));
             can_remove |= copied < at;
@@ -170,6 +194,16 @@ impl Charsmap {
         !(is_shifted && (source.is_tracked() || source.starts_at_origin()))
     }
 
+    /// What the last byte becomes, if that is one character and the byte starts a grapheme.
+    #[inline]
+    fn ascii_rule(&self, bytes: &[u8]) -> Option<char> {
+        match *bytes {
+            [.., b'\r'] | [.., b'\r' | 0x80.., _] => None,
+            [.., last] => *self.ascii_rules.get(usize::from(last))?,
+            [] => None,
+        }
+    }
+
     /// The first character, from `at` on, with which a rule starts.
     #[inline]
     fn find_rule(&self, text: &str, mut at: usize) -> Option<usize> {
@@ -177,10 +211,13 @@ impl Charsmap {
         let mut pace = Pace::default();
         loop {
             pace.step();
-            let inert = bytes[at..].iter().position(|&byte| !self.is_inert[usize::from(byte)])?;
-            at += inert;
+            let start = at;
+            if self.keeps_printable && bytes.get(at)?.is_ascii() {
+                at += printable_len(&bytes[at..]);
+            }
+            at += bytes[at..].iter().position(|&byte| !self.is_inert[usize::from(byte)])?;
             // A letter may start a rule together with the mark after it.
-            if inert > 0 && self.has_rule(&bytes[at - 1..]) {
+            if at > start && !bytes[at].is_ascii() && self.has_rule(&bytes[at - 1..]) {
                 return Some(at - 1);
             }
             if self.has_rule(&bytes[at..]) {
@@ -191,11 +228,20 @@ impl Charsmap {
     }
 }
 
+/// Two of these side by side are in two graphemes. They are what most characters that have a rule stand between.
+#[inline]
+fn is_unjoined(c: char) -> bool {
+    c != '\r'
+        && matches!(
+            c as u32,
+            ..0x300 | 0x2010..=0x2027 | 0x3000..=0x3029 | 0x3041..=0x3096 | 0x30A1..=0x30FF | 0x4E00..=0x9FFF | 0xFF01..=0xFF5E
+        )
+}
+
 /// The start of the grapheme that has the character at `at`. The text starts with a grapheme.
 #[inline]
 fn grapheme_start(text: &str, at: usize) -> usize {
-    let bytes = text.as_bytes();
-    if at == 0 || bytes[at].is_ascii() && bytes[at - 1].is_ascii() && bytes[at - 1] != b'\r' {
+    if at == 0 || text[..at].ends_with(is_unjoined) && text[at..].starts_with(is_unjoined) {
         return at;
     }
     let mut graphemes = text[..text.ceil_char_boundary(at + 1)].grapheme_indices(true);
@@ -204,8 +250,21 @@ fn grapheme_start(text: &str, at: usize) -> usize {
 
 #[inline]
 fn first_grapheme(text: &str) -> &str {
-    match text.as_bytes() {
-        [first @ ..0x80, ..0x80, ..] if *first != b'\r' => &text[..1],
+    let mut chars = text.chars();
+    match (chars.next(), chars.next()) {
+        (Some(first), Some(second)) if is_unjoined(first) && is_unjoined(second) => &text[..first.len_utf8()],
         _ => text.graphemes(true).next().unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unjoined_characters_are_graphemes_beside_each_other() {
+        for c in ('\0'..='\u{FFFF}').filter(|&c| is_unjoined(c)) {
+            assert_eq!(format!("a{c}{c}a").graphemes(true).count(), 4, "{c:?}");
+        }
     }
 }

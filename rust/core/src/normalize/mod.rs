@@ -3,6 +3,7 @@
 mod bert;
 mod charsmap;
 mod form;
+mod printable;
 mod sentencepiece;
 
 use base64::Engine;

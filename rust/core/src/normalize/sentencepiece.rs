@@ -4,7 +4,7 @@ use super::Path;
 use super::charsmap::Charsmap;
 use crate::error::Result;
 use crate::interrupt::Pace;
-use crate::spec::TextRules;
+use crate::spec::{SPACE_MARK, TextRules};
 use crate::trie::Trie;
 use crate::view::{Buffer, View};
 
@@ -97,6 +97,7 @@ impl SentencePieceRules {
         }
         match path {
             Path::Plain => self.map_plainly(source.after(at), out),
+            Path::Fast if self.only_marks_spaces(source) => out.copy_marking_spaces(source, SPACE_MARK),
             Path::Fast if source.is_tracked() => self.map_quickly::<true>(source.after(at), out),
             Path::Fast => self.map_quickly::<false>(source.after(at), out),
         }
@@ -106,6 +107,12 @@ impl SentencePieceRules {
         if self.dummy_after {
             out.put(self.space, source, text.len() - 1);
         }
+    }
+
+    /// With no rule to be shielded from, a user-defined token matters only to spans, which cover all of it.
+    fn only_marks_spaces(&self, source: View) -> bool {
+        let shields_spans = self.shielded.is_some() && source.is_tracked();
+        self.charsmap.is_empty() && !self.trims && self.space != " " && !shields_spans
     }
 
     /// One step of the general way: writes what the text at `at` becomes, and gives the bytes used up.
@@ -135,6 +142,7 @@ impl SentencePieceRules {
     }
 
     /// Equals `map_plainly`, but has no branch on ASCII text.
+    #[inline(never)]
     fn map_quickly<const TRACKED: bool>(&self, source: View, out: &mut Buffer) {
         const CHUNK: usize = 1024;
         let bytes = source.text.as_bytes();

@@ -60,6 +60,12 @@ fn forced_steps(expr: &Expr) -> usize {
     }
 }
 
+/// Whether a pattern is one space or `\s`: alone, or as a whole run of at least a few.
+pub(crate) fn matches_only_blanks(source: &str) -> bool {
+    let repeat = source.strip_prefix(' ').or_else(|| source.strip_prefix(r"\s"));
+    repeat.is_some_and(|repeat| matches!(repeat.as_bytes(), b"" | b"+" | [b'{', b'1'..=b'4', b',', b'}']))
+}
+
 /// The pattern in tiktoken's syntax.
 pub(crate) fn in_our_syntax(pattern: &str, syntax: Syntax) -> Result<String> {
     match syntax {

@@ -1,5 +1,7 @@
 //! A few thousand bytes of pieces, laid end to end.
 
+use std::ops::Range;
+
 use super::window::Block;
 use crate::simd::Simd;
 
@@ -50,7 +52,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    pub fn range(&self, piece: usize) -> std::ops::Range<usize> {
+    pub fn range(&self, piece: usize) -> Range<usize> {
         let piece = piece % SPAN;
         usize::from(self.bounds[piece]) % SPAN..usize::from(self.bounds[piece + 1]) % SPAN
     }
@@ -85,6 +87,23 @@ impl Batch {
         let end = (start + text.len()).min(FULL + OVERHANG);
         self.text[start..end].copy_from_slice(&text[..end - start]);
         end
+    }
+
+    /// Ends the work of a cutter that has ended a piece at each cut inside the `loaded` bytes of a text. `first_cut` is
+    /// asked only if there is none in all of a batch.
+    #[inline(always)]
+    pub(super) fn close(
+        &mut self,
+        loaded: Range<usize>,
+        text_len: usize,
+        first_cut: impl FnOnce() -> Option<usize>,
+    ) -> Taken {
+        if loaded.len() == text_len {
+            self.end_piece(loaded.end);
+        } else if self.used() == 0 {
+            return Taken::Long(first_cut().unwrap_or(text_len));
+        }
+        Taken::Batched(self.used() - loaded.start)
     }
 
     #[inline(always)]

@@ -3,12 +3,10 @@
 //! If no token holds two given characters side by side, no token spans them, and the two sides encode alone. Only the
 //! two bytes that meet are looked at, which finds fewer cuts and never a wrong one.
 
-use std::ops::Range;
-
 use super::batch::{Batch, Cutter, FULL, Taken};
-use crate::simd::{Simd, dispatch};
 
 /// For each pair of bytes, 1 if there is a cut between them.
+#[derive(Clone)]
 pub struct CutTable(Box<[u8; 1 << 16]>);
 
 impl CutTable {
@@ -24,11 +22,15 @@ impl CutTable {
     }
 
     pub fn between_tokens<'a>(tokens: impl Iterator<Item = &'a [u8]>) -> Self {
-        let mut table = Self::new(|_, _| true);
+        Self::new(|_, _| true).keeping_whole(tokens)
+    }
+
+    /// Removes the cuts inside these tokens.
+    pub fn keeping_whole<'a>(mut self, tokens: impl Iterator<Item = &'a [u8]>) -> Self {
         for pair in tokens.flat_map(|token| token.windows(2)) {
-            table.0[Self::index(pair[0], pair[1])] = 0;
+            self.0[Self::index(pair[0], pair[1])] = 0;
         }
-        table
+        self
     }
 
     #[inline(always)]
@@ -36,23 +38,28 @@ impl CutTable {
         u16::from_le_bytes([before, after]).into()
     }
 
-    /// Ends a piece at each cut inside some bytes of the batch.
+    /// Ends a piece at each cut inside some text, which is in the batch from `start` on. Every place is written, and is
+    /// kept only if it is a cut, so that there is no branch.
     #[inline(always)]
-    fn end_pieces(&self, simd: impl Simd, batch: &mut Batch, bytes: Range<usize>) {
-        for at in (bytes.start + 1..bytes.end).step_by(64) {
-            // Bit `i` is about the place `at + i`. Whole groups are looked up, and what is past the end is then dropped.
-            let places = (bytes.end - at).min(64);
-            let mut cuts = 0u64;
-            for first in (0..places).step_by(16) {
-                let group: &[u8; 17] = batch.text[at + first - 1..].first_chunk().expect("a block to spare");
-                let pairs = group.array_windows().rev();
-                let bits = pairs.fold(0, |bits, &[before, after]| {
-                    2 * bits + u64::from(self.0[Self::index(before, after)])
-                });
-                cuts |= bits << first;
+    fn end_pieces(&self, text: &[u8], start: usize, batch: &mut Batch) {
+        const GROUP: usize = 16;
+        let mut add = |bytes: &[u8], at: usize| {
+            let room: &mut [u16; 256] = batch.bounds[batch.count + 1..]
+                .first_chunk_mut()
+                .expect("bounds to spare");
+            let mut found = 0u8;
+            for (&pair, place) in bytes.array_windows().zip((start + at + 1) as u16..) {
+                room[usize::from(found)] = place;
+                found += self.0[usize::from(u16::from_le_bytes(pair))];
             }
-            batch.end_pieces(simd, at, cuts & u64::MAX >> (64 - places));
+            batch.count += usize::from(found);
+        };
+        let mut at = 0;
+        while let Some(group) = text[at..].first_chunk::<{ GROUP + 1 }>() {
+            add(group, at);
+            at += GROUP;
         }
+        add(&text[at..], at);
     }
 
     pub fn is_cut(&self, before: u8, after: u8) -> bool {
@@ -65,14 +72,11 @@ impl Cutter for CutTable {
         let text = text.as_bytes();
         let start = batch.used();
         let end = batch.load(text);
-        dispatch!(|simd| self.end_pieces(simd, batch, start..end));
-        if end - start == text.len() {
-            batch.end_piece(end);
-        } else if batch.used() == 0 {
+        self.end_pieces(&text[..end - start], start, batch);
+        let first_cut = || {
             let mut pairs = text[FULL..].array_windows();
-            let cut = pairs.position(|&[before, after]| self.is_cut(before, after));
-            return Taken::Long(cut.map_or(text.len(), |at| FULL + at + 1));
-        }
-        Taken::Batched(batch.used() - start)
+            Some(FULL + 1 + pairs.position(|&[before, after]| self.is_cut(before, after))?)
+        };
+        batch.close(start..end, text.len(), first_cut)
     }
 }

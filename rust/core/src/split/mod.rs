@@ -4,6 +4,7 @@
 //! of a [`Window`]. The tests hold both to the regex engine.
 
 mod batch;
+mod blanks;
 mod cl100k;
 pub(crate) mod classes;
 mod cut_table;
@@ -17,6 +18,7 @@ mod tests;
 mod window;
 
 pub(crate) use batch::{Batch, Cutter, FULL, SPAN, Taken};
+pub(crate) use blanks::Blanks;
 use cl100k::Cl100k;
 pub(crate) use cut_table::CutTable;
 use deepseek::DeepSeek;

@@ -53,7 +53,13 @@ impl Tokenizer {
             let Some(model) = self.derive_model(pieces, &spec.vocab) else {
                 return Self::new(spec);
             };
-            let shared = Shared::new(&spec, model, self.core.clone())?;
+            let Shortcut::WithinWords(cuts) = &*self.shortcut else {
+                return Self::new(spec);
+            };
+            let cuts = cuts
+                .clone()
+                .keeping_whole(user_defined(pieces, &spec.vocab).map(|(_, spelling)| spelling));
+            let shared = Shared::new(&spec, model, self.core.clone(), Some(Shortcut::WithinWords(cuts)))?;
             return Self::assemble(spec, shared, Lookups::New(None));
         }
         if spec.vocab.count() != self.spec.vocab.count() {
@@ -112,7 +118,7 @@ impl Tokenizer {
             vocab_end: spec.vocab.end(),
             pool: Default::default(),
         };
-        let shared = Shared::new(&spec, model, core.into())?;
+        let shared = Shared::new(&spec, model, core.into(), None)?;
         Self::assemble(spec, shared, Lookups::New(raw))
     }
 
@@ -149,7 +155,7 @@ impl Tokenizer {
         let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
         let sought = raw_tokens.tokens().chain(normalized_tokens.tokens());
         let skips_normalizers =
-            shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(_)));
+            shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(..)));
         Ok(Self {
             takes_raw_text: skips_normalizers && shared.shortcut.earlier(&shared.stages).is_empty(),
             cut_margin: cuts::margin(&spec, &shared.stages, sought),
@@ -173,7 +179,7 @@ impl Tokenizer {
 }
 
 impl Shared {
-    fn new(spec: &Spec, model: Arc<Model>, core: Arc<Core>) -> Result<Self> {
+    fn new(spec: &Spec, model: Arc<Model>, core: Arc<Core>, shortcut: Option<Shortcut>) -> Result<Self> {
         let mut normalizers = normalize::compile(&spec.normalizers)?;
         if let spec::Model::SentencePiece(model) = &spec.model {
             let shielded: Vec<&[u8]> = user_defined(model, &spec.vocab).map(|(_, spelling)| spelling).collect();
@@ -182,7 +188,7 @@ impl Shared {
         }
         let stages = pretokenize::compile(&spec.pre_tokenizers)?;
         Ok(Self {
-            shortcut: Shortcut::choose(spec, &stages).into(),
+            shortcut: shortcut.unwrap_or_else(|| Shortcut::choose(spec, &stages)).into(),
             normalizers: normalizers.into(),
             stages: stages.into(),
             shapes: Arc::default(),

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::pipeline::{Buffers, Fast, Plain, Step};
 use super::{Options, Tokenizer};
 use crate::added::Specials;
-use crate::pattern::Matcher;
+use crate::pattern::{Matcher, matches_only_blanks};
 use crate::pretokenize::Stage;
 use crate::shortcut::Shortcut;
 use crate::spec::{AddedToken, Normalizer, Pattern, PreTokenizer, Spec};
@@ -24,8 +24,6 @@ const CONTEXT: usize = 24;
 /// Units searched at a time, and the candidates tried in them.
 const SEARCHED: usize = 2048;
 const TRIES: usize = 16;
-/// Patterns of `Replace` that match only runs of blanks.
-const BLANK_RUNS: [&str; 4] = [" {2,}", r"\s+", r"\s", " +"];
 
 /// How many bytes must be known on each side of a cut; `None` if a stage is not local.
 pub(super) fn margin<'a>(spec: &Spec, stages: &[Stage], added: impl Iterator<Item = &'a AddedToken>) -> Option<usize> {
@@ -33,7 +31,7 @@ pub(super) fn margin<'a>(spec: &Spec, stages: &[Stage], added: impl Iterator<Ite
     let is_local_normalizer = |normalizer: &Normalizer| match normalizer {
         Normalizer::Replace { pattern, .. } => match pattern {
             Pattern::String(literal) => is_short(literal),
-            Pattern::Regex(source, _) => BLANK_RUNS.contains(&source.as_str()),
+            Pattern::Regex(source, _) => matches_only_blanks(source),
         },
         _ => true,
     };

@@ -131,16 +131,18 @@ impl Tokenizer {
             source = source.with_origin();
         }
         let normalized_tokens = policy.normalized_tokens().unwrap_or(&self.normalized_tokens);
-        let seeks_normalized = normalized_tokens.is_active(policy.allowed());
+        let sought = Some(normalized_tokens).filter(|finder| finder.is_active(policy.allowed()));
         let earlier_stages = self.shortcut.earlier(&self.stages);
 
         split_at_tokens(&self.raw_tokens, source, policy, |id, view| {
             if let Some(id) = id {
                 return visit(Step::Token(id, view));
             }
-            let (view, path) = self.normalize(view, P::PATH, seeks_normalized, &mut buffers.normalized)?;
+            let Some((normalized, path)) = self.normalize(view, P::PATH, sought, &mut buffers.normalized)? else {
+                return visit(Step::Text(view));
+            };
 
-            split_at_tokens(normalized_tokens, view, policy, |id, view| {
+            split_at_tokens(normalized_tokens, normalized, policy, |id, view| {
                 let staged = &mut buffers.staged;
                 if let Some(id) = id {
                     visit(Step::Token(id, view))
@@ -155,26 +157,27 @@ impl Tokenizer {
         })
     }
 
-    /// Gives the normalized text, and the path that it must take from there.
+    /// Gives the normalized text and the path that it must take from there, or `None` if the shortcut takes it raw.
     #[inline]
     fn normalize<'a>(
         &self,
         source: View<'a>,
         path: Path,
-        seeks_tokens: bool,
+        sought: Option<&Finder>,
         buffers: &'a mut [Buffer; 2],
-    ) -> Result<(View<'a>, Path)> {
-        let (Path::Fast, Some(RawWords::Bert(words))) = (path, self.shortcut.raw_words()) else {
-            return Ok((normalize(&self.normalizers, source, path, buffers)?, path));
+    ) -> Result<Option<(View<'a>, Path)>> {
+        let (Path::Fast, Some(RawWords::Bert(words, _))) = (path, self.shortcut.raw_words()) else {
+            return Ok(Some((normalize(&self.normalizers, source, path, buffers)?, path)));
         };
-        // BERT's shortcut normalizes only the pieces that are new to the cache, unless tokens are sought in the result.
-        if !seeks_tokens {
-            return Ok((source, Path::Fast));
+        // BERT's text is normalized here only if an added token may be in the result.
+        let Some(finder) = sought else { return Ok(None) };
+        if !words.normalize(source, &mut buffers[0]) {
+            let normalized = normalize(&self.normalizers, source, Path::Plain, buffers)?;
+            return Ok(Some((normalized, Path::Plain)));
         }
-        if words.normalize(source, &mut buffers[0]) {
-            return Ok((buffers[0].view(), Path::Fast));
-        }
-        Ok((normalize(&self.normalizers, source, Path::Plain, buffers)?, Path::Plain))
+        let normalized = buffers[0].view();
+        let has_token = finder.find(normalized.text, 0)?.is_some();
+        Ok(has_token.then_some((normalized, Path::Fast)))
     }
 }
 

@@ -137,7 +137,7 @@ impl Counter {
     pub fn new(pipeline: Tokenizer) -> Self {
         let is_byte_level = pipeline.spec.dialect() == Dialect::Tiktoken || pipeline.spec.spells_bytes();
         let last_step = match *pipeline.shortcut {
-            Shortcut::Raw(_, RawWords::Bert(_)) | Shortcut::LastStage(_) => LastStep::Shortcut,
+            Shortcut::Raw(RawWords::Bert(..)) | Shortcut::LastStage(_) => LastStep::Shortcut,
             _ if is_byte_level => LastStep::None,
             _ => LastStep::ByKind {
                 last_mark_apart: matches!(*pipeline.model, Model::Unigram(_)),
@@ -187,7 +187,7 @@ impl Counter {
             match (step, &*self.pipeline.shortcut, &self.last_step) {
                 (Step::Token(..), ..) => {}
                 (Step::Text(_), Shortcut::LastStage(splitter), _) => tally.cut(text, splitter)?,
-                (Step::Text(_), Shortcut::Raw(cuts, _), _) => tally.cut(text, cuts)?,
+                (Step::Text(_), Shortcut::Raw(words), _) => tally.cut(text, words)?,
                 (.., &LastStep::ByKind { last_mark_apart }) => tally.cut_by_kind(text, last_mark_apart)?,
                 _ => tally.words.add(text.as_bytes(), 1),
             }
@@ -214,7 +214,7 @@ impl Counter {
                 "the pattern leaves {dropped} bytes of the corpus unmatched, and encoding drops such text, as in tiktoken"
             ));
         }
-        let Some(RawWords::Bert(splitter)) = self.pipeline.shortcut.raw_words() else {
+        let Some(RawWords::Bert(splitter, _)) = self.pipeline.shortcut.raw_words() else {
             return Ok(words);
         };
         let (mut normalized, mut scratch) = (Words::default(), String::new());

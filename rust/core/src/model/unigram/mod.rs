@@ -184,9 +184,9 @@ impl Unigram {
         self.scores.len() as u32 - 1
     }
 
-    /// Calls `visit` with each edge from the start of `rest`.
+    /// Calls `visit` with each edge from the start of `rest`. Without `OVERLAID`, the model has no overlay.
     #[inline(always)]
-    fn edges(&self, rest: &[u8], mut visit: impl FnMut(Edge)) {
+    fn edges<const OVERLAID: bool>(&self, rest: &[u8], mut visit: impl FnMut(Edge)) {
         let first_len = char_len(rest[0]);
         let mut has_single = false;
         let mut found = |len: usize, index: u32| {
@@ -194,8 +194,7 @@ impl Unigram {
             visit(Edge { index, len: len as u32 });
         };
         self.trie.prefixes(self.trie.root(), rest, &mut found);
-        if let Some(Overlay { trie, .. }) = &self.overlay {
-            std::hint::cold_path();
+        if OVERLAID && let Some(Overlay { trie, .. }) = &self.overlay {
             trie.prefixes(trie.root(), rest, &mut found);
         }
         if !has_single {
@@ -217,16 +216,15 @@ impl Unigram {
         lattice[0].score = 0.0;
         for at in char_starts(piece) {
             let so_far = lattice[at].score;
-            self.edges(&piece[at..], |edge| {
+            self.edges::<false>(&piece[at..], |edge| {
                 let score = self.scores[edge.index as usize] + so_far;
                 let best = &mut lattice[at + edge.len as usize];
-                let wins = (score > best.score) | (best.edge.len == 0);
+                let wins = score > best.score || best.edge.len == 0;
+                let (lower, higher) = if wins { (best.score, score) } else { (score, best.score) };
                 if KEEPS_RUNNER_UP {
-                    let loser = if wins { best.score } else { score };
-                    best.runner_up = if loser > best.runner_up { loser } else { best.runner_up };
+                    best.runner_up = if lower > best.runner_up { lower } else { best.runner_up };
                 }
-                let bits = std::hint::select_unpredictable(wins, score.to_bits(), best.score.to_bits());
-                best.score = f64::from_bits(bits);
+                best.score = higher;
                 best.edge = std::hint::select_unpredictable(wins, edge, best.edge);
             });
         }

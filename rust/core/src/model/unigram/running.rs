@@ -73,6 +73,14 @@ impl Unigram {
         out: &mut Vec<T>,
         make: impl Fn(Token) -> T,
     ) -> Result<()> {
+        match self.overlay {
+            Some(_) => self.search_running::<true>(piece, total, lattice),
+            None => self.search_running::<false>(piece, total, lattice),
+        }
+        self.trace(piece, |end| lattice[end].edge, out, make)
+    }
+
+    fn search_running<const OVERLAID: bool>(&self, piece: &[u8], total: &mut Running, lattice: &mut RunningLattice) {
         let steps = self.steps.as_deref().unwrap_or_default();
         blank_lattice(lattice, piece.len() + 1, Node::default());
         lattice[0].score = total.0;
@@ -85,7 +93,7 @@ impl Unigram {
                 }
             }
             let so_far = lattice[at].score;
-            self.edges(&piece[at..], |edge| {
+            self.edges::<OVERLAID>(&piece[at..], |edge| {
                 let end = at + edge.len as usize;
                 let score = steps[edge.index as usize] + so_far;
                 let best = lattice[end];
@@ -95,6 +103,5 @@ impl Unigram {
             });
         }
         total.0 = lattice[piece.len()].score;
-        self.trace(piece, |end| lattice[end].edge, out, make)
     }
 }

@@ -12,7 +12,7 @@ impl Unigram {
         lattice[0].0 = 0.0;
         for at in char_starts(piece) {
             let so_far = lattice[at].0;
-            self.edges(&piece[at..], |edge| {
+            self.edges::<true>(&piece[at..], |edge| {
                 let (total, drawn) = &mut lattice[at + edge.len as usize];
                 let weight = so_far + alpha * self.scores[edge.index as usize];
                 *total = total.max(weight) + (-(*total - weight).abs()).exp().ln_1p();

@@ -1,0 +1,73 @@
+//! Cuts before blanks, for stages that end a word at each.
+
+use super::batch::{Batch, Cutter, FULL, Taken};
+use crate::simd::{Simd, dispatch};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Blanks {
+    /// There is a cut before each space.
+    Spaces,
+    /// All ASCII white space. A run of it is cut before its first byte and before its last, so a word keeps one blank.
+    Runs,
+}
+
+impl Blanks {
+    #[inline(always)]
+    pub fn has(self, byte: u8) -> bool {
+        byte == b' ' || matches!(self, Self::Runs) && (b'\t'..=b'\r').contains(&byte)
+    }
+
+    #[inline(always)]
+    fn end_pieces(self, simd: impl Simd, batch: &mut Batch, start: usize, end: usize) {
+        // The first and the last byte of each block only tell of their neighbours.
+        const PLACES: usize = 62;
+        for at in (start..end - 1).step_by(PLACES) {
+            let block = batch.block(at).first_chunk().expect("a block is longer");
+            let mut cuts = simd.equal(block, b' ');
+            if let Self::Runs = self {
+                let blanks = cuts | simd.between(block, b'\t', b'\r');
+                cuts = blanks & !(blanks << 1 & blanks >> 1);
+            }
+            let places = PLACES.min(end - 1 - at);
+            batch.end_pieces(simd, at, cuts & ((1 << places) - 1) << 1);
+        }
+    }
+}
+
+impl Cutter for Blanks {
+    #[inline]
+    fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
+        let start = batch.used();
+        let end = batch.load(text.as_bytes());
+        dispatch!(|simd| self.end_pieces(simd, batch, start, end));
+        let first_cut = || Some(FULL + text.as_bytes()[FULL..].iter().position(|&byte| self.has(byte))?);
+        batch.close(start..end, text.len(), first_cut)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::tricky_text;
+
+    #[test]
+    fn pieces_join_to_the_text_and_have_one_word_with_at_most_one_blank() {
+        let mut rng = fastrand::Rng::with_seed(14);
+        for round in 0..200 {
+            let blanks = [Blanks::Spaces, Blanks::Runs][round % 2];
+            let text = tricky_text(&mut rng, 1 + 5 * round);
+            let mut batch = Batch::new();
+            let (Taken::Batched(len) | Taken::Long(len)) = blanks.cut(&text, &mut batch);
+            let pieces: Vec<&[u8]> = (0..batch.count).map(|piece| batch.piece(piece)).collect();
+            assert_eq!(pieces.concat(), text.as_bytes()[..len]);
+            for (nth, piece) in pieces.iter().enumerate() {
+                let inner_blanks = piece[1..].iter().filter(|&&byte| blanks.has(byte)).count();
+                assert!(nth == 0 || blanks.has(piece[0]));
+                assert!(
+                    inner_blanks == 0 || inner_blanks == piece.len() - 1 && blanks.has(piece[0]),
+                    "{text:?}"
+                );
+            }
+        }
+    }
+}
