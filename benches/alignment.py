@@ -3,7 +3,8 @@
     python benches/alignment.py corpus.jsonl bert/tokenizer.json [more tokenizer.json files ...]
 
 The calls take turns on slices of text that none has seen, on one core, and are timed by CPU time. Each figure is the
-median over the slices. Every result that is timed is compared with that of tokenizers.
+median over the slices. Every result that is timed is compared with that of tokenizers, whose time for a
+batch includes making the same arrays.
 """
 
 import argparse
@@ -72,15 +73,19 @@ def time_padded(path: Path, texts: list[str]) -> None:
     full = tokmill.from_file(path)
     options = {"max_length": MAX_LENGTH, "pad_id": 0}
 
-    def by_tokenizers(batch: list[str]) -> list[tuple[Any, ...]]:
-        return [(row.ids, row.offsets, row.word_ids) for row in theirs.encode_batch(batch)]
+    def by_tokenizers(batch: list[str]) -> dict[str, Any]:
+        rows = theirs.encode_batch(batch)
+        return {
+            "input_ids": np.array([row.ids for row in rows]),
+            "attention_mask": np.array([row.attention_mask for row in rows]),
+            "offset_mapping": np.array([row.offsets for row in rows]),
+            "word_ids": np.array([[-1 if word is None else word for word in row.word_ids] for row in rows]),
+        }
 
     def check(results: dict[str, Any]) -> bool:
-        ids, offsets, words = zip(*results["tokenizers"], strict=True)
-        words = [[-1 if word is None else word for word in row] for row in words]
-        expected = {"input_ids": ids, "offset_mapping": offsets, "word_ids": words}
+        expected = results["tokenizers"]
         is_aligned = all(np.array_equal(results["aligned"][name], table) for name, table in expected.items())
-        return is_aligned and np.array_equal(results["bare"]["input_ids"], ids)
+        return is_aligned and np.array_equal(results["bare"]["input_ids"], expected["input_ids"])
 
     calls = {
         "bare": lambda batch: bare.encode_padded(batch, **options),
@@ -131,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("tokenizers", nargs="+", type=Path)
-    parser.add_argument("--megabytes", type=float, default=2, help="how much of the corpus to read")
+    parser.add_argument("--megabytes", type=float, default=4, help="how much of the corpus to read")
     args = parser.parse_args()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     os.environ["TOKENIZERS_PARALLELISM"] = "false"

@@ -167,7 +167,9 @@ def test_windows_and_word_lists_equal_the_plain_path(enc):
 
 
 def test_truncation_with_no_max_length_is_to_the_models():
-    assert families.load("wordpiece").encode_padded([prose()[:9000]], truncation=True)["input_ids"].shape == (1, 512)
+    bert = families.load("wordpiece")
+    assert bert.encode_padded([prose()[:9000]], truncation=True)["input_ids"].shape == (1, 512)
+    assert bert.encode_padded(["a"], truncation=True, padding="max_length")["input_ids"].shape == (1, 512)
 
 
 def test_a_copy_of_roberta_gives_later_windows_the_same_type_ids():

@@ -102,3 +102,21 @@ def test_a_character_that_has_only_a_control_token_is_an_error():
 def test_ranges_must_be_in_order(content):
     with pytest.raises(ValueError, match="in order"):
         load("o200k")._encode_guarded("abc", content, [])
+
+
+def test_characters_that_normalizing_removes_do_not_move_a_marker_out_of_content():
+    """tokenizers shifts every offset by the characters that T5 removes from the start."""
+    t5 = load("unigram-json").with_tokens(["<ctl>"], special=True, normalized=True)
+    marker = t5.token_to_id("<ctl>")
+    text = "\x01" * 10 + "<ctl> says here <ctl>"
+    ids = t5._encode_guarded(text, [(0, 10), (26, 31)], [])
+    assert (ids[0], ids.count(marker)) == (marker, 1)
+
+
+def test_a_marker_may_take_the_space_that_content_ends_with(tmp_path):
+    reference = tokenizers.Tokenizer(tokenizers.models.BPE({"▁": 0, "a": 1}, []))
+    stages = [tokenizers.normalizers.Prepend("▁"), tokenizers.normalizers.Replace(" ", "▁")]
+    reference.normalizer = tokenizers.normalizers.Sequence(stages)
+    reference.add_tokens([tokenizers.AddedToken("</s>", special=True, normalized=True)])
+    reference.save(str(tmp_path / "tokenizer.json"))
+    assert tokmill.from_file(tmp_path)._encode_guarded("a </s>", [(0, 2)], []) == reference.encode("a </s>").ids

@@ -152,6 +152,9 @@ pub(crate) fn needs_origin(stages: &[Stage]) -> bool {
 /// Calls `visit` with each part that the stages give. None is empty.
 #[inline]
 pub(crate) fn pretokenize(stages: &[Stage], source: View, buffers: &mut Vec<Buffer>, visit: Visit) -> Result<()> {
+    if stages.is_empty() && !source.text.is_empty() {
+        return visit(source);
+    }
     if buffers.len() < stages.len() {
         buffers.resize_with(stages.len(), Buffer::default);
     }

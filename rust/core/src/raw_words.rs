@@ -111,7 +111,13 @@ pub(crate) fn is_plain(text: &[u8]) -> bool {
         [0xE2, 0x80, ..=0x8A | 0xA8 | 0xA9 | 0xAF, ..] | [0xE2, 0x81, 0x9F, ..] | [0xE2, 0x96, 0x81, ..] => true,
         _ => false,
     };
-    text.is_ascii() || !(0..text.len()).any(starts_blank_or_mark)
+    // A first test with no branch, which vectorizes. Kana and ideographs pass it.
+    let is_suspect = |&[first, second]: &[u8; 2]| {
+        (first == 0xC2) | (first == 0xE1) | (first == 0xE2) | (first == 0xE3) & (second == 0x80)
+    };
+    text.is_ascii()
+        || !text.array_windows().fold(false, |any, pair| any | is_suspect(pair))
+        || !(0..text.len()).any(starts_blank_or_mark)
 }
 
 #[cfg(test)]

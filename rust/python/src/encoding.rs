@@ -14,7 +14,7 @@ use tokmill_core::{Tokenizer, formats};
 use crate::errors::OrRaise;
 use crate::ints::id_from_python;
 use crate::shutdown::attach;
-use crate::shutdown::protect_thread;
+use crate::shutdown::protect_thread_once;
 use crate::spec::{Spec, ranks_to_dict, with_pattern};
 
 pub struct Compiled {
@@ -31,7 +31,7 @@ impl Encoding {
     #[inline]
     pub fn compiled(&self) -> PyResult<&Arc<Compiled>> {
         // Every method comes through here.
-        protect_thread();
+        protect_thread_once();
         self.0
             .get()
             .ok_or_else(|| PyRuntimeError::new_err("Encoding.__init__ has not been called"))

@@ -135,6 +135,17 @@ impl Encoding {
         let compiled = this.get().compiled()?;
         let tokenizer = &compiled.tokenizer;
         let max_length = max_length.map(|length| natural("max_length", length)).transpose()?;
+        let (strategy, max_length) = match truncation {
+            None => (Some(Strategy::LongestFirst), max_length),
+            Some(given) => (
+                choose(
+                    "truncation",
+                    given.word("longest_first", "do_not_truncate"),
+                    &STRATEGIES,
+                )?,
+                max_length.or_else(|| model_max_length(this)),
+            ),
+        };
 
         let widths = [("longest", false), ("max_length", true)];
         let has_fixed_width = choose("padding", padding.word("longest", "do_not_pad"), &widths)?;
@@ -150,17 +161,6 @@ impl Encoding {
             id: u32::try_from(id).map_err(|_| PyValueError::new_err(format!("pad_id must be a token ID, not {id}")))?,
         };
 
-        let (strategy, max_length) = match truncation {
-            None => (Some(Strategy::LongestFirst), max_length),
-            Some(given) => (
-                choose(
-                    "truncation",
-                    given.word("longest_first", "do_not_truncate"),
-                    &STRATEGIES,
-                )?,
-                max_length.or_else(|| model_max_length(this)),
-            ),
-        };
         let side = choose("truncation_side", truncation_side, &SIDES)?;
         let stride = natural("stride", stride)?;
         let truncation = strategy.zip(max_length).map(|(strategy, max_length)| Truncation {
@@ -194,7 +194,13 @@ impl Encoding {
         let pairs = seconds.as_ref().map(|seconds| seconds.inputs(second_texts));
         let threads = threads_for(py, num_threads, &texts)?;
         let cells = inputs.len().saturating_mul(padding.width.unwrap_or(0));
-        let padded = gil::run(py, gil::units_of(&texts).saturating_add(cells), || {
+        // Windows that barely move make many rows of even a short text.
+        let units = if return_overflowing_tokens {
+            usize::MAX
+        } else {
+            gil::units_of(&texts).saturating_add(cells)
+        };
+        let padded = gil::run(py, units, || {
             tokenizer.encode_padded(&inputs, pairs.as_deref(), &layout, threads)
         })?;
         to_arrays(py, padded, layout.columns, return_overflowing_tokens)

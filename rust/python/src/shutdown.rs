@@ -13,51 +13,72 @@ pub fn attach<T>(work: impl FnOnce(Python) -> T) -> T {
     tokmill_core::interrupt::unwatched(|| Python::attach(work))
 }
 
-/// Call it before running Python code. After the first time on a thread, it costs one read.
+/// Call it before running Python code.
 #[inline]
 pub fn protect_thread() {
     #[cfg(all(target_os = "linux", target_env = "gnu", not(Py_3_14)))]
     glibc::protect_thread();
 }
 
+/// `protect_thread`, for the start of every method. After the first time on a thread, it costs one read.
+#[inline]
+pub fn protect_thread_once() {
+    thread_local! {
+        static IS_DONE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+    }
+    if !IS_DONE.replace(true) {
+        protect_thread();
+    }
+}
+
 #[cfg(all(target_os = "linux", target_env = "gnu", not(Py_3_14)))]
 mod glibc {
-    use std::cell::{Cell, OnceCell, UnsafeCell};
+    use std::cell::{OnceCell, UnsafeCell};
     use std::ffi::{c_int, c_void};
     use std::ptr::null_mut;
 
-    /// Room for `struct _pthread_cleanup_buffer`.
-    type Handler = [usize; 4];
+    /// `struct _pthread_cleanup_buffer`. A thread's handlers form a list.
+    #[derive(Default)]
+    #[repr(C)]
+    struct Handler {
+        private: [usize; 3],
+        next: usize,
+    }
 
     unsafe extern "C" {
         fn _pthread_cleanup_push(handler: *mut Handler, routine: extern "C" fn(*mut c_void), argument: *mut c_void);
+        fn _pthread_cleanup_pop(handler: *mut Handler, runs: c_int);
         #[cfg_attr(not(Py_3_13), link_name = "_Py_IsFinalizing")]
         safe fn Py_IsFinalizing() -> c_int;
     }
 
     thread_local! {
-        /// It has no destructor, and so is quicker to read than `HANDLER`.
-        static IS_PROTECTED: Cell<bool> = const { Cell::new(false) };
         /// On the heap, because glibc runs a handler that is outside the stack before it unwinds the first frame.
         static HANDLER: OnceCell<Box<UnsafeCell<Handler>>> = const { OnceCell::new() };
     }
 
-    #[inline]
+    /// It is asked again each time, because a `longjmp` in any library on this thread empties the list.
     pub fn protect_thread() {
-        if !IS_PROTECTED.get() {
-            register();
+        if has_handler() {
+            return;
         }
-    }
-
-    #[cold]
-    fn register() {
-        IS_PROTECTED.set(true);
         // This fails only while the thread is ending.
         let _ = HANDLER.try_with(|handler| {
             let handler = handler.get_or_init(Box::default);
-            // SAFETY: glibc reads the handler only while this thread unwinds, which is before its thread-locals go.
+            // SAFETY: it is not in the list, which is empty. Only this thread reads the list, in `longjmp` and in
+            // `pthread_exit`, and the handler lives until after that, when its thread-locals are dropped.
             unsafe { _pthread_cleanup_push(handler.get(), sleep_if_finalizing, null_mut()) };
         });
+    }
+
+    fn has_handler() -> bool {
+        let mut probe = Handler::default();
+        // SAFETY: the probe is taken off the list at once, and is never run.
+        unsafe {
+            _pthread_cleanup_push(&raw mut probe, sleep_if_finalizing, null_mut());
+            _pthread_cleanup_pop(&raw mut probe, 0);
+        }
+        probe.next != 0
     }
 
     extern "C" fn sleep_if_finalizing(_: *mut c_void) {

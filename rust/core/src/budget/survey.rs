@@ -64,10 +64,10 @@ impl<'a> Survey<'a> {
             }
             _ => false,
         };
-        let has_added_token = [&tokenizer.raw_tokens, &tokenizer.normalized_tokens]
+        let has_added_token = [&tokenizer.verbatim_tokens, &tokenizer.normalized_tokens]
             .iter()
             .any(|finder| finder.is_active(&Specials::None) && !matches!(finder.find(text, 0), Ok(None)));
-        let only_splits = tokenizer.normalizers.is_empty() && matches!(tokenizer.stages[..], [Stage::Known(_)]);
+        let only_splits = tokenizer.normalizers.is_empty() && matches!(tokenizer.pre_tokenizers[..], [Stage::Known(_)]);
         (tokens_are_text && only_splits && !has_added_token).then(|| Self {
             text,
             tokenizer,

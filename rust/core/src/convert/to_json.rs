@@ -128,9 +128,14 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
 
 fn is_one_piece(tokenizer: &Tokenizer, text: &str) -> Result<bool> {
     let mut is_whole = false;
-    pretokenize(&tokenizer.stages, View::new(text), &mut Vec::new(), &mut |piece| {
-        is_whole |= piece.text == text;
-        Ok(())
-    })?;
+    pretokenize(
+        &tokenizer.pre_tokenizers,
+        View::new(text),
+        &mut Vec::new(),
+        &mut |piece| {
+            is_whole |= piece.text == text;
+            Ok(())
+        },
+    )?;
     Ok(is_whole)
 }

@@ -17,7 +17,7 @@ use crate::normalize::{Normalize, Path, normalize};
 use crate::pretokenize::{Stage, pretokenize};
 use crate::raw_words::{RawWords, is_plain};
 use crate::shortcut::Shortcut;
-use crate::split::Batch;
+use crate::split::{Batch, SPAN};
 use crate::view::{Buffer, Span, Spans, View};
 
 /// Where a token came from.
@@ -43,7 +43,7 @@ pub(crate) struct Aligner<'a> {
     /// For each byte of the batch.
     spans: &'a mut Vec<Span>,
     /// Where in the batch a word starts that may be several pieces.
-    word_starts: VecDeque<usize>,
+    word_starts: VecDeque<u16>,
     /// The added tokens that wait in the batch.
     added: VecDeque<Place>,
     /// For each piece that is about to be placed: the count of tokens up to its end, and sentencepiece's total before it.
@@ -110,7 +110,7 @@ impl<'a> Aligner<'a> {
     #[inline]
     pub(super) fn queue_text(&mut self, view: View, is_first: bool) {
         if is_first && !view.text.is_empty() && self.writer.cuts_within_words() {
-            self.word_starts.push_back(self.spans.len());
+            self.word_starts.push_back(self.spans.len() as u16);
         }
         view.spans.append_to(view.text.len(), self.spans);
     }
@@ -143,6 +143,51 @@ impl<'a> Aligner<'a> {
         } else if writer.counts_texts {
             writer.word += 1;
         }
+    }
+
+    /// Whether the batch holds text as the model has seen it.
+    pub(super) fn may_place_together(&self) -> bool {
+        self.writer.tables.shortcut.raw_words().is_none()
+    }
+
+    /// Places the tokens of some pieces by one running sum, with no branch for each piece. Says whether the widths added
+    /// up. If they do for all the pieces, they do for each, since none is ever too great.
+    pub(super) fn place_together(&mut self, batch: &Batch, pieces: Range<usize>, indexes: &[u32]) -> bool {
+        let writer = &mut self.writer;
+        let shapes = writer.shapes;
+        let mut at = batch.range(pieces.start).start;
+        let end = batch.range(pieces.end - 1).end;
+        let width = |&index: &u32| match shapes.get(index).width {
+            0 => SPAN,
+            width => width.into(),
+        };
+        if at + indexes.iter().map(width).sum::<usize>() != end {
+            return false;
+        }
+        let starts_here = self.word_starts.partition_point(|&start| usize::from(start) < end);
+        let listed: Vec<u16> = self.word_starts.drain(..starts_here).collect();
+        let word_starts = if writer.cuts_within_words() {
+            &listed[..]
+        } else {
+            &batch.bounds[pieces]
+        };
+        let spans = &self.spans[..end];
+        let first_word = writer.word;
+        let step = u32::from(!writer.counts_texts);
+        let mut started = 0;
+        writer.places.extend(indexes.iter().map(move |&index| {
+            let shape = shapes.get(index);
+            let start = at;
+            at += usize::from(shape.width);
+            started += usize::from(word_starts.get(started) == Some(&(start as u16)));
+            Place {
+                span: (spans[start].0, spans[at - 1].1),
+                word: first_word.wrapping_add(step * started as u32),
+                blanks: shape.blanks.map(u32::from),
+            }
+        }));
+        writer.word = first_word.wrapping_add(step * word_starts.len() as u32);
+        true
     }
 
     #[inline(always)]
@@ -180,7 +225,7 @@ impl<'a> Aligner<'a> {
         indexes: &[u32],
         layout: impl Fn(Range<usize>) -> Option<(usize, usize)>,
     ) -> Result<()> {
-        // Taken out, because the slow ways borrow all else.
+        // Taken out, because `place_raw` needs `&mut self`.
         let mut noted = std::mem::take(&mut self.noted);
         let all_spans = std::mem::take(self.spans);
         let shapes = self.writer.shapes;
@@ -197,7 +242,12 @@ impl<'a> Aligner<'a> {
             }
             let writer = &mut self.writer;
             let last_word = writer.word;
-            if each_is_a_word || self.word_starts.pop_front_if(|start| *start == piece.start).is_some() {
+            if each_is_a_word
+                || self
+                    .word_starts
+                    .pop_front_if(|start| usize::from(*start) == piece.start)
+                    .is_some()
+            {
                 writer.start_word();
             }
             if let Some((skipped, added)) = layout(piece.clone())

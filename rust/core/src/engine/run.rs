@@ -97,7 +97,7 @@ impl<'a, 'p> Run<'a, 'p> {
         match self.outlet.tables.shortcut {
             _ if view.text.is_empty() => return Ok(()),
             Shortcut::WithinWords(cuts) => return self.cut(view, cuts),
-            // The cache would take it for a raw piece.
+            // The cache is keyed on raw text, and this word has been through the stages.
             Shortcut::Raw(..) => return self.uncached(view, None, true),
             Shortcut::None | Shortcut::LastStage(_) => {}
         }
@@ -246,6 +246,38 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
+    /// `Indexes::put_all`, and a place for each token.
+    #[inline(never)]
+    fn put_aligned(
+        &self,
+        running: Option<&Unigram>,
+        pieces: Range<usize>,
+        total: &mut Running,
+        indexes: &mut Indexes,
+        lattice: &mut RunningLattice,
+        aligner: &mut Aligner,
+    ) -> Result<usize> {
+        let values = &self.values[pieces.clone()];
+        if running.is_none() && aligner.may_place_together() {
+            let count = indexes.put_all(values, self.spilled);
+            if aligner.place_together(self.batch, pieces.clone(), &indexes.0[..count]) {
+                return Ok(count);
+            }
+        }
+        let mut count = 0;
+        if let Some(model) = running {
+            let note = |end, total_before| aligner.note_piece(end, total_before);
+            count = self.put_running(model, pieces.clone(), total, indexes, lattice, note)?;
+        } else {
+            for &value in values {
+                count = indexes.put(value, self.spilled, count);
+                aligner.note_piece(count, Running::default());
+            }
+        }
+        aligner.place_noted(self.batch, pieces.start, &indexes.0[..count])?;
+        Ok(count)
+    }
+
     /// `Indexes::put_all` for sentencepiece's Unigram, which checks each cached split against the total so far. `note` is
     /// given the count after each piece, and the total before it.
     #[inline(never)]
@@ -312,19 +344,7 @@ impl Outlet<'_, '_> {
                 found.put_running(model, pieces, &mut self.carry.total, indexes, lattice, |_, _| {})?
             }
             (running, Some(aligner)) => {
-                let first = pieces.start;
-                let mut count = 0;
-                if let Some(model) = running {
-                    let note = |end, total| aligner.note_piece(end, total);
-                    count = found.put_running(model, pieces, &mut self.carry.total, indexes, lattice, note)?;
-                } else {
-                    for &value in &found.values[pieces] {
-                        count = indexes.put(value, found.spilled, count);
-                        aligner.note_piece(count, Running::default());
-                    }
-                }
-                aligner.place_noted(found.batch, first, &indexes.0[..count])?;
-                count
+                found.put_aligned(running, pieces, &mut self.carry.total, indexes, lattice, aligner)?
             }
         };
         self.deliver(&mut indexes.0[..count])

@@ -97,7 +97,7 @@ impl BertRules {
 /// stripped. The others are `IRREGULAR`, and text with one goes the plain way.
 pub struct BertWords {
     rules: BertRules,
-    /// What is known of each character so far: an action, above the character that it becomes.
+    /// For each character seen so far: its action in the high 8 bits, and the character that it becomes in the low 24.
     actions: Box<[AtomicU32; 1 << 16]>,
 }
 
@@ -169,32 +169,59 @@ impl BertWords {
     /// part of it, just the words that the pre-tokenizer would.
     pub(crate) fn normalize(&self, source: View, out: &mut Buffer) -> bool {
         out.clear();
-        let mut at = 0;
-        while let Some(c) = source.text[at..].chars().next() {
-            if is_printable(c as u32) {
-                let end = at + printable_len(&source.text.as_bytes()[at..]);
-                let start = out.text.len();
-                out.copy(source.slice(at..end));
-                if self.rules.lowercase {
-                    out.text[start..].make_ascii_lowercase();
-                }
-                at = end;
-                continue;
+        let mut rest = source;
+        while !rest.text.is_empty() {
+            let ascii_len = printable_len(rest.text.as_bytes());
+            let start = out.text.len();
+            out.copy(rest.slice(0..ascii_len));
+            if self.rules.lowercase {
+                out.text[start..].make_ascii_lowercase();
             }
-            match self.action(c) {
-                (IRREGULAR, _) => return false,
-                (DROP, _) => {}
-                (EXPAND, _) => self.rules.expand(c, |part| out.put_char(part, source, at)),
-                (IDEOGRAPH, ideograph) => {
-                    out.text.push(' ');
-                    out.text.push(ideograph);
-                    out.put_char(' ', source, at);
-                }
-                (_, mapped) => out.put_char(mapped, source, at),
-            }
-            at += c.len_utf8();
+            rest = rest.after(ascii_len);
+            let Some(len) = self.normalize_some(rest, out) else {
+                return false;
+            };
+            rest = rest.after(len);
         }
         true
+    }
+
+    /// Normalizes the start of a text, up to where ASCII takes over, and gives its length. `None` if it is irregular.
+    #[inline]
+    fn normalize_some(&self, source: View, out: &mut Buffer) -> Option<usize> {
+        const CHUNK: usize = 64;
+        // No character grows to over three times its length, which a Hangul syllable reaches.
+        const ROOM: usize = 4 * CHUNK;
+        let bytes = source.text.as_bytes();
+        let mut written = [0; ROOM];
+        let mut origins = [0; ROOM];
+        let mut used = 0;
+        let mut end = 0;
+        for (at, c) in source.text.char_indices() {
+            let is_ascii_run = || bytes[at..].first_chunk::<4>().is_some_and(|four| four.is_ascii());
+            if at >= CHUNK || is_printable(c as u32) && is_ascii_run() {
+                break;
+            }
+            let start = used;
+            let mut put = |c: char| used += c.encode_utf8(&mut written[used..]).len();
+            match self.action(c) {
+                (IRREGULAR, _) => return None,
+                (DROP, _) => {}
+                (EXPAND, _) => self.rules.expand(c, put),
+                (IDEOGRAPH, ideograph) => {
+                    put(' ');
+                    put(ideograph);
+                    put(' ');
+                }
+                (_, mapped) => put(mapped),
+            }
+            if source.is_tracked() {
+                origins[start..used].fill(at as u16);
+            }
+            end = at + c.len_utf8();
+        }
+        out.put_mapped(&written[..used], source, &origins);
+        Some(end)
     }
 
     /// Whether a piece, less its leading space, is one word in which each character keeps its length in bytes.

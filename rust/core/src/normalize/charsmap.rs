@@ -120,10 +120,19 @@ impl Charsmap {
 
     /// tokenizers' reading: the shortest rule replaces a whole grapheme of under six bytes, or else one character.
     pub(super) fn apply(&self, source: View, path: Path, out: &mut Buffer) {
-        if path == Path::Plain || !self.apply_quickly(source, out) {
+        if path != Path::Plain {
+            let is_shifted = self.apply_quickly(source, out);
+            let shift_matters = if source.is_tracked() {
+                path == Path::Fast
+            } else {
+                source.starts_at_origin()
+            };
+            if !(is_shifted && shift_matters) {
+                return;
+            }
             out.clear();
-            self.apply_plainly(source, out);
         }
+        self.apply_plainly(source, out);
     }
 
     /// Calls `replace` with each part of a grapheme, and what that becomes.
@@ -158,8 +167,8 @@ impl Charsmap {
         out.put_changes(source, changes.into_iter());
     }
 
-    /// Copies the text between the graphemes in which a rule starts, and says whether the result is right. It is not
-    /// if spans matter and a removal comes first or follows an insertion, since tokenizers then shifts them.
+    /// Copies the text between the graphemes in which a rule starts. Says whether tokenizers would shift the spans, as it
+    /// does when a removal comes first or follows an insertion.
     fn apply_quickly(&self, source: View, out: &mut Buffer) -> bool {
         let mut copied = 0;
         let mut can_remove = false;
@@ -191,7 +200,7 @@ impl Charsmap {
             copied = at;
         }
         out.copy(source.after(copied));
-        !(is_shifted && (source.is_tracked() || source.starts_at_origin()))
+        is_shifted
     }
 
     /// What the last byte becomes, if that is one character and the byte starts a grapheme.
@@ -220,10 +229,16 @@ impl Charsmap {
             if at > start && !bytes[at].is_ascii() && self.has_rule(&bytes[at - 1..]) {
                 return Some(at - 1);
             }
-            if self.has_rule(&bytes[at..]) {
-                return Some(at);
+            loop {
+                if self.has_rule(&bytes[at..]) {
+                    return Some(at);
+                }
+                at += (bytes[at].leading_ones() as usize).max(1);
+                if bytes.get(at)?.is_ascii() {
+                    break;
+                }
+                pace.step();
             }
-            at += (bytes[at].leading_ones() as usize).max(1);
         }
     }
 }

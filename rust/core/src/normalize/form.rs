@@ -17,7 +17,7 @@ pub(crate) enum Form {
     Kd,
 }
 
-/// A character, below its combining class.
+/// A character in the low 24 bits, and its combining class in the high 8.
 #[derive(Clone, Copy)]
 struct Classed(u32);
 

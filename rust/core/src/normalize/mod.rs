@@ -24,10 +24,12 @@ use crate::view::{Buffer, View};
 const MAX_GROWTH: usize = 100;
 const SPARE_GROWTH: usize = 4096;
 
-/// Which code runs a stage. Both give the same result, and the tests hold the fast one to the plain one.
+/// Which code runs a stage. All give the same text, and the tests hold the fast path to the plain one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Path {
     Fast,
+    /// `Fast`, but spans say where text really came from, even where tokenizers shifts them.
+    Unshifted,
     Plain,
 }
 

@@ -97,9 +97,9 @@ impl SentencePieceRules {
         }
         match path {
             Path::Plain => self.map_plainly(source.after(at), out),
-            Path::Fast if self.only_marks_spaces(source) => out.copy_marking_spaces(source, SPACE_MARK),
-            Path::Fast if source.is_tracked() => self.map_quickly::<true>(source.after(at), out),
-            Path::Fast => self.map_quickly::<false>(source.after(at), out),
+            _ if self.only_marks_spaces(source) => out.copy_marking_spaces(source, SPACE_MARK),
+            _ if source.is_tracked() => self.map_quickly::<true>(source.after(at), out),
+            _ => self.map_quickly::<false>(source.after(at), out),
         }
         if self.trims {
             out.truncate(out.text.trim_end_matches(self.space).len());
@@ -144,43 +144,55 @@ impl SentencePieceRules {
     /// Equals `map_plainly`, but has no branch on ASCII text.
     #[inline(never)]
     fn map_quickly<const TRACKED: bool>(&self, source: View, out: &mut Buffer) {
-        const CHUNK: usize = 1024;
+        const CHUNK: usize = 256;
         let bytes = source.text.as_bytes();
         let mut written = [0; 4 * CHUNK + 4];
-        let mut origins = if TRACKED { vec![0; 4 * CHUNK + 4] } else { Vec::new() };
+        let mut origins = [0; 4 * CHUNK + 4];
         let mut after_space = self.trims;
         let mut at = 0;
         while at < bytes.len() {
             let start = at;
-            let end = (at + CHUNK).min(bytes.len() - 1);
+            let end = (at + CHUNK).min(bytes.len());
             let mut used = 0;
-            while at < end {
-                if TRACKED {
-                    origins[used..][..4].fill((at - start) as u16);
-                }
-                let entry = self.ascii[usize::from(bytes[at])];
-                if (entry.written[3] != 0) & (entry.stands_alone | bytes[at + 1].is_ascii()) {
+            'chunk: while at < end {
+                for &byte in &bytes[at..end] {
+                    let entry = self.ascii[usize::from(byte)];
+                    if entry.written[3] == 0 {
+                        break;
+                    }
+                    let next = bytes.get(at + 1).copied().unwrap_or(0);
+                    if !next.is_ascii() && !entry.stands_alone && self.may_change(&bytes[at..]) {
+                        break 'chunk;
+                    }
+                    if TRACKED {
+                        origins[used % (4 * CHUNK)..][..4].fill((at - start) as u16);
+                    }
                     written[used % (4 * CHUNK)..][..4].copy_from_slice(&entry.written);
                     let is_dropped = entry.collapses & after_space;
-                    used += if is_dropped { 0 } else { usize::from(entry.written[3]) };
-                    at += 1;
+                    used += std::hint::select_unpredictable(is_dropped, 0, usize::from(entry.written[3]));
                     after_space = entry.collapses;
-                    continue;
+                    at += 1;
                 }
-                let Some(four) = bytes[at..].first_chunk::<4>() else {
-                    break;
-                };
-                if self.may_change(&bytes[at..]) {
-                    break;
+                while at < end && self.ascii[usize::from(bytes[at])].written[3] == 0 {
+                    let Some(four) = bytes[at..].first_chunk::<4>() else {
+                        break 'chunk;
+                    };
+                    if self.may_change(&bytes[at..]) {
+                        break 'chunk;
+                    }
+                    if TRACKED {
+                        origins[used % (4 * CHUNK)..][..4].fill((at - start) as u16);
+                    }
+                    written[used % (4 * CHUNK)..][..4].copy_from_slice(four);
+                    let len = (bytes[at].leading_ones() as usize).max(1);
+                    used += len;
+                    at += len;
+                    after_space = false;
                 }
-                written[used % (4 * CHUNK)..][..4].copy_from_slice(four);
-                let len = (bytes[at].leading_ones() as usize).max(1);
-                used += len;
-                at += len;
-                after_space = false;
             }
-            out.put_mapped(&written[..used], source.after(start), &origins);
-            if at < bytes.len() {
+            let origins: &[u16] = if TRACKED { &origins } else { &[] };
+            out.put_mapped(&written[..used], source.after(start), origins);
+            if at < end {
                 at += self.step(source, at, &mut after_space, out);
             }
         }

@@ -29,7 +29,7 @@ impl Edge<'_> {
     /// than that, from the kept end. The extra token is never used: next to a cut, its span may be wrong.
     pub fn append(self, worker: &mut Worker, input: Input, needed: usize, out: &mut Aligned) -> Result<usize> {
         let start = out.ids.len();
-        let wants_places = self.columns.offsets || self.columns.word_ids;
+        let wants_places = self.columns.needs_places();
         let mut units = reach(needed);
         loop {
             let (part, first, is_whole) = self.part(input, units);

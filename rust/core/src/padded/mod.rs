@@ -26,7 +26,7 @@ pub struct Layout {
     pub columns: Columns,
 }
 
-/// One call's way with each sample, which is a text or a pair.
+/// The settings for encoding each sample, which is a text or a pair.
 struct Job<'a> {
     tokenizer: &'a Tokenizer,
     layout: &'a Layout,
@@ -35,7 +35,7 @@ struct Job<'a> {
 }
 
 impl Tokenizer {
-    /// An error names its text.
+    /// The rows for some texts, each with its second text if there are `pairs`. An error names the index of its text.
     pub fn encode_padded(
         &self,
         texts: &[Input],
@@ -67,12 +67,18 @@ impl Tokenizer {
         };
 
         let sample = |index: usize| (texts[index], pairs.map(|pairs| pairs[index]));
-        let weights = (0..texts.len())
-            .map(sample)
-            .map(|(first, second)| job.weight(first) + second.map_or(0, |second| job.weight(second)));
-        let groups: Vec<_> = group_by_weight(weights, TASK).collect();
+        let weight = |index: usize| {
+            let (first, second) = sample(index);
+            job.weight(first) + second.map_or(0, |second| job.weight(second))
+        };
+        let groups: Vec<_> = group_by_weight((0..texts.len()).map(weight), TASK).collect();
         let work = |session: &mut Session, indexes: std::ops::Range<usize>| {
             let mut task = Task::default();
+            let guess = indexes.clone().map(weight).sum::<usize>().min(2 * TASK) / 2;
+            task.tokens.ids.reserve(guess);
+            task.tokens
+                .places
+                .reserve(if layout.columns.needs_places() { guess } else { 0 });
             for index in indexes {
                 let (first, second) = sample(index);
                 let sample = job.encode(session, first, second, &mut task.tokens);

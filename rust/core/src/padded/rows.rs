@@ -26,6 +26,12 @@ pub struct Columns {
     pub word_ids: bool,
 }
 
+impl Columns {
+    pub(super) fn needs_places(self) -> bool {
+        self.offsets || self.word_ids
+    }
+}
+
 /// Tables, row by row. One that was not asked for is empty.
 pub struct Padded {
     pub width: usize,

@@ -19,7 +19,7 @@ impl Blanks {
 
     #[inline(always)]
     fn end_pieces(self, simd: impl Simd, batch: &mut Batch, start: usize, end: usize) {
-        // The first and the last byte of each block only tell of their neighbours.
+        // Bytes 0 and 63 of a block are context. Cuts are taken before bytes 1 to 62.
         const PLACES: usize = 62;
         for at in (start..end - 1).step_by(PLACES) {
             let block = batch.block(at).first_chunk().expect("a block is longer");

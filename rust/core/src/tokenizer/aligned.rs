@@ -100,7 +100,7 @@ impl Tokenizer {
         }
         let mut aligner = request.wants_places.then(|| {
             let shapes = self.shapes.get(|| Shapes::new(&self.spec));
-            let skipped = (&self.normalizers[..], &self.stages[..]);
+            let skipped = (&self.normalizers[..], &self.pre_tokenizers[..]);
             Aligner::new(
                 self.tables(),
                 skipped,

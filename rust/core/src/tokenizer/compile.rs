@@ -25,7 +25,7 @@ use crate::vocab::Vocab;
 /// The parts of a tokenizer that do not depend on `Spec::added`.
 struct Shared {
     normalizers: Arc<[Normalize]>,
-    stages: Arc<[Stage]>,
+    pre_tokenizers: Arc<[Stage]>,
     shortcut: Arc<Shortcut>,
     model: Arc<Model>,
     core: Arc<Core>,
@@ -67,7 +67,7 @@ impl Tokenizer {
         }
         let shared = Shared {
             normalizers: self.normalizers.clone(),
-            stages: self.stages.clone(),
+            pre_tokenizers: self.pre_tokenizers.clone(),
             shortcut: self.shortcut.clone(),
             model: self.model.clone(),
             core: self.core.clone(),
@@ -151,20 +151,20 @@ impl Tokenizer {
         }
 
         let overlaps = spec.dialect() == Dialect::Tiktoken;
-        let raw_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps);
+        let verbatim_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps);
         let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
-        let sought = raw_tokens.tokens().chain(normalized_tokens.tokens());
+        let sought = verbatim_tokens.tokens().chain(normalized_tokens.tokens());
         let skips_normalizers =
             shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(..)));
         Ok(Self {
-            takes_raw_text: skips_normalizers && shared.shortcut.earlier(&shared.stages).is_empty(),
-            cut_margin: cuts::margin(&spec, &shared.stages, sought),
-            raw_tokens,
+            skips_all_stages: skips_normalizers && shared.shortcut.earlier(&shared.pre_tokenizers).is_empty(),
+            cut_margin: cuts::margin(&spec, &shared.pre_tokenizers, sought),
+            verbatim_tokens,
             normalized_tokens,
             special_tokens: Finder::new(added().filter(|(_, token)| token.special), true),
-            needs_origin: pretokenize::needs_origin(&shared.stages),
+            needs_origin: pretokenize::needs_origin(&shared.pre_tokenizers),
             normalizers: shared.normalizers,
-            stages: shared.stages,
+            pre_tokenizers: shared.pre_tokenizers,
             shortcut: shared.shortcut,
             model: shared.model,
             core: shared.core,
@@ -190,7 +190,7 @@ impl Shared {
         Ok(Self {
             shortcut: shortcut.unwrap_or_else(|| Shortcut::choose(spec, &stages)).into(),
             normalizers: normalizers.into(),
-            stages: stages.into(),
+            pre_tokenizers: stages.into(),
             shapes: Arc::default(),
             model,
             core,

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::pipeline::{Buffers, Fast, Plain, Step};
+use super::pipeline::{Buffers, Step};
+use super::policy::{Fast, Plain};
 use super::{Options, Tokenizer};
 use crate::added::Specials;
 use crate::pattern::{Matcher, matches_only_blanks};

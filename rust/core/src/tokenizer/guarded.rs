@@ -6,13 +6,15 @@
 
 use std::ops::Range;
 
-use super::pipeline::{Policy, Step, append_to};
+use super::pipeline::Step;
+use super::policy::Policy;
+use super::sinks::append_to;
 use super::{Tokenizer, Worker};
 use crate::added::{Finder, Specials};
 use crate::engine::{Carry, Run, Screen, Sink};
 use crate::error::{Error, Result, invalid, quote};
 use crate::normalize::Path;
-use crate::spec::{AddedToken, Model};
+use crate::spec::{AddedToken, Model, SPACE_MARK};
 use crate::text::Text;
 use crate::units::Units;
 use crate::view::View;
@@ -92,7 +94,7 @@ struct Guarded<'a> {
 }
 
 impl Policy for Guarded<'_> {
-    const PATH: Path = Path::Fast;
+    const PATH: Path = Path::Unshifted;
 
     fn allowed(&self) -> &Specials {
         if self.content.is_some() {
@@ -125,8 +127,9 @@ fn touches(ranges: &[Range<usize>], view: View) -> bool {
 
 /// The blanks at a token's ends may be content although it is not.
 fn without_blanks(found: View) -> View {
-    let start = found.text.len() - found.text.trim_start().len();
-    match found.text.trim().len() {
+    let is_blank = |c: char| c.is_whitespace() || c == SPACE_MARK;
+    let start = found.text.len() - found.text.trim_start_matches(is_blank).len();
+    match found.text.trim_matches(is_blank).len() {
         0 => found,
         len => found.slice(start..start + len),
     }

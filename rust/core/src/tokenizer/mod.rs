@@ -7,8 +7,10 @@ mod cuts;
 pub mod guarded;
 mod pipeline;
 mod plain;
+mod policy;
 mod pool;
 mod sample;
+mod sinks;
 mod template;
 mod unstable;
 
@@ -18,7 +20,8 @@ pub(crate) use aligned::Request;
 pub use aligned::{Aligned, Input};
 pub use batch::Flat;
 pub use cuts::Section;
-pub(crate) use pipeline::{Buffers, Plain, Policy, Step};
+pub(crate) use pipeline::{Buffers, Step};
+pub(crate) use policy::{Plain, Policy};
 pub use pool::{Session, Worker};
 pub use template::{Located, Template};
 
@@ -37,15 +40,15 @@ use crate::tokens::Tokens;
 pub struct Tokenizer {
     pub(crate) spec: Spec,
     /// Tokens looked for before and after normalizing, and all the special ones as they are spelled.
-    pub(crate) raw_tokens: Finder,
+    pub(crate) verbatim_tokens: Finder,
     pub(crate) normalized_tokens: Finder,
     special_tokens: Finder,
     pub(crate) normalizers: Arc<[Normalize]>,
-    pub(crate) stages: Arc<[Stage]>,
+    pub(crate) pre_tokenizers: Arc<[Stage]>,
     /// Some stage needs to know where the caller's text starts.
     needs_origin: bool,
-    /// The shortcut takes text that no stage has seen.
-    takes_raw_text: bool,
+    /// The shortcut stands in for every stage.
+    skips_all_stages: bool,
     pub(crate) shortcut: Arc<Shortcut>,
     pub(crate) model: Arc<Model>,
     core: Arc<Core>,

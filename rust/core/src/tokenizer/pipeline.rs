@@ -1,68 +1,60 @@
-//! From a text to its IDs, in the order in which it happens.
+//! From a text to its IDs. Each function calls the one below it:
 //!
 //! ```text
-//! encode_into      framing, and the text a section at a time
-//! encode_section   to UTF-8, and a check for disallowed special tokens
-//! feed             gives each step of the walk to the engine, which turns it into IDs
-//! walk             added tokens -> normalizers -> added tokens again -> pre-tokenizers
+//! encode               borrows a worker
+//! encode_by_sections   framing, and the text a section at a time
+//! encode_section       to UTF-8, and a check for disallowed special tokens
+//! feed                 gives each step of the walk to the engine, which turns it into IDs
+//! walk                 added tokens -> normalizers -> added tokens again -> pre-tokenizers
 //! ```
 //!
-//! Every call that reads text uses this one `walk`, with a `Policy` of its own.
+//! Every call that reads text uses this one `walk`.
 
+use super::policy::{Fast, Policy};
 use super::{Options, Tokenizer, Worker};
 use crate::added::{Finder, Specials};
 use crate::engine::{Carry, Run, Sink};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::normalize::{Path, normalize};
 use crate::pretokenize::pretokenize;
 use crate::raw_words::RawWords;
 use crate::text::Text;
 use crate::view::{Buffer, View};
 
+/// What comes out of a walk. A `View` is some UTF-8, with where each byte came from if offsets are wanted.
+pub(crate) enum Step<'a> {
+    /// An added token, and the text that it stands for.
+    Token(u32, View<'a>),
+    /// Text for the engine to cut into pieces, by the tokenizer's shortcut.
+    Text(View<'a>),
+    /// A word that every stage has seen.
+    Word(View<'a>),
+}
+
+/// Where the stages of a walk write.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    pub normalized: [Buffer; 2],
+    pub staged: Vec<Buffer>,
+}
+
 impl Tokenizer {
     /// The IDs of a text.
     pub fn encode<'a>(&self, text: impl Into<Text<'a>>, options: &Options) -> Result<Vec<u32>> {
         let text = text.into();
+        // A session is a worker, on loan until it is dropped.
+        let mut worker = self.session();
         let mut ids = Vec::with_capacity(text.len() / 2);
-        self.encode_into(&mut self.session(), text, options, &mut append_to(&mut ids))?;
+        self.encode_by_sections(&mut worker, text, Self::SECTION, options, &mut |more| {
+            ids.extend_from_slice(more);
+            Ok(())
+        })?;
         Ok(ids)
     }
 
-    /// `encode`, into the worker's own memory, which spares a short text an allocation.
+    /// Gives `sink` the IDs of a text, a few at a time. Sections of about `size` units bound the working memory.
     #[inline]
-    pub fn encode_with<'w>(&self, worker: &'w mut Worker, text: Text, options: &Options) -> Result<&'w [u32]> {
-        let mut ids = std::mem::take(&mut worker.ids);
-        ids.clear();
-        let result = self.encode_into(worker, text, options, &mut append_to(&mut ids));
-        worker.ids = ids;
-        result.map(|()| &worker.ids[..])
-    }
-
-    /// The number of tokens, or `limit + 1` if that is less. Little more of the text is read than that takes.
-    #[inline]
-    pub fn count(&self, worker: &mut Worker, text: Text, options: &Options, limit: usize) -> Result<usize> {
-        let section_size = limit.saturating_mul(4).clamp(4096, Self::SECTION);
-        let mut count = 0;
-        let result = self.encode_by_sections(worker, text, section_size, options, &mut |ids| {
-            count += ids.len();
-            if count > limit { Err(Error::Stopped) } else { Ok(()) }
-        });
-        if count > limit {
-            Ok(limit + 1)
-        } else {
-            result.map(|()| count)
-        }
-    }
-
-    /// Gives `sink` the IDs of a text, a few at a time.
-    #[inline]
-    pub fn encode_into(&self, worker: &mut Worker, text: Text, options: &Options, sink: Sink) -> Result<()> {
-        self.encode_by_sections(worker, text, Self::SECTION, options, sink)
-    }
-
-    /// Sections bound the working memory. They are cut where that changes no ID.
-    #[inline]
-    fn encode_by_sections(
+    pub(super) fn encode_by_sections(
         &self,
         worker: &mut Worker,
         text: Text,
@@ -74,6 +66,7 @@ impl Tokenizer {
         if !before.is_empty() {
             sink(before)?;
         }
+        // What a SentencePiece model remembers of the text so far. The other models leave it as it is.
         let mut carry = Carry::default();
         for section in self.sections(text, size) {
             self.encode_section(worker, text.slice(section), options, &mut carry, sink)?;
@@ -84,7 +77,7 @@ impl Tokenizer {
         Ok(())
     }
 
-    /// Encodes a text, or one of its `sections`, with no framing. `carry` starts as the default, and links sections.
+    /// Encodes a text, or one of its `sections`, with no framing.
     #[inline]
     pub fn encode_section(
         &self,
@@ -94,23 +87,26 @@ impl Tokenizer {
         carry: &mut Carry,
         sink: Sink,
     ) -> Result<()> {
+        // So that the worker gives back the memory that a long text takes.
         worker.note_text(text);
         let text = text.to_str(&mut worker.utf8);
         self.special_tokens.forbid(text, &options.disallowed)?;
+        // A run is one use of the engine, with this tokenizer's model and shortcut. It gathers a batch of pieces, looks
+        // each up in the cache, asks the model about those that are new, and gives `sink` all the IDs in order.
         let mut run = Run::new(&mut worker.engine, self.tables(), *carry, sink);
         self.feed(View::new(text), &options.allowed, &mut worker.buffers, &mut run)?;
         *carry = run.finish()?;
         Ok(())
     }
 
-    /// The run cuts text into pieces, gathers a batch of them, looks each up in the cache, asks the model about those
-    /// that are new, and passes on all the IDs in order.
     #[inline(always)]
     pub(super) fn feed(&self, source: View, allowed: &Specials, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
-        // The walk would do nothing, at a cost that shows on short lines.
-        if self.takes_raw_text && !self.raw_tokens.is_active(allowed) && !self.normalized_tokens.is_active(allowed) {
+        // If no added token is sought and the shortcut stands in for every stage, the walk has nothing to do.
+        let seeks_tokens = self.verbatim_tokens.is_active(allowed) || self.normalized_tokens.is_active(allowed);
+        if self.skips_all_stages && !seeks_tokens {
             return run.text(source);
         }
+        // `Fast` is the usual policy: find the allowed tokens, and take the shortcut.
         self.walk(source, &Fast(allowed), buffers, |step| match step {
             Step::Token(id, view) => run.token(id, view),
             Step::Text(view) => run.text(view),
@@ -118,7 +114,7 @@ impl Tokenizer {
         })
     }
 
-    /// Runs the stages on a text, and calls `visit` with each thing that comes out.
+    /// Runs the stages on a text, and calls `visit` with each step. On `Path::Plain` no shortcut is taken.
     #[inline]
     pub(crate) fn walk<P: Policy>(
         &self,
@@ -127,37 +123,41 @@ impl Tokenizer {
         buffers: &mut Buffers,
         mut visit: impl FnMut(Step) -> Result<()>,
     ) -> Result<()> {
+        // One kind of `Metaspace` puts a mark only before the text's first word, and must know which that is.
         if self.needs_origin {
             source = source.with_origin();
         }
         let normalized_tokens = policy.normalized_tokens().unwrap_or(&self.normalized_tokens);
         let sought = Some(normalized_tokens).filter(|finder| finder.is_active(policy.allowed()));
-        let earlier_stages = self.shortcut.earlier(&self.stages);
+        // The pre-tokenizers that the shortcut does not stand in for. GPT-2 and BERT have none.
+        let before_shortcut = self.shortcut.earlier(&self.pre_tokenizers);
 
-        split_at_tokens(&self.raw_tokens, source, policy, |id, view| {
+        // 1. The added tokens that are matched as they are written. Text between them has no ID.
+        split_at_tokens(&self.verbatim_tokens, source, policy, |id, view| {
             if let Some(id) = id {
                 return visit(Step::Token(id, view));
             }
+            // 2. The normalizers, unless the shortcut stands in for them too.
             let Some((normalized, path)) = self.normalize(view, P::PATH, sought, &mut buffers.normalized)? else {
                 return visit(Step::Text(view));
             };
-
+            // 3. The added tokens that are matched in normalized text.
             split_at_tokens(normalized_tokens, normalized, policy, |id, view| {
-                let staged = &mut buffers.staged;
                 if let Some(id) = id {
-                    visit(Step::Token(id, view))
-                } else if path == Path::Plain || policy.needs_words(view.text) {
-                    pretokenize(&self.stages, view, staged, &mut |word| visit(Step::Word(word)))
-                } else if earlier_stages.is_empty() {
-                    visit(Step::Text(view))
+                    return visit(Step::Token(id, view));
+                }
+                // 4. The pre-tokenizers: all of them, or those before the shortcut.
+                let staged = &mut buffers.staged;
+                if path == Path::Plain || policy.needs_words(view.text) {
+                    pretokenize(&self.pre_tokenizers, view, staged, &mut |word| visit(Step::Word(word)))
                 } else {
-                    pretokenize(earlier_stages, view, staged, &mut |text| visit(Step::Text(text)))
+                    pretokenize(before_shortcut, view, staged, &mut |text| visit(Step::Text(text)))
                 }
             })
         })
     }
 
-    /// Gives the normalized text and the path that it must take from there, or `None` if the shortcut takes it raw.
+    /// Gives the normalized text and the path that it takes from there, or `None` if the text goes on as it is.
     #[inline]
     fn normalize<'a>(
         &self,
@@ -166,22 +166,26 @@ impl Tokenizer {
         sought: Option<&Finder>,
         buffers: &'a mut [Buffer; 2],
     ) -> Result<Option<(View<'a>, Path)>> {
-        let (Path::Fast, Some(RawWords::Bert(words, _))) = (path, self.shortcut.raw_words()) else {
-            return Ok(Some((normalize(&self.normalizers, source, path, buffers)?, path)));
+        let bert = match self.shortcut.raw_words() {
+            Some(RawWords::Bert(bert, _)) if path != Path::Plain => bert,
+            _ => return Ok(Some((normalize(&self.normalizers, source, path, buffers)?, path))),
         };
-        // BERT's text is normalized here only if an added token may be in the result.
+        // BERT's shortcut normalizes by itself. So here text is normalized only to look for added tokens in it.
         let Some(finder) = sought else { return Ok(None) };
-        if !words.normalize(source, &mut buffers[0]) {
+        // This is false only for a few rare marks, which need the plain normalizer.
+        let is_done = bert.normalize(source, &mut buffers[0]);
+        if !is_done {
             let normalized = normalize(&self.normalizers, source, Path::Plain, buffers)?;
             return Ok(Some((normalized, Path::Plain)));
         }
+        // The shortcut will normalize the text around a token again, which changes nothing.
         let normalized = buffers[0].view();
         let has_token = finder.find(normalized.text, 0)?.is_some();
-        Ok(has_token.then_some((normalized, Path::Fast)))
+        Ok(has_token.then_some((normalized, path)))
     }
 }
 
-/// Calls `visit` with each added token that `finder` has, and with the text between them, which has no ID.
+/// Calls `visit` with each added token that `finder` has, and with the text between them.
 #[inline(always)]
 fn split_at_tokens(
     finder: &Finder,
@@ -196,73 +200,4 @@ fn split_at_tokens(
     finder.split(source.text, policy.allowed(), &is_text, &mut |id, part| {
         visit(id, source.slice(part))
     })
-}
-
-/// What comes out of a walk.
-pub(crate) enum Step<'a> {
-    /// An added token, and the text that it stands for.
-    Token(u32, View<'a>),
-    /// Text for which the tokenizer's `Shortcut` does what is left of the stages.
-    Text(View<'a>),
-    /// A word that every stage has seen.
-    Word(View<'a>),
-}
-
-/// What differs from one walk to another.
-pub(crate) trait Policy {
-    /// A plain walk takes no shortcut, and so gives no `Step::Text`.
-    const PATH: Path;
-
-    /// The special tokens that are looked for. The other added tokens always are.
-    fn allowed(&self) -> &Specials;
-
-    /// Whether an added token that was found here is to stay part of the text around it.
-    fn is_text(&self, _id: u32, _found: View) -> bool {
-        false
-    }
-
-    /// Stands in for the tokenizer's own search of normalized text.
-    fn normalized_tokens(&self) -> Option<&Finder> {
-        None
-    }
-
-    /// Whether this normalized text must come as words.
-    fn needs_words(&self, _text: &str) -> bool {
-        false
-    }
-}
-
-pub(crate) struct Fast<'a>(pub &'a Specials);
-
-impl Policy for Fast<'_> {
-    const PATH: Path = Path::Fast;
-
-    fn allowed(&self) -> &Specials {
-        self.0
-    }
-}
-
-pub(crate) struct Plain<'a>(pub &'a Specials);
-
-impl Policy for Plain<'_> {
-    const PATH: Path = Path::Plain;
-
-    fn allowed(&self) -> &Specials {
-        self.0
-    }
-}
-
-/// The working memory of a walk.
-#[derive(Default)]
-pub(crate) struct Buffers {
-    pub normalized: [Buffer; 2],
-    pub staged: Vec<Buffer>,
-}
-
-#[inline]
-pub(super) fn append_to(ids: &mut Vec<u32>) -> impl FnMut(&[u32]) -> Result<()> {
-    |more| {
-        ids.extend_from_slice(more);
-        Ok(())
-    }
 }

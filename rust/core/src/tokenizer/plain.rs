@@ -1,7 +1,8 @@
 //! The twin that the fast path is tested against: every stage in turn and the model on each word, with no sections, no
 //! shortcut, no cache and no SIMD.
 
-use super::pipeline::{Plain, Step};
+use super::pipeline::Step;
+use super::policy::Plain;
 use super::{Aligned, Options, Tokenizer};
 use crate::engine::{Place, count_blanks};
 use crate::error::{Result, invalid};

@@ -41,7 +41,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Call it with each text that is given to the worker.
+    /// Call it with each text that is given to the worker, so that the memory for a long one is freed afterwards.
     #[inline]
     pub(super) fn note_text(&mut self, text: Text) {
         self.had_long_text |= text.len() > 4096;
@@ -78,7 +78,7 @@ impl Slot {
         let guard = match self.worker.try_lock() {
             Ok(guard) => guard,
             Err(TryLockError::WouldBlock) => return None,
-            // Its worker was stopped in the middle of something.
+            // A panic or an interrupt may have left its worker half updated, so that is dropped.
             Err(TryLockError::Poisoned(poisoned)) => {
                 self.worker.clear_poison();
                 let mut guard = poisoned.into_inner();

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::pipeline::{Plain, Step};
+use super::pipeline::Step;
+use super::policy::Plain;
 use super::{Options, Tokenizer};
 use crate::error::{Result, unsupported};
 use crate::interrupt::{check, paced};
