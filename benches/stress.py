@@ -6,6 +6,8 @@ Prints Markdown. Linux only.
 """
 
 import argparse
+import ctypes
+import os
 import re
 import signal
 import threading
@@ -119,6 +121,48 @@ def memory(encodings: Encodings) -> None:
     print_table(rows)
 
 
+def peak_bytes(call: Callable[[], object]) -> int:
+    """The most memory that a call takes, with its result. It runs in a child, which finds no memory of an earlier call."""
+
+    def status(key: str) -> int:
+        return 1024 * int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    reading, writing = os.pipe()
+    if os.fork() == 0:
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        before = status("VmRSS")
+        call()
+        os.write(writing, str(status("VmHWM") - before).encode())
+        os._exit(0)
+    os.close(writing)
+    with open(reading) as pipe:
+        peak = int(pipe.read())
+    os.wait()
+    return peak
+
+
+def peaks(encodings: Encodings) -> None:
+    """Bytes of memory for each byte of 10 MB of text: the most for any run with nowhere to cut, and for short words."""
+    size = 10**7
+    words = "Some wörds, and more. " * (size // 23)
+
+    def row(enc: tokmill.Encoding) -> dict[str, str]:
+        enc.encode_with_offsets("a")
+        runs = [text for case, text in hard_texts(enc, size).items() if case != "Special tokens"]
+        ids = enc.encode_ordinary(words)
+        cases = {
+            "`count`, a run": [partial(enc.count, text, size) for text in runs],
+            "`count`, words": [partial(enc.count, words, size)],
+            "`encode_with_offsets`, a run": [partial(enc.encode_with_offsets, text) for text in runs],
+            "`encode_with_offsets`, words": [partial(enc.encode_with_offsets, words)],
+            "`decode`, words": [partial(enc.decode, ids)],
+        }
+        return {name: f"{max(map(peak_bytes, calls)) / size:.1f}" for name, calls in cases.items()}
+
+    print_table({name: row(enc) for name, enc in encodings.items()})
+
+
 def colliding_words(count: int) -> list[str]:
     """Words of a space and seven letters that all have one home in the cache."""
     source = (Path(__file__).parents[1] / "rust/core/src/engine/cache.rs").read_text()
@@ -156,7 +200,7 @@ def collisions(encodings: Encodings) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (growth, interrupts, memory, collisions)}
+    cases = {case.__name__: case for case in (growth, interrupts, memory, peaks, collisions)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--vocabularies", type=Path, required=True, help=Vocabulary.__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(cases)}")

@@ -32,7 +32,8 @@ def test_packing_stops():
 
 def test_padding_stops():
     enc, texts = load("wordpiece"), [prose()] * 2000
-    assert_stops(lambda: enc.encode_padded(texts, max_length=8))
+    # Words are numbered from the start, so all of each text is read.
+    assert_stops(lambda: enc.encode_padded(texts, max_length=8, truncation_side="left", return_word_ids=True))
 
 
 @pytest.mark.parametrize("method", ["count_arrow", "encode_arrow"])

@@ -16,6 +16,12 @@ const FREE: Node = Node {
 };
 
 impl Node {
+    /// `value`, with no branch.
+    #[inline(always)]
+    pub fn value_or_junk(self) -> u32 {
+        self.packed >> 8
+    }
+
     #[inline(always)]
     pub fn value(self) -> Option<u32> {
         Some(self.packed >> 8).filter(|&value| value != NO_VALUE)

@@ -51,6 +51,20 @@ impl Indexes {
         count
     }
 
+    /// Writes values for as long as they hold their own tokens and have at least this tolerance. Also gives how many.
+    #[inline(always)]
+    pub fn put_tolerant(&mut self, values: &[Value], tolerance: u8, mut count: usize) -> (usize, usize) {
+        let indexes = &mut self.0[..];
+        for (taken, value) in values.iter().enumerate() {
+            if (value.kind() > INLINE_IDS) | (value.tolerance() < tolerance) {
+                return (taken, count);
+            }
+            indexes[count..count + INLINE_IDS].copy_from_slice(&value.inline());
+            count += value.kind();
+        }
+        (values.len(), count)
+    }
+
     #[inline(always)]
     pub fn put(&mut self, value: Value, spilled: Spilled, count: usize) -> usize {
         if value.kind() > INLINE_IDS {

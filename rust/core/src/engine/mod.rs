@@ -3,7 +3,8 @@
 mod align;
 mod cache;
 mod emit;
-pub(crate) mod probe;
+pub(crate) mod found;
+mod probe;
 mod resolve;
 mod run;
 mod shapes;

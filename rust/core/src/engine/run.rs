@@ -3,17 +3,17 @@
 use std::ops::Range;
 
 use super::align::Aligner;
-use super::cache::Value;
 use super::emit::{Indexes, Spilled};
+use super::found::Found;
 use super::{Engine, Tables};
 use crate::error::Result;
 use crate::interrupt::checkpoint;
-use crate::model::unigram::{Running, RunningLattice, Unigram};
+use crate::model::unigram::{Running, RunningLattice};
 use crate::model::{Resolved, Scratch};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
 use crate::simd::dispatch;
-use crate::split::{Batch, Cutter, FULL, Taken};
+use crate::split::{Cutter, FULL, Taken};
 use crate::view::View;
 
 /// Breaks that may wait in one batch.
@@ -238,93 +238,6 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 }
 
-/// A batch, with the tokens that the cache and the model have for each of its pieces.
-struct Found<'a> {
-    batch: &'a Batch,
-    values: &'a [Value],
-    spilled: Spilled<'a>,
-}
-
-impl Found<'_> {
-    /// `Indexes::put_all`, and a place for each token.
-    #[inline(never)]
-    fn put_aligned(
-        &self,
-        running: Option<&Unigram>,
-        pieces: Range<usize>,
-        total: &mut Running,
-        indexes: &mut Indexes,
-        lattice: &mut RunningLattice,
-        aligner: &mut Aligner,
-    ) -> Result<usize> {
-        let values = &self.values[pieces.clone()];
-        if running.is_none() && aligner.may_place_together() {
-            let count = indexes.put_all(values, self.spilled);
-            if aligner.place_together(self.batch, pieces.clone(), &indexes.0[..count]) {
-                return Ok(count);
-            }
-        }
-        let mut count = 0;
-        if let Some(model) = running {
-            let note = |end, total_before| aligner.note_piece(end, total_before);
-            count = self.put_running(model, pieces.clone(), total, indexes, lattice, note)?;
-        } else {
-            for &value in values {
-                count = indexes.put(value, self.spilled, count);
-                aligner.note_piece(count, Running::default());
-            }
-        }
-        aligner.place_noted(self.batch, pieces.start, &indexes.0[..count])?;
-        Ok(count)
-    }
-
-    /// `Indexes::put_all` for sentencepiece's Unigram, which checks each cached split against the total so far. `note` is
-    /// given the count after each piece, and the total before it.
-    #[inline(never)]
-    fn put_running(
-        &self,
-        model: &Unigram,
-        pieces: Range<usize>,
-        running_total: &mut Running,
-        indexes: &mut Indexes,
-        lattice: &mut RunningLattice,
-        mut note: impl FnMut(usize, Running),
-    ) -> Result<usize> {
-        let batch = self.batch;
-        let text = &batch.text[..batch.range(pieces.end - 1).end];
-        // The next piece, from this one on, that has a token of the overlay.
-        let find_overlaid = |piece: usize| {
-            let start = usize::from(batch.bounds[piece]);
-            let found = start + model.find_overlaid(&text[start..])?;
-            (piece..).find(|&piece| found < batch.range(piece).end)
-        };
-        let mut overlaid = find_overlaid(pieces.start).unwrap_or(usize::MAX);
-        let mut total = *running_total;
-        let mut searched = Vec::new();
-        let mut count = 0;
-        for (&value, piece) in self.values[pieces.clone()].iter().zip(pieces) {
-            let total_before = total;
-            let mut end = indexes.put(value, self.spilled, count);
-            if piece == overlaid || !model.accept(&indexes.0[count..end], value.tolerance(), &mut total) {
-                searched.clear();
-                *running_total = total;
-                model.encode_running(batch.piece(piece), running_total, lattice, &mut searched, |token| {
-                    token.index
-                })?;
-                total = *running_total;
-                end = indexes.append(&searched, count);
-                if piece == overlaid {
-                    overlaid = find_overlaid(piece + 1).unwrap_or(usize::MAX);
-                }
-            }
-            note(end, total_before);
-            count = end;
-        }
-        *running_total = total;
-        Ok(count)
-    }
-}
-
 impl Outlet<'_, '_> {
     /// Hands over the tokens of some pieces.
     #[inline(always)]
@@ -340,9 +253,7 @@ impl Outlet<'_, '_> {
         }
         let count = match (self.tables.model.running(), &mut self.aligner) {
             (None, None) => indexes.put_all(&found.values[pieces], found.spilled),
-            (Some(model), None) => {
-                found.put_running(model, pieces, &mut self.carry.total, indexes, lattice, |_, _| {})?
-            }
+            (Some(model), None) => found.put_unaligned(model, pieces, &mut self.carry.total, indexes, lattice)?,
             (running, Some(aligner)) => {
                 found.put_aligned(running, pieces, &mut self.carry.total, indexes, lattice, aligner)?
             }
@@ -365,15 +276,7 @@ impl Outlet<'_, '_> {
     #[inline(always)]
     fn deliver(&mut self, mut indexes: &mut [u32]) -> Result<()> {
         if let Some(unknown) = self.tables.fused {
-            let mut after_unknown = self.carry.after_unknown;
-            let mut kept = 0;
-            for at in 0..indexes.len() {
-                let is_unknown = indexes[at] == unknown;
-                indexes[kept] = indexes[at];
-                kept += usize::from(!(is_unknown & after_unknown));
-                after_unknown = is_unknown;
-            }
-            self.carry.after_unknown = after_unknown;
+            let kept = fuse(indexes, unknown, &mut self.carry.after_unknown);
             indexes = &mut indexes[..kept];
         }
         if let Some(ids) = self.tables.vocab.sparse_ids() {
@@ -386,4 +289,27 @@ impl Outlet<'_, '_> {
             None => (self.sink)(indexes),
         }
     }
+}
+
+/// Drops each unknown token that follows another, and gives how many tokens are left.
+fn fuse(indexes: &mut [u32], unknown: u32, after_unknown: &mut bool) -> usize {
+    let mut follows_unknown = *after_unknown;
+    if let Some(&last) = indexes.last() {
+        *after_unknown = last == unknown;
+    }
+    // Most batches have no two in a row. This test has no branch, and vectorizes.
+    let has_two = indexes
+        .array_windows()
+        .fold(false, |any, &[a, b]| any | (a == unknown) & (b == unknown));
+    if !has_two && !follows_unknown {
+        return indexes.len();
+    }
+    let mut kept = 0;
+    for at in 0..indexes.len() {
+        let is_unknown = indexes[at] == unknown;
+        indexes[kept] = indexes[at];
+        kept += usize::from(!(is_unknown & follows_unknown));
+        follows_unknown = is_unknown;
+    }
+    kept
 }

@@ -31,7 +31,7 @@ pub enum Model {
 #[derive(Default)]
 pub struct Scratch {
     bpe: bpe::Scratch,
-    lattice: Vec<unigram::Best>,
+    lattice: unigram::Lattice,
     word: String,
     marked: Vec<u8>,
 }
@@ -129,7 +129,7 @@ impl Model {
                     token
                 })
             }
-            Self::Unigram(model) => model.encode(piece, &mut Vec::new(), out, |token| token),
+            Self::Unigram(model) => model.encode(piece, &mut Default::default(), out, |token| token),
         }
     }
 }

@@ -203,17 +203,26 @@ impl BertWords {
                 break;
             }
             let start = used;
-            let mut put = |c: char| used += c.encode_utf8(&mut written[used..]).len();
-            match self.action(c) {
-                (IRREGULAR, _) => return None,
-                (DROP, _) => {}
-                (EXPAND, _) => self.rules.expand(c, put),
-                (IDEOGRAPH, ideograph) => {
-                    put(' ');
-                    put(ideograph);
-                    put(' ');
+            let (action, mapped) = self.action(c);
+            if action <= IDEOGRAPH
+                && mapped == c
+                && let Some(four) = bytes[at..].first_chunk::<4>()
+            {
+                // Most characters stay. Spaces are written around each, and are kept only around an ideograph.
+                let spaces = usize::from(action == IDEOGRAPH);
+                written[used] = b' ';
+                written[used + spaces..][..4].copy_from_slice(four);
+                used += spaces + c.len_utf8();
+                written[used] = b' ';
+                used += spaces;
+            } else {
+                let mut put = |c: char| used += c.encode_utf8(&mut written[used..]).len();
+                match action {
+                    IRREGULAR => return None,
+                    DROP => {}
+                    EXPAND | IDEOGRAPH => self.rules.expand(c, put),
+                    _ => put(mapped),
                 }
-                (_, mapped) => put(mapped),
             }
             if source.is_tracked() {
                 origins[start..used].fill(at as u16);

@@ -8,6 +8,10 @@ use crate::spec::{SPACE_MARK, TextRules};
 use crate::trie::Trie;
 use crate::view::{Buffer, View};
 
+/// Bytes that are mapped at a time, and room for what they become.
+const CHUNK: usize = 256;
+const WRITTEN: usize = 4 * CHUNK;
+
 pub(crate) struct SentencePieceRules {
     charsmap: Charsmap,
     /// User-defined pieces, which are never mapped.
@@ -142,60 +146,62 @@ impl SentencePieceRules {
     }
 
     /// Equals `map_plainly`, but has no branch on ASCII text.
-    #[inline(never)]
     fn map_quickly<const TRACKED: bool>(&self, source: View, out: &mut Buffer) {
-        const CHUNK: usize = 256;
-        let bytes = source.text.as_bytes();
-        let mut written = [0; 4 * CHUNK + 4];
-        let mut origins = [0; 4 * CHUNK + 4];
+        let mut written = [0; WRITTEN + 4];
+        let mut origins = [0; WRITTEN + 4];
+        let origins: &mut [u16] = if TRACKED { &mut origins } else { &mut [] };
         let mut after_space = self.trims;
         let mut at = 0;
-        while at < bytes.len() {
-            let start = at;
-            let end = (at + CHUNK).min(bytes.len());
-            let mut used = 0;
-            'chunk: while at < end {
-                for &byte in &bytes[at..end] {
-                    let entry = self.ascii[usize::from(byte)];
-                    if entry.written[3] == 0 {
-                        break;
-                    }
-                    let next = bytes.get(at + 1).copied().unwrap_or(0);
-                    if !next.is_ascii() && !entry.stands_alone && self.may_change(&bytes[at..]) {
-                        break 'chunk;
-                    }
-                    if TRACKED {
-                        origins[used % (4 * CHUNK)..][..4].fill((at - start) as u16);
-                    }
-                    written[used % (4 * CHUNK)..][..4].copy_from_slice(&entry.written);
-                    let is_dropped = entry.collapses & after_space;
-                    used += std::hint::select_unpredictable(is_dropped, 0, usize::from(entry.written[3]));
-                    after_space = entry.collapses;
-                    at += 1;
-                }
-                while at < end && self.ascii[usize::from(bytes[at])].written[3] == 0 {
-                    let Some(four) = bytes[at..].first_chunk::<4>() else {
-                        break 'chunk;
-                    };
-                    if self.may_change(&bytes[at..]) {
-                        break 'chunk;
-                    }
-                    if TRACKED {
-                        origins[used % (4 * CHUNK)..][..4].fill((at - start) as u16);
-                    }
-                    written[used % (4 * CHUNK)..][..4].copy_from_slice(four);
-                    let len = (bytes[at].leading_ones() as usize).max(1);
-                    used += len;
-                    at += len;
-                    after_space = false;
-                }
-            }
-            let origins: &[u16] = if TRACKED { &origins } else { &[] };
-            out.put_mapped(&written[..used], source.after(start), origins);
-            if at < end {
+        while at < source.text.len() {
+            let rest = source.after(at);
+            let (read, used) = self.map_chunk::<TRACKED>(rest.text.as_bytes(), &mut after_space, &mut written, origins);
+            out.put_mapped(&written[..used], rest, origins);
+            at += read;
+            if read < CHUNK && at < source.text.len() {
                 at += self.step(source, at, &mut after_space, out);
             }
         }
+    }
+
+    /// Maps about `CHUNK` bytes, or up to a character that needs the general way. Gives the bytes read and written.
+    #[inline(never)]
+    fn map_chunk<const TRACKED: bool>(
+        &self,
+        bytes: &[u8],
+        after_space: &mut bool,
+        written: &mut [u8; WRITTEN + 4],
+        origins: &mut [u16],
+    ) -> (usize, usize) {
+        let mut is_after_space = *after_space;
+        let mut at = 0;
+        let mut used = 0;
+        while at < CHUNK && at < bytes.len() {
+            if TRACKED {
+                origins[used % WRITTEN..][..4].fill(at as u16);
+            }
+            let entry = self.ascii[usize::from(bytes[at])];
+            if entry.written[3] != 0 && (entry.stands_alone | bytes.get(at + 1).is_none_or(u8::is_ascii)) {
+                written[used % WRITTEN..][..4].copy_from_slice(&entry.written);
+                let is_dropped = entry.collapses & is_after_space;
+                used += if is_dropped { 0 } else { usize::from(entry.written[3]) };
+                at += 1;
+                is_after_space = entry.collapses;
+                continue;
+            }
+            let Some(four) = bytes[at..].first_chunk::<4>() else {
+                break;
+            };
+            if self.may_change(&bytes[at..]) {
+                break;
+            }
+            written[used % WRITTEN..][..4].copy_from_slice(four);
+            let len = (four[0].leading_ones() as usize).max(1);
+            used += len;
+            at += len;
+            is_after_space = false;
+        }
+        *after_space = is_after_space;
+        (at, used)
     }
 
     #[inline(always)]

@@ -26,6 +26,8 @@ const UNKNOWN_PENALTY: f32 = 10.0;
 
 pub struct Unigram {
     trie: Arc<Trie>,
+    /// The bytes of its longest token.
+    longest: usize,
     overlay: Option<Overlay>,
     /// By index, then one more entry for an unknown character.
     scores: Vec<f64>,
@@ -42,9 +44,17 @@ struct Overlay {
     finder: AhoCorasick,
 }
 
+/// The working memory of a search.
+#[derive(Default)]
+pub struct Lattice {
+    nodes: Vec<Best>,
+    /// Edges that have been found and not yet tried, each with its start.
+    found: Vec<(usize, Edge)>,
+}
+
 /// The best path to one position.
 #[derive(Clone, Copy)]
-pub struct Best {
+struct Best {
     score: f64,
     /// The score of the best path here whose last token is another.
     runner_up: f64,
@@ -90,6 +100,10 @@ fn blank_lattice<T: Copy>(lattice: &mut Vec<T>, len: usize, blank: T) {
     lattice.resize(len, blank);
 }
 
+fn longest_token(vocab: &Vocab) -> usize {
+    vocab.iter().map(|(_, token)| token.len()).max().unwrap_or(0)
+}
+
 /// What each token adds to sentencepiece's total, and then what an unknown character does.
 fn steps_of(model: &spec::SentencePiece, vocab: &Vocab) -> Vec<f32> {
     let scored = || model.kinds.iter().zip(model.scores.iter());
@@ -112,6 +126,7 @@ impl Unigram {
         let unknown = worst - f64::from(UNKNOWN_PENALTY);
         Self {
             trie: Trie::new(vocab.iter()).into(),
+            longest: longest_token(vocab),
             overlay: None,
             scores: model.scores.iter().copied().chain([unknown]).collect(),
             unk: model.unk,
@@ -125,6 +140,7 @@ impl Unigram {
         let is_matched = |index: u32| matches!(model.kinds[index as usize], PieceKind::Normal | PieceKind::UserDefined);
         Self {
             trie: Trie::new(vocab.iter().filter(|&(index, _)| is_matched(index))).into(),
+            longest: longest_token(vocab),
             overlay: None,
             scores: steps.iter().map(|&step| step.into()).collect(),
             unk,
@@ -159,6 +175,7 @@ impl Unigram {
         let trie = Trie::new(changed.iter().copied().filter(|&(_, token)| !is_in_trie(token)));
         Some(Self {
             trie: self.trie.clone(),
+            longest: self.longest,
             overlay: (!changed.is_empty()).then_some(Overlay { trie, finder }),
             scores: steps.iter().map(|&step| step.into()).collect(),
             unk: self.unk,
@@ -205,28 +222,71 @@ impl Unigram {
         }
     }
 
-    /// Viterbi in `f64`. On a tie, the path whose last token starts earliest wins.
-    fn search<const KEEPS_RUNNER_UP: bool>(&self, piece: &[u8], lattice: &mut Vec<Best>) {
+    /// Viterbi in `f64`, for a model with no overlay. On a tie, the path whose last token starts earliest wins.
+    ///
+    /// The edges from many starts are listed first and tried afterwards. Each of the two loops then has no branch on
+    /// whether a prefix is a token, which no processor can predict.
+    fn search<const KEEPS_RUNNER_UP: bool>(&self, piece: &[u8], Lattice { nodes, found }: &mut Lattice) {
+        const TRIED_TOGETHER: usize = 256;
         let unreached = Best {
             score: f64::MIN,
             runner_up: f64::MIN,
             edge: Edge::default(),
         };
-        blank_lattice(lattice, piece.len() + 1, unreached);
-        lattice[0].score = 0.0;
+        blank_lattice(nodes, piece.len() + 1, unreached);
+        nodes[0].score = 0.0;
+        let room = TRIED_TOGETHER + self.longest.min(piece.len()) + 1;
+        if found.len() < room {
+            found.resize(room, Default::default());
+        }
+        let mut count = 0;
         for at in char_starts(piece) {
-            let so_far = lattice[at].score;
-            self.edges::<false>(&piece[at..], |edge| {
-                let score = self.scores[edge.index as usize] + so_far;
-                let best = &mut lattice[at + edge.len as usize];
-                let wins = score > best.score || best.edge.len == 0;
-                let (lower, higher) = if wins { (best.score, score) } else { (score, best.score) };
-                if KEEPS_RUNNER_UP {
-                    best.runner_up = if lower > best.runner_up { lower } else { best.runner_up };
-                }
-                best.score = higher;
-                best.edge = std::hint::select_unpredictable(wins, edge, best.edge);
-            });
+            count += self.list_edges(piece, at, &mut found[count..]);
+            if count >= TRIED_TOGETHER {
+                self.try_edges::<KEEPS_RUNNER_UP>(&found[..count], nodes);
+                count = 0;
+            }
+        }
+        self.try_edges::<KEEPS_RUNNER_UP>(&found[..count], nodes);
+    }
+
+    /// Writes what `edges` gives from `at`, and counts them. Every prefix is written, and is kept if it is a token.
+    #[inline(always)]
+    fn list_edges(&self, piece: &[u8], at: usize, out: &mut [(usize, Edge)]) -> usize {
+        let trie = &*self.trie;
+        let first_len = char_len(piece[at]) as u32;
+        let mut node = trie.root();
+        let mut count = 0;
+        for (&byte, len) in piece[at..].iter().zip(1..) {
+            let Some(child) = trie.step(node, byte) else { break };
+            node = child;
+            let index = node.value_or_junk();
+            out[count] = (at, Edge { index, len });
+            count += usize::from(node.value().is_some());
+        }
+        if count > 0 && out[0].1.len == first_len {
+            return count;
+        }
+        let index = self.unknown();
+        out[count] = (at, Edge { index, len: first_len });
+        count + 1
+    }
+
+    #[inline(always)]
+    fn try_edges<const KEEPS_RUNNER_UP: bool>(&self, edges: &[(usize, Edge)], nodes: &mut [Best]) {
+        for &(at, edge) in edges {
+            let score = self.scores[edge.index as usize] + nodes[at].score;
+            let best = &mut nodes[at + edge.len as usize];
+            let wins = (score > best.score) | (best.edge.len == 0);
+            // As integers, because a choice between floats is compiled to a branch.
+            let [new, old] = [score, best.score].map(f64::to_bits);
+            let higher = std::hint::select_unpredictable(wins, new, old);
+            if KEEPS_RUNNER_UP {
+                let lower = f64::from_bits(new ^ old ^ higher);
+                best.runner_up = if lower > best.runner_up { lower } else { best.runner_up };
+            }
+            best.score = f64::from_bits(higher);
+            best.edge = std::hint::select_unpredictable(wins, edge, best.edge);
         }
     }
 
@@ -297,11 +357,11 @@ impl Unigram {
     pub fn encode<T>(
         &self,
         piece: &[u8],
-        lattice: &mut Vec<Best>,
+        lattice: &mut Lattice,
         out: &mut Vec<T>,
         make: impl Fn(Token) -> T,
     ) -> Result<()> {
         self.search::<false>(piece, lattice);
-        self.trace(piece, |end| lattice[end].edge, out, make)
+        self.trace(piece, |end| lattice.nodes[end].edge, out, make)
     }
 }

@@ -4,7 +4,7 @@
 //! addition is off by at most half a rounding step, and a path has at most one for each character. So if the best
 //! split of the word alone leads by more than a step per character wherever paths meet, it also wins here.
 
-use super::{Best, Edge, Unigram, blank_lattice, char_starts};
+use super::{Best, Edge, Lattice, Unigram, blank_lattice, char_starts};
 use crate::error::Result;
 use crate::model::Token;
 
@@ -28,13 +28,15 @@ pub struct Node {
 impl Unigram {
     /// Bytes; a longer piece is seldom seen twice, and is not searched twice.
     pub const LONGEST_CACHED: usize = 48;
+    /// A split with this tolerance holds up to `REBASE_AT`.
+    pub const FULL_TOLERANCE: u8 = 17;
 
     /// Appends the best split of a piece alone, and gives its *tolerance*: the split holds while the total's magnitude
     /// stays under two to that power.
-    pub fn encode_for_cache(&self, piece: &[u8], lattice: &mut Vec<Best>, out: &mut Vec<u32>) -> Result<u8> {
+    pub fn encode_for_cache(&self, piece: &[u8], lattice: &mut Lattice, out: &mut Vec<u32>) -> Result<u8> {
         self.search::<true>(piece, lattice);
-        self.trace(piece, |end| lattice[end].edge, out, |token| token.index)?;
-        Ok(Self::tolerance(lattice))
+        self.trace(piece, |end| lattice.nodes[end].edge, out, |token| token.index)?;
+        Ok(Self::tolerance(&lattice.nodes))
     }
 
     fn tolerance(lattice: &[Best]) -> u8 {
@@ -53,15 +55,29 @@ impl Unigram {
         (bound as u32).checked_ilog2().unwrap_or(0) as u8
     }
 
-    /// Moves the total past a cached split, if that split is sure to be the one that `encode_running` would find.
+    /// Whether a cached split with this tolerance is sure to be the one that `encode_running` would find.
     #[inline(always)]
-    pub fn accept(&self, ids: &[u32], tolerance: u8, total: &mut Running) -> bool {
+    pub fn holds(tolerance: u8, total: Running) -> bool {
         let limit = ((1u32 << tolerance) as f32).min(REBASE_AT);
-        let holds = total.0.abs() + REACH < limit;
-        if holds && let Some(steps) = &self.steps {
-            total.0 = ids.iter().fold(total.0, |total, &index| steps[index as usize] + total);
-        }
-        holds
+        total.0.abs() + REACH < limit
+    }
+
+    /// How many cached splits in a row are sure to hold from this total on, if each has `FULL_TOLERANCE`.
+    #[inline(always)]
+    pub fn sure_pieces(total: Running) -> usize {
+        // Two fewer, for the last piece's own reach and for rounding.
+        (((REBASE_AT - total.0.abs()) / REACH) as usize).saturating_sub(2)
+    }
+
+    /// The total after some more tokens.
+    #[inline(always)]
+    pub fn advance(&self, indexes: &[u32], total: Running) -> Running {
+        let steps = self.steps.as_deref().unwrap_or_default();
+        Running(
+            indexes
+                .iter()
+                .fold(total.0, |total, &index| steps[index as usize] + total),
+        )
     }
 
     /// The real search, from the total so far.
