@@ -16,6 +16,7 @@ _Ids: TypeAlias = Iterable[int] | NDArray[np.integer]
 
 class PanicException(RuntimeError): ...
 
+HAS_DEBUG_ASSERTIONS: bool
 TESTED_MINOR_VERSIONS: tuple[int, int]
 VERSION: str
 R50K_PATTERN: str

@@ -50,6 +50,8 @@ mod _native {
     #[pymodule_export]
     const TESTED_MINOR_VERSIONS: (u8, u8) = super::immortal::TESTED_MINOR_VERSIONS;
     #[pymodule_export]
+    const HAS_DEBUG_ASSERTIONS: bool = cfg!(debug_assertions);
+    #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
