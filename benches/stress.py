@@ -122,7 +122,7 @@ def memory(encodings: Encodings) -> None:
 
 
 def peak_bytes(call: Callable[[], object]) -> int:
-    """The most memory that a call takes, with its result. It runs in a child, which finds no memory of an earlier call."""
+    """The most memory that a call takes, with its result. It runs in a child, to reuse none of an earlier call's."""
 
     def status(key: str) -> int:
         return 1024 * int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

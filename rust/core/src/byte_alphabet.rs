@@ -2,11 +2,16 @@
 
 const LETTERS: [char; 256] = {
     let mut letters = ['\0'; 256];
-    let (mut byte, mut spare) = (0, 0x100);
+    let mut byte = 0;
+    let mut spare = 0x100;
     while byte < 256 {
         let printable = matches!(byte, 0x21..=0x7E | 0xA1..=0xAC | 0xAE..=0xFF);
-        letters[byte] = char::from_u32(if printable { byte as u32 } else { spare }).unwrap();
-        spare += !printable as u32;
+        if printable {
+            letters[byte] = byte as u8 as char;
+        } else {
+            letters[byte] = char::from_u32(spare).unwrap();
+            spare += 1;
+        }
         byte += 1;
     }
     letters

@@ -45,8 +45,8 @@ impl Error {
     /// Puts the name of a file or a part before the message.
     pub fn within(self, place: impl std::fmt::Display) -> Self {
         let locate = |message: String| {
-            let joint = if message.starts_with("line ") { "," } else { ":" };
-            format!("{place}{joint} {message}")
+            let separator = if message.starts_with("line ") { "," } else { ":" };
+            format!("{place}{separator} {message}")
         };
         match self {
             Self::Invalid(message) => Self::Invalid(locate(message)),

@@ -403,7 +403,8 @@ impl Part {
 
 impl Default for Framing {
     fn default() -> Self {
-        let (first, second) = (Part::First.typed(0), Part::Second.typed(1));
+        let first = Part::First.typed(0);
+        let second = Part::Second.typed(1);
         Self {
             single: vec![first],
             pair: vec![first, second],

@@ -23,8 +23,11 @@ fn by_blocks<U: Copy + Into<u32>>(mut units: &[U], out: &mut [u8]) -> usize {
         let codes: [u32; BLOCK] = std::array::from_fn(|at| block[at].into());
         let room: &mut [u8; 5 * BLOCK] = out[len..].first_chunk_mut().expect("a block to spare");
         if codes.iter().fold(0, |all, code| all | code) < 0x80 {
-            room.iter_mut().zip(codes).for_each(|(byte, code)| *byte = code as u8);
-            (units, len) = (rest, len + BLOCK);
+            for (byte, code) in room.iter_mut().zip(codes) {
+                *byte = code as u8;
+            }
+            units = rest;
+            len += BLOCK;
         } else if codes
             .iter()
             .fold(false, |any, &code| any | (code > 0xFFFF) | (code >> 11 == 0xD800 >> 11))
@@ -40,7 +43,8 @@ fn by_blocks<U: Copy + Into<u32>>(mut units: &[U], out: &mut [u8]) -> usize {
                 room[used % (4 * BLOCK)..][..4].copy_from_slice(&word.to_le_bytes());
                 used += (word >> 24) as usize;
             }
-            (units, len) = (rest, len + used);
+            units = rest;
+            len += used;
         }
     }
     len + one_by_one(&mut units, BLOCK, &mut out[len..])
@@ -68,7 +72,8 @@ fn one_by_one<U: Copy + Into<u32>>(units: &mut &[U], most: usize, out: &mut [u8]
             break;
         };
         if let (0xD800..0xDC00, Some(low @ 0xDC00..0xE000)) = (code, units.first().map(|&unit| unit.into())) {
-            (code, *units) = (0x1_0000 + ((code & 0x3FF) << 10 | low & 0x3FF), &units[1..]);
+            code = 0x1_0000 + ((code & 0x3FF) << 10 | low & 0x3FF);
+            *units = &units[1..];
         }
         len += char::from_u32(code)
             .unwrap_or(char::REPLACEMENT_CHARACTER)
@@ -84,7 +89,8 @@ mod tests {
 
     #[test]
     fn equals_the_standard_librarys_lossy_reading_of_utf16() {
-        let (mut rng, mut out) = (fastrand::Rng::with_seed(7), Vec::new());
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut out = Vec::new();
         for _ in 0..5000 {
             let highest = [0x7F, 0x100, 0x900, 0xD7FF, 0xFFFF][rng.usize(..5)];
             let units: Vec<u16> = (0..rng.usize(..80))

@@ -13,14 +13,14 @@ use crate::lazy::Lazy;
 pub const MAX_TOKENS: usize = 2_000_000;
 /// The arena ends in this many spare bytes, so that a short token can be copied without looking at its length.
 pub(crate) const SLACK: usize = 16;
-const GAP: [u32; 2] = [0, u32::MAX];
+const UNUSED: [u32; 2] = [0, u32::MAX];
 
 /// Byte strings by *index*. An index is the token's ID, unless the IDs are too sparse to size a table by: then it is
 /// the ID's place in order. Models work in indexes alone. A clone shares the tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Vocab {
     pub(crate) arena: Arc<Vec<u8>>,
-    /// Start and length, or `GAP`.
+    /// Start and length, or `UNUSED`.
     pub(crate) spans: Arc<Vec<[u32; 2]>>,
     sparse_ids: Option<Arc<[u32]>>,
     lookup: Arc<Lazy<Lookup>>,
@@ -54,13 +54,13 @@ impl Vocab {
     /// Whether what `from_parts` was given could have been a vocabulary.
     pub(crate) fn is_in_range(&self) -> bool {
         let fits = |[start, len]: [u32; 2]| start as usize + len as usize + SLACK <= self.arena.len();
-        (1..=MAX_TOKENS).contains(&self.spans.len()) && self.spans.iter().all(|&span| span == GAP || fits(span))
+        (1..=MAX_TOKENS).contains(&self.spans.len()) && self.spans.iter().all(|&span| span == UNUSED || fits(span))
     }
 
     /// The same indexes, with the tokens that `write` appends in their place.
     pub(crate) fn respell(&self, mut write: impl FnMut(u32, &[u8], &mut Vec<u8>)) -> Self {
         let mut arena = Vec::with_capacity(self.arena.len());
-        let mut spans = vec![GAP; self.spans.len()];
+        let mut spans = vec![UNUSED; self.spans.len()];
         for (index, token) in self.iter() {
             let start = arena.len();
             write(index, token, &mut arena);
@@ -97,12 +97,12 @@ impl Vocab {
     }
 
     pub fn count(&self) -> usize {
-        self.spans.iter().filter(|&&span| span != GAP).count()
+        self.spans.iter().filter(|&&span| span != UNUSED).count()
     }
 
     #[inline]
     pub fn get(&self, index: u32) -> Option<&[u8]> {
-        let &[start, len] = self.spans.get(index as usize).filter(|&&span| span != GAP)?;
+        let &[start, len] = self.spans.get(index as usize).filter(|&&span| span != UNUSED)?;
         self.arena.get(start as usize..)?.get(..len as usize)
     }
 
@@ -118,7 +118,8 @@ impl Vocab {
     /// The index of a token; the highest, if it is there twice.
     #[inline]
     pub fn find(&self, token: impl AsRef<[u8]>) -> Option<u32> {
-        let (token, lookup) = (token.as_ref(), self.lookup());
+        let token = token.as_ref();
+        let lookup = self.lookup();
         lookup
             .indexes
             .find(lookup.hasher.hash_one(token), |&index| self.get(index) == Some(token))
@@ -171,7 +172,8 @@ impl Vocab {
     fn lookup(&self) -> &Lookup {
         self.lookup.get(|| {
             let hasher = foldhash::fast::RandomState::default();
-            let (mut indexes, mut first_repeat) = (HashTable::with_capacity(self.spans.len()), None);
+            let mut indexes = HashTable::with_capacity(self.spans.len());
+            let mut first_repeat = None;
             let rehash = |&index: &u32| hasher.hash_one(self.get(index).unwrap_or_default());
             for (index, token) in self.iter() {
                 match indexes.entry(hasher.hash_one(token), |&other| self.get(other) == Some(token), rehash) {
@@ -229,13 +231,13 @@ impl VocabBuilder {
             sorted.sort_unstable();
             sorted
         });
-        let mut spans = vec![GAP; sparse_ids.as_ref().map_or(end, Vec::len)];
+        let mut spans = vec![UNUSED; sparse_ids.as_ref().map_or(end, Vec::len)];
         for (nth, &(id, span)) in self.entries.iter().enumerate() {
             let index = sparse_ids
                 .as_ref()
                 .map_or(id as usize, |ids| ids.partition_point(|&other| other < id));
             let taken = std::mem::replace(&mut spans[index], span);
-            if taken != GAP {
+            if taken != UNUSED {
                 let [first, second] = [taken, span].map(|[at, len]| quote(&self.arena[at as usize..][..len as usize]));
                 return Err(invalid!(
                     "{}the ID {id} is given to both {first} and {second}",

@@ -82,7 +82,8 @@ impl Encoding {
     }
 
     fn _compile(&self, py: Python, mut spec: PyRefMut<Spec>) -> PyResult<()> {
-        let (name, spec) = (spec.name.clone(), spec.take()?);
+        let name = spec.name.clone();
+        let spec = spec.take()?;
         self.adopt(
             py.detach(|| Tokenizer::new(spec))
                 .map_err(|error| error.within(name))

@@ -21,7 +21,8 @@ fn by_regex<'t>(patterns: &[Regex], text: &'t str) -> Vec<&'t str> {
 }
 
 fn by_cutter(mut text: &str, cut: impl Fn(&str, &mut Batch) -> Taken) -> Vec<&str> {
-    let (mut batch, mut pieces) = (Batch::new(), Vec::new());
+    let mut batch = Batch::new();
+    let mut pieces = Vec::new();
     while !text.is_empty() {
         batch.clear();
         let lengths = match cut(text, &mut batch) {

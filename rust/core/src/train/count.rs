@@ -217,7 +217,8 @@ impl Counter {
         let Some(RawWords::Bert(splitter, _)) = self.pipeline.shortcut.raw_words() else {
             return Ok(words);
         };
-        let (mut normalized, mut scratch) = (Words::default(), String::new());
+        let mut normalized = Words::default();
+        let mut scratch = String::new();
         words.for_each(|raw, count| {
             splitter.split(raw, &mut scratch, |word| normalized.add(word, count));
             Ok(())

@@ -92,7 +92,8 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
         Tokenizer::new(spec.clone())?
     };
 
-    let (mut scratch, mut resolved) = (Scratch::default(), Resolved::default());
+    let mut scratch = Scratch::default();
+    let mut resolved = Resolved::default();
     let slots = lay_out(words, |word, out| {
         base.model
             .encode_pieces([word].into_iter(), None, &spec.vocab, &mut scratch, &mut resolved)?;
