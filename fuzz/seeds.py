@@ -152,6 +152,13 @@ PATTERNS = [
     r"(?i:'s|t)|[^\r\n\p{Lt}]?+e++|\s++$|\s",
     r"^t|\bh\w|(?<=a)t|(?>e+)|\d{2}?|\x41\u00e9{,2}",
     r"[a-h&&[^e]]{1,2}+|(a|t)*?e|\.|\n$|\z",
+    # One of each family that has a splitter. An edit of these must not be mistaken for them.
+    r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]++[\r\n]*"
+    r"|\s++$|\s*[\r\n]|\s+(?!\S)|\s",
+    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
+    r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 ]
 ROWS = [
     rb'{"id": -1.5e3, "text": "a\n\"b\" \u00e9 \ud83d\ude00 eight ch", "meta": {"text": [null, true, {}]}}',

@@ -9,7 +9,8 @@ use tokmill_fuzz::{as_text, mutate_file, two_parts};
 type Spans = Vec<(usize, usize)>;
 
 /// Ends every text, so that a new pattern has something to match at once.
-const TEXT: &str = "aa ss ß SS ſt k\u{212A} é²_-1{2}{,}{1,a} ]^&~#<a>\u{200D}\t\u{85}語\r\n\n  aaas\n";
+const TEXT: &str =
+    "aa ss ß SS ſt k\u{212A} é²_-1{2}{,}{1,a} ]^&~#<a>\u{200D}\t\u{85}語〇⺀ It'S 12345./\r\n\n  aaas\n ";
 const SYNTAX: &str = r"a a s k é \x20 - ] } , . ^ $ & && ~ # | | * + ? *? +? ?? ++ *+ ?+ { {2} {0} {1,2} {2,1} {,2} {2,} {,}
     ( ) (?: (?= (?! (?> (?<= (?<! (?i: (?i) (?x) (?m) () (a|) (?:s) (?:a*) (?=a) (?>a?) [ [^ [a-z] [^a] [\w] [\S] [[:alpha:]]
     \1 \A \z \Z \b \B \G \K \R \h \w \W \s \S \d \D \n \< \- \x41 \x9 \x{e9} \u00e9 \p{L} \P{Lu} \p{^N} \pL \p{Han}

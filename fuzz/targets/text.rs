@@ -4,7 +4,10 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
+#[path = "../../rust/core/src/split/variants.rs"]
+mod variants;
+
+use std::sync::{LazyLock, OnceLock};
 
 use fancy_regex::Regex;
 use tokmill_core::spec::{Behavior, Bpe, ByteLevel, Model, Pattern, PreTokenizer, Syntax};
@@ -16,7 +19,7 @@ libfuzzer_sys::fuzz_target!(init: exit_if_level_is_absent(), |input: &[u8]| {
     let &[check, choice, ref rest @ ..] = input else { return };
     let tokenizer = &TOKENIZERS[usize::from(choice) % TOKENIZERS.len()];
     match check % 8 {
-        0..3 => SPLITTERS[usize::from(choice) % SPLITTERS.len()].check(&as_text(rest), check == 0),
+        0..3 => splitter(u16::from_le_bytes([choice, check / 8])).check(&as_text(rest), check % 8 == 0),
         3 | 4 => check_encoding(tokenizer, &as_text(rest), &Options::default()),
         5 => check_encoding(
             tokenizer,
@@ -66,12 +69,17 @@ static TOKENIZERS: LazyLock<Vec<Tokenizer>> = LazyLock::new(|| {
         .collect()
 });
 
-static SPLITTERS: LazyLock<Vec<Splitter>> = LazyLock::new(|| {
-    known::patterns()
-        .map(|pattern| Splitter::new(&[pattern]))
-        .chain([Splitter::new(&known::DEEPSEEK)])
-        .collect()
+/// Every combination of parameters, compiled when it is first chosen.
+static SPLITTERS: LazyLock<Vec<(Vec<String>, OnceLock<Splitter>)>> = LazyLock::new(|| {
+    let patterns = |chain: &Vec<variants::Branches>| chain.iter().map(|branches| branches.join("|")).collect();
+    let chains = variants::all();
+    chains.iter().map(|chain| (patterns(chain), OnceLock::new())).collect()
 });
+
+fn splitter(choice: u16) -> &'static Splitter {
+    let (patterns, splitter) = &SPLITTERS[usize::from(choice) % SPLITTERS.len()];
+    splitter.get_or_init(|| Splitter::new(patterns))
+}
 
 /// Known patterns, and a tokenizer that shows where it splits by them: each byte is a token, and a piece's last byte
 /// has a suffix, and so an ID from 256 on.
@@ -81,7 +89,7 @@ struct Splitter {
 }
 
 impl Splitter {
-    fn new(patterns: &[&str]) -> Self {
+    fn new(patterns: &[String]) -> Self {
         let letters = |suffix| (0..=255).map(move |byte| format!("{}{suffix}", byte_alphabet::letter(byte)));
         let vocab = Vocab::from_tokens(letters("").chain(letters("</w>"))).unwrap();
         let mut spec = Spec::new(
@@ -91,7 +99,7 @@ impl Splitter {
                 ..Bpe::default()
             }),
         );
-        for &pattern in patterns {
+        for pattern in patterns {
             let pattern = Pattern::Regex(pattern.into(), Syntax::FancyRegex);
             spec.pre_tokenizers.push(PreTokenizer::Split {
                 pattern,

@@ -6,8 +6,9 @@ use crate::error::{Result, invalid, unsupported};
 use crate::interrupt::Pace;
 use crate::normalize::is_punctuation;
 use crate::pattern::Matcher;
-use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme};
-use crate::split::{Splitter, known};
+use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme, Syntax};
+use crate::split::Splitter;
+use crate::split::read::{self, Gaps};
 use crate::view::{Buffer, View};
 
 /// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
@@ -30,16 +31,51 @@ pub(crate) enum Stage {
 
 pub(crate) type Visit<'v> = &'v mut dyn FnMut(View) -> Result<()>;
 
-fn is_deepseek(specs: &[PreTokenizer]) -> bool {
-    let isolates = |(spec, known): (&PreTokenizer, &str)| match spec {
+fn isolating_regex(spec: &PreTokenizer) -> Option<(&str, Syntax)> {
+    match spec {
         PreTokenizer::Split {
-            pattern: Pattern::Regex(source, _),
+            pattern: Pattern::Regex(source, syntax),
             behavior: Behavior::Isolated,
             ..
-        } => source == known,
-        _ => false,
+        } => Some((source, *syntax)),
+        _ => None,
+    }
+}
+
+/// The splitter that does all of one pre-tokenizer's work.
+fn splitter_for(spec: &PreTokenizer) -> Option<Splitter> {
+    match spec {
+        PreTokenizer::ByteLevel(options) if options.use_regex && !options.add_prefix_space => Some(Splitter::GPT2),
+        PreTokenizer::Split {
+            pattern: Pattern::Regex(source, syntax),
+            behavior,
+            invert,
+        } => match (behavior, invert) {
+            (Behavior::Isolated, _) => read::splitter(source, *syntax, Gaps::Kept),
+            (Behavior::Removed, true) => read::splitter(source, *syntax, Gaps::Dropped),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The splitter that does the work of a split at digits and of the next splits in one pass, and their number.
+fn splitter_from_digits(specs: &[PreTokenizer]) -> Option<(Splitter, usize)> {
+    let [first, second, later @ ..] = specs else {
+        return None;
     };
-    specs.len() >= 3 && specs.iter().zip(known::DEEPSEEK).all(isolates)
+    if let PreTokenizer::Digits {
+        individual_digits: true,
+    } = first
+    {
+        return Some((read::after_digits_stage(splitter_for(second)?)?, 2));
+    }
+    let group = read::digit_group(isolating_regex(first)?)?;
+    if let Some(splitter) = splitter_for(second) {
+        return Some((read::after_digit_split(group, splitter)?, 2));
+    }
+    let splitter = read::deepseek(group, isolating_regex(second)?, isolating_regex(later.first()?)?)?;
+    Some((splitter, 3))
 }
 
 pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
@@ -56,19 +92,20 @@ pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
             "{count} Metaspace pre-tokenizers are over the limit of {MAX_METASPACES}"
         ));
     }
+    // Its spelling of the bytes is left to the model, so no stage could see it.
+    let is_byte_level = |spec: &PreTokenizer| matches!(spec, PreTokenizer::ByteLevel(_));
+    if specs.iter().rev().skip(1).any(is_byte_level) {
+        return Err(unsupported!("we do not run a pre-tokenizer after ByteLevel"));
+    }
     let mut stages = Vec::new();
     while let Some((spec, later)) = specs.split_first() {
-        if is_deepseek(specs) {
-            stages.push(Stage::Known(Splitter::DeepSeek));
-            specs = &specs[3..];
-            continue;
+        if let Some((splitter, count)) = splitter_from_digits(specs).or_else(|| Some((splitter_for(spec)?, 1))) {
+            stages.push(Stage::Known(splitter));
+            specs = &specs[count..];
+        } else {
+            add_stages(spec, &mut stages)?;
+            specs = later;
         }
-        // Its spelling of the bytes is left to the model, so no stage could see it.
-        if matches!(spec, PreTokenizer::ByteLevel(_)) && !later.is_empty() {
-            return Err(unsupported!("we do not run a pre-tokenizer after ByteLevel"));
-        }
-        add_stages(spec, &mut stages)?;
-        specs = later;
     }
     Ok(stages)
 }
@@ -96,7 +133,7 @@ fn add_stages(spec: &PreTokenizer, stages: &mut Vec<Stage>) -> Result<()> {
                 stages.push(Stage::PrefixSpace);
             }
             if options.use_regex {
-                stages.push(Stage::Known(Splitter::Gpt2));
+                stages.push(Stage::Known(Splitter::GPT2));
             }
         }
         PreTokenizer::Metaspace(options) => {
@@ -110,21 +147,11 @@ fn add_stages(spec: &PreTokenizer, stages: &mut Vec<Stage>) -> Result<()> {
             ref pattern,
             behavior,
             invert,
-        } => {
-            let keeps_each_match = behavior == Behavior::Isolated || behavior == Behavior::Removed && invert;
-            if keeps_each_match
-                && let Pattern::Regex(source, syntax) = pattern
-                && let Some(splitter) = known::splitter_for(source, *syntax)
-            {
-                stages.push(Stage::Known(splitter));
-            } else {
-                stages.push(Stage::Split {
-                    matcher: Matcher::new(pattern)?,
-                    behavior,
-                    invert,
-                });
-            }
-        }
+        } => stages.push(Stage::Split {
+            matcher: Matcher::new(pattern)?,
+            behavior,
+            invert,
+        }),
         PreTokenizer::Punctuation { behavior } => stages.push(by_class(is_punctuation, behavior)),
         PreTokenizer::Digits { individual_digits } => {
             let behavior = if individual_digits {

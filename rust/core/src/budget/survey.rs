@@ -11,7 +11,7 @@ use crate::added::Specials;
 use crate::error::Result;
 use crate::pretokenize::Stage;
 use crate::spec::Model;
-use crate::split::classes::{LETTER, MARK, NUMBER, class_of};
+use crate::split::classes::ends_word;
 use crate::tokenizer::Tokenizer;
 
 /// Bytes encoded at a time.
@@ -24,15 +24,10 @@ pub struct Survey<'a> {
     places: Vec<usize>,
 }
 
-/// An apostrophe may start a contraction, which o200k keeps with its word.
-fn is_cut(before: char, after: char) -> bool {
-    class_of(before) & (LETTER | NUMBER) != 0 && class_of(after) & (LETTER | NUMBER | MARK) == 0 && after != '\''
-}
-
 fn first_cut(text: &str) -> Option<usize> {
     let mut before = ' ';
     for (at, after) in text.char_indices() {
-        if is_cut(before, after) {
+        if ends_word(before, after) {
             return Some(at);
         }
         before = after;
@@ -44,7 +39,7 @@ fn last_cut(text: &str) -> Option<usize> {
     // What follows the text is not known, so its end is no cut.
     let mut after = 'a';
     for (at, before) in text.char_indices().rev() {
-        if is_cut(before, after) {
+        if ends_word(before, after) {
             return Some(at + before.len_utf8());
         }
         after = before;

@@ -13,6 +13,7 @@ use crate::pretokenize::pretokenize;
 use crate::respell;
 use crate::spec::{Behavior, Bpe, ByteLevel, Decoder, Model, Normalizer, Pattern, PreTokenizer, Spec, Syntax};
 use crate::split::known;
+use crate::split::read::{self, Gaps};
 use crate::tokenizer::Tokenizer;
 use crate::view::View;
 
@@ -85,7 +86,7 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
         ..ByteLevel::default()
     };
     // A known pattern matches all of any text. Another may not, and tiktoken drops the rest.
-    let invert = known::splitter_for(pattern, Syntax::FancyRegex).is_none();
+    let invert = read::splitter(pattern, Syntax::FancyRegex, Gaps::Dropped).is_none();
     let behavior = if invert { Behavior::Removed } else { Behavior::Isolated };
     let split = PreTokenizer::Split {
         pattern: Pattern::Regex(pattern.into(), Syntax::FancyRegex),

@@ -1,6 +1,8 @@
-//! Finds a pattern's matches, for the patterns that have no splitter of their own.
+//! Reads patterns, and finds the matches of those that no splitter runs.
 
 mod oniguruma;
+pub(crate) mod outline;
+mod set;
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -8,6 +10,7 @@ use std::ops::Range;
 use fancy_regex::Expr;
 use regex_automata::{Anchored, Input, meta};
 use regex_syntax::ast::{self, Ast};
+pub(crate) use set::Set;
 
 use crate::error::{Error, Result, invalid, quote};
 use crate::interrupt;

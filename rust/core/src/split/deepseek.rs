@@ -1,11 +1,13 @@
-//! DeepSeek's three splits in one pass: digits by three, runs of kana and ideographs, then words inside what is left.
+//! DeepSeek's three splits in one pass: groups of digits, runs of kana and ideographs, then words inside what is left.
 
 use super::classes::{BLANK, EASTERN, LETTER, MARK, NUMBER, SYMBOL, class_of};
 use super::window::{Window, before_first, fill, run_starts};
 use super::{Grammar, scan};
 
-#[derive(Clone, Copy, Debug)]
-pub struct DeepSeek;
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DeepSeek {
+    pub digit_group: usize,
+}
 
 /// The third pattern's match at the start of `text`. It cannot see past the stretch that the first two splits made:
 /// the characters that are not digits and whose `EASTERN` bit equals `kind`.
@@ -36,7 +38,7 @@ impl Grammar for DeepSeek {
     fn first_piece(self, text: &str) -> usize {
         let kind = text.chars().next().map_or(0, class_of) & (NUMBER | EASTERN);
         if kind == NUMBER {
-            return scan::digits(text, 3);
+            return scan::digits(text, self.digit_group);
         }
         // What no pattern matches, such as control characters, is a piece too.
         third_pattern(text, kind).unwrap_or_else(|| {
@@ -61,7 +63,7 @@ impl Grammar for DeepSeek {
         let after_symbol = fill((symbols & !w.non_ascii) << 1, letter & !w.non_ascii);
         let words = run_starts(letter & !after_symbol) & !((w.blank & !w.newline) << 1);
         let blanks = w.blank_starts(w.blank & !tail, w.newline, solid, false);
-        let starts = symbols | words | run_starts(w.eastern) | w.digit_starts(3) | blanks | w.end;
+        let starts = symbols | words | run_starts(w.eastern) | w.digit_starts(self.digit_group) | blanks | w.end;
         // Rare characters are left to `first_piece`.
         starts & before_first(solid & !letter & !symbol | w.eastern & !(w.letter() | w.mark))
     }

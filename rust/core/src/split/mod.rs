@@ -1,7 +1,8 @@
 //! Cuts text into pieces that encode alone. Nothing here knows a vocabulary.
 //!
-//! Each known pattern is written twice: as a scalar function that reads like the regex, and as algebra on the masks
-//! of a [`Window`]. The tests hold both to the regex engine.
+//! Split patterns come in a few families, and `read` turns a pattern into the parameters of one. Each family is written
+//! twice: as a scalar function that reads like the regex, and as algebra on the masks of a [`Window`]. The tests hold
+//! both to the regex engine.
 
 mod batch;
 mod blanks;
@@ -12,9 +13,13 @@ mod deepseek;
 mod gpt2;
 pub mod known;
 mod o200k;
+pub(crate) mod read;
+mod rules;
 mod scan;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod variants;
 mod window;
 
 pub(crate) use batch::{Batch, Cutter, FULL, SPAN, Taken};
@@ -30,6 +35,11 @@ pub(crate) use window::bits;
 use crate::simd::{Simd, dispatch, prefetch};
 
 trait Grammar: Copy {
+    #[inline(always)]
+    fn table() -> &'static classes::Table {
+        classes::CLASSES
+    }
+
     /// The length of the first piece of a text that is not empty.
     fn first_piece(self, text: &str) -> usize;
 
@@ -37,31 +47,36 @@ trait Grammar: Copy {
     fn boundaries(self, window: &Window, text: &[u8]) -> u64;
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Splitter {
-    Gpt2,
+    Gpt2(Gpt2),
     Cl100k(Cl100k),
-    O200k(O200k),
-    DeepSeek,
+    O200k(O200k<false>),
+    Kimi(O200k<true>),
+    DeepSeek(DeepSeek),
 }
 
 impl Splitter {
+    pub const GPT2: Self = Self::Gpt2(Gpt2::PUBLISHED);
+
     pub fn first_piece(self, text: &str) -> usize {
         match self {
-            Self::Gpt2 => Gpt2.first_piece(text),
+            Self::Gpt2(grammar) => grammar.first_piece(text),
             Self::Cl100k(grammar) => grammar.first_piece(text),
             Self::O200k(grammar) => grammar.first_piece(text),
-            Self::DeepSeek => DeepSeek.first_piece(text),
+            Self::Kimi(grammar) => grammar.first_piece(text),
+            Self::DeepSeek(grammar) => grammar.first_piece(text),
         }
     }
 
     #[inline(always)]
     fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
         match self {
-            Self::Gpt2 => cut_by_windows(Gpt2, simd, text, batch),
+            Self::Gpt2(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::DeepSeek => cut_by_windows(DeepSeek, simd, text, batch),
+            Self::Kimi(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Self::DeepSeek(grammar) => cut_by_windows(grammar, simd, text, batch),
         }
     }
 }
@@ -73,7 +88,7 @@ impl Cutter for Splitter {
 }
 
 #[inline(always)]
-fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
+fn cut_by_windows<G: Grammar>(grammar: G, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
     let start = batch.used();
     let loaded = batch.load(text.as_bytes());
     let mut at = start;
@@ -87,7 +102,7 @@ fn cut_by_windows(grammar: impl Grammar, simd: impl Simd, text: &str, batch: &mu
             & if window.non_ascii == 0 {
                 grammar.boundaries(&window, rest)
             } else {
-                window.classify_non_ascii(simd, batch.block(at));
+                window.classify_non_ascii(simd, batch.block(at), G::table());
                 grammar.boundaries(&window, rest)
             };
         if ends != 0 {

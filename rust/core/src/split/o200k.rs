@@ -1,24 +1,31 @@
-//! The pattern of o200k, Llama 4 and Tekken: like cl100k's, but a word is capitals and then small letters.
+//! The pattern of o200k, Llama 4, Tekken and Kimi: like cl100k's, but a word is capitals and then small letters.
 //!
 //! Caseless letters and marks count as both. Marks count as punctuation too, once a run of that has begun.
 
-use super::classes::{CASELESS, LETTER, LOWER, MARK, UPPER, class_of};
-use super::window::{Window, before_first, below, bit, bits, fill, run_starts};
+use super::classes::{
+    CASELESS, CLASSES, CLASSES_WITH_HAN, EASTERN, LETTER, LOWER, MARK, Table, UPPER, class_of, is_han,
+};
+use super::rules::{Contractions, Rules};
+use super::window::{Window, before_first, below, bit, bits, fill, only_if, run_starts};
 use super::{Grammar, scan};
 
-#[derive(Clone, Copy, Debug)]
-pub struct O200k {
-    /// 1 or 3.
-    pub digit_group: u8,
-    /// A word keeps an `'s` or the like that follows it.
-    pub contractions: bool,
-}
+/// With `HAN_APART`, a run of the Han script is a piece, and no word holds any of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct O200k<const HAN_APART: bool>(pub Rules);
 
-impl O200k {
+impl<const HAN_APART: bool> O200k<HAN_APART> {
+    /// The longest run of characters that have one of `classes`, and may be in a word.
+    #[inline]
+    fn letters(text: &str, classes: u8) -> usize {
+        let is_letter = |class: u8| class & classes != 0 && !(HAN_APART && class & EASTERN != 0);
+        text.find(|c| !is_letter(Self::table()[c as usize]))
+            .unwrap_or(text.len())
+    }
+
     fn word(self, text: &str, start: usize) -> Option<usize> {
         const EITHER: u8 = CASELESS | MARK;
-        let capitals = start + scan::run(&text[start..], |class| class & (UPPER | EITHER) != 0);
-        let mut end = capitals + scan::run(&text[capitals..], |class| class & (LOWER | EITHER) != 0);
+        let capitals = start + Self::letters(&text[start..], UPPER | EITHER);
+        let mut end = capitals + Self::letters(&text[capitals..], LOWER | EITHER);
         if end == capitals {
             // With no small letter, the word ends at its last caseless one, and the capitals after that are left.
             let kept = text[..end].trim_end_matches(|c| class_of(c) & UPPER != 0).len();
@@ -26,38 +33,44 @@ impl O200k {
                 end = kept;
             }
         }
-        let suffix = scan::contraction(&text.as_bytes()[end..], true).filter(|_| self.contractions);
+        let suffix = self.0.contractions.find(&text.as_bytes()[end..]);
         (end > start).then(|| end + suffix.unwrap_or(0))
     }
 }
 
-impl Grammar for O200k {
+impl<const HAN_APART: bool> Grammar for O200k<HAN_APART> {
+    #[inline(always)]
+    fn table() -> &'static Table {
+        if HAN_APART { CLASSES_WITH_HAN } else { CLASSES }
+    }
+
     fn first_piece(self, text: &str) -> usize {
+        let Self(rules) = self;
+        if HAN_APART && text.starts_with(is_han) {
+            return text.find(|c| !is_han(c)).unwrap_or(text.len());
+        }
         let starts_word = text.starts_with(|c| class_of(c) & (LETTER | MARK) != 0);
         self.word(text, if starts_word { 0 } else { scan::word_prefix(text) })
-            .or_else(|| Some(scan::digits(text, self.digit_group)).filter(|&len| len > 0))
-            .or_else(|| scan::spaced_run(text, scan::is_other, b"\r\n/"))
-            .unwrap_or_else(|| {
-                let blanks = scan::blanks(text);
-                scan::through_last_newline(blanks)
-                    .unwrap_or_else(|| scan::all_but_last_blank(blanks, blanks.len() < text.len()))
-            })
+            .or_else(|| Some(scan::digits(text, rules.digit_group)).filter(|&len| len > 0))
+            .or_else(|| scan::spaced_run(text, scan::is_other, rules.tail.bytes()))
+            .unwrap_or_else(|| rules.lines.first_piece(text))
     }
 
     #[inline(always)]
     fn boundaries(self, w: &Window, text: &[u8]) -> u64 {
-        let either = w.caseless | w.mark;
+        let Self(rules) = self;
+        let han = only_if(HAN_APART, w.eastern);
+        let either = (w.caseless | w.mark) & !han;
         let letter = w.upper | w.lower | either;
-        let solid = w.valid & !w.blank;
-        let other = solid & !letter & !w.number;
-        let tail = fill(other << 1 & w.newline, w.newline | w.slash);
+        let other = w.valid & !w.blank & !letter & !w.number & !han;
+        let tail = rules.tail.after(other, w);
         let other = other & !tail;
         let others = run_starts(other) & !(w.space << 1);
         let prefixed = w.next_char(others) | (w.blank & !w.newline) << 1;
         let small = w.lower | fill(w.lower << 1, either);
         let words = run_starts(letter) & !prefixed | w.upper & small << 1;
-        let blanks = w.blank_starts(w.blank & !tail, w.newline, solid, false);
-        let mut starts = others | words | w.digit_starts(self.digit_group) | blanks | w.end;
+        let blanks = rules.lines.starts(w.blank & !tail, w);
+        let mut starts = others | words | run_starts(han) | w.digit_starts(rules.digit_group) | blanks | w.end;
 
         for at in bits(w.upper & (either & !small) << 1) {
             let after_capitals = bit(at + (w.upper >> at).trailing_ones() as usize);
@@ -67,9 +80,11 @@ impl Grammar for O200k {
         }
         // A mark inside punctuation changes the class of what follows: that piece is left to `first_piece`.
         let mut settled = before_first(w.mark & other << 1 & !prefixed);
-        let after_words = if self.contractions { letter << 1 } else { 0 };
+        // So is a number, symbol or mark of Han, which belongs to whichever run reaches it.
+        settled &= before_first(han & !w.caseless);
+        let after_words = only_if(rules.contractions != Contractions::None, letter << 1);
         for at in bits(w.apostrophe & after_words) {
-            let Some(len) = scan::contraction(&text[at..], true) else {
+            let Some(len) = rules.contractions.find(&text[at..]) else {
                 continue;
             };
             starts = starts & (below(at) | !below(at + len)) | bit(at + len);

@@ -26,9 +26,9 @@ pub fn word_prefix(text: &str) -> usize {
 }
 
 /// `\p{N}{0,most}`
-pub fn digits(text: &str, most: u8) -> usize {
+pub fn digits(text: &str, most: usize) -> usize {
     text.chars()
-        .take(most.into())
+        .take(most)
         .take_while(|&c| class_of(c) & NUMBER != 0)
         .map(char::len_utf8)
         .sum()
@@ -40,23 +40,6 @@ pub fn spaced_run(text: &str, test: impl Fn(u8) -> bool, tail: &[u8]) -> Option<
     let start = usize::from(text.starts_with(' '));
     let end = start + run(&text[start..], test);
     (end > start).then(|| end + text[end..].bytes().take_while(|byte| tail.contains(byte)).count())
-}
-
-/// `'s|'t|'re|'ve|'m|'ll|'d`
-#[inline]
-pub fn contraction(text: &[u8], any_case: bool) -> Option<usize> {
-    let rest = text.strip_prefix(b"'")?;
-    let letter = |at: usize| {
-        rest.get(at)
-            .map(|byte| if any_case { byte.to_ascii_lowercase() } else { *byte })
-    };
-    match (letter(0)?, letter(1)) {
-        (b's' | b't' | b'm' | b'd', _) => Some(2),
-        (b'r' | b'v', Some(b'e')) | (b'l', Some(b'l')) => Some(3),
-        // U+017F, the long s, folds to `s`.
-        (0xC5, Some(0xBF)) if any_case => Some(3),
-        _ => None,
-    }
 }
 
 /// `\s*[\r\n]`, within a run of blanks.

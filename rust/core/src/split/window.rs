@@ -1,15 +1,16 @@
 //! 64 bytes of text as one bit mask per character class, and the mask algebra that the splitters share.
 //!
-//! A window always starts where a piece starts. No known pattern looks behind, so nothing is carried from one window
+//! A window always starts where a piece starts. No splitter looks behind, so nothing is carried from one window
 //! to the next: a splitter reports only the ends that no later text can change, and resumes from the last.
 
-use super::classes::{self, CLASSES};
+use super::classes::{self, Table};
 use crate::simd::Simd;
 
 /// A window, and the rest of a character that starts in it.
 pub type Block = [u8; 68];
 
 /// Bit `i` is about byte `i`, and every byte of a character has its class.
+#[derive(Clone)]
 pub struct Window {
     /// Bytes that are part of the text.
     pub valid: u64,
@@ -65,14 +66,14 @@ impl Window {
     }
 
     #[inline(always)]
-    pub fn classify_non_ascii(&mut self, simd: impl Simd, block: &Block) {
+    pub fn classify_non_ascii(&mut self, simd: impl Simd, block: &Block, table: &Table) {
         self.inner =
             self.non_ascii & !simd.flagged(block.first_chunk().expect("a block is longer than a window"), 0x40);
         let mut found: Block = [0; 68];
         for at in bits(self.non_ascii & !self.inner) {
             let code = code_point([block[at], block[at + 1], block[at + 2], block[at + 3]]);
             // Four bytes, whatever the length: the next character overwrites the excess, or `non_ascii` masks it.
-            found[at..at + 4].copy_from_slice(&[CLASSES[code.min(char::MAX as usize)]; 4]);
+            found[at..at + 4].copy_from_slice(&[table[code.min(char::MAX as usize)]; 4]);
         }
         let found = found.first_chunk().expect("a block is longer than a window");
         self.upper |= simd.flagged(found, classes::UPPER) & self.non_ascii;
@@ -96,17 +97,18 @@ impl Window {
         (starts << 1).wrapping_add(self.inner) & !self.inner
     }
 
-    /// Where pieces start in runs of digits, taken one or three at a time.
+    /// Where pieces start in runs of digits, taken `group` at a time.
     #[inline(always)]
-    pub fn digit_starts(&self, group: u8) -> u64 {
+    pub fn digit_starts(&self, group: usize) -> u64 {
         let digits = self.number;
         if group == 1 {
             return digits & !self.inner;
         }
         let mut starts = run_starts(digits);
-        let mut latest = starts & digits >> 1 & digits >> 2 & digits >> 3;
+        let past_group = if group < 64 { digits >> group } else { 0 };
+        let mut latest = starts & digits >> 1 & digits >> 2 & past_group;
         while latest != 0 {
-            for _ in 0..3 {
+            for _ in 0..group {
                 latest = self.next_char(latest) & digits;
             }
             starts |= latest;
@@ -151,6 +153,11 @@ fn code_point(bytes: [u8; 4]) -> usize {
         return (three << 6 | d & 0x3F) & 0x1F_FFFF;
     }
     std::hint::select_unpredictable(a >= 0xE0, three, two)
+}
+
+#[inline(always)]
+pub fn only_if(is_wanted: bool, mask: u64) -> u64 {
+    mask & u64::from(is_wanted).wrapping_neg()
 }
 
 #[inline(always)]

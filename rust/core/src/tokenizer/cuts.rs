@@ -13,7 +13,7 @@ use crate::pattern::{Matcher, matches_only_blanks};
 use crate::pretokenize::Stage;
 use crate::shortcut::Shortcut;
 use crate::spec::{AddedToken, Normalizer, Pattern, PreTokenizer, Spec};
-use crate::split::classes::{LETTER, MARK, NUMBER, class_of};
+use crate::split::classes::ends_word;
 use crate::text::Text;
 use crate::view::View;
 
@@ -189,5 +189,5 @@ fn is_word_end(text: &str, at: usize) -> bool {
     let (Some(before), Some(after)) = (left.chars().next_back(), right.chars().next()) else {
         return false;
     };
-    class_of(before) & (LETTER | NUMBER) != 0 && class_of(after) & (LETTER | NUMBER | MARK) == 0 && after != '\''
+    ends_word(before, after)
 }
