@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{AVX2, Avx512, Simd, level};
+use super::{AVX2, Avx512, POSITIONS, Positions, Simd, level};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -53,7 +53,7 @@ impl Simd for Avx2 {
         // SAFETY: `self` proves AVX2.
         unsafe {
             // The shift puts `high` at the top of the signed range, so one comparison tests both ends.
-            let shift = _mm256_set1_epi8(127 - high as i8);
+            let shift = _mm256_set1_epi8(127u8.wrapping_sub(high) as i8);
             let floor = _mm256_set1_epi8(126 - (high - low) as i8);
             gather(block, |bytes| _mm256_cmpgt_epi8(_mm256_add_epi8(bytes, shift), floor))
         }
@@ -72,6 +72,21 @@ impl Simd for Avx2 {
             gather(block, |bytes| {
                 _mm256_sll_epi16(bytes, _mm_cvtsi32_si128(flag.leading_zeros() as i32))
             })
+        }
+    }
+
+    /// As the default does, but the offset stays in a vector.
+    #[inline(always)]
+    fn positions(self, mask: u64, start: u16, out: &mut Positions) {
+        // SAFETY: `self` proves AVX2.
+        let add = |a: __m128i, b: [u16; 8]| unsafe { _mm_add_epi16(a, bytemuck::cast(b)) };
+        let mut offset = bytemuck::cast([start; 8]);
+        let mut filled = 0u8;
+        for byte in mask.to_le_bytes() {
+            let found: [u16; 8] = bytemuck::cast(add(offset, POSITIONS[usize::from(byte)]));
+            out[filled.into()..][..8].copy_from_slice(&found);
+            filled += byte.count_ones() as u8;
+            offset = add(offset, [8; 8]);
         }
     }
 }

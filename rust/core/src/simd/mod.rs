@@ -19,7 +19,7 @@ pub(crate) type Positions = [u16; 256 + 8];
 
 /// Tests on 64 bytes at once: bit `i` of a result is about byte `i`. A value proves that the processor can run them.
 pub(crate) trait Simd: Copy {
-    /// Bytes from `low` to `high`, both ASCII.
+    /// Bytes from `low` to `high`, both ASCII or neither, and not all of either half.
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64;
     fn equal(self, block: &[u8; 64], ascii: u8) -> u64;
     /// Bytes that have the one bit of `flag`.
@@ -158,6 +158,10 @@ mod tests {
             assert_eq!(
                 simd.between(&block, low, high),
                 naive(&|byte| (low..=high).contains(&byte))
+            );
+            assert_eq!(
+                simd.between(&block, low + 129, high + 129),
+                naive(&|byte| (low + 129..=high + 129).contains(&byte))
             );
             assert_eq!(simd.equal(&block, low), naive(&|byte| byte == low));
             assert_eq!(simd.flagged(&block, flag), naive(&|byte| byte & flag != 0));

@@ -27,7 +27,10 @@ impl Simd for Portable {
     #[inline(always)]
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
         let at_least = |word: u64, bound: u8| (word | Self::TOPS) - Self::ONES * u64::from(bound);
-        Self::gather(block, |word| at_least(word, low) & !at_least(word, high + 1) & !word)
+        let in_half = |word: u64| if low.is_ascii() { !word } else { word };
+        Self::gather(block, |word| {
+            at_least(word, low & 0x7F) & !at_least(word, (high & 0x7F) + 1) & in_half(word)
+        })
     }
 
     #[inline(always)]

@@ -11,6 +11,19 @@ pub struct Cl100k {
     pub marks_are_letters: bool,
 }
 
+impl Cl100k {
+    pub const CL100K: Self = Self::without_marks(Rules::CL100K);
+    pub const LLAMA3: Self = Self::without_marks(Rules::LLAMA3);
+    pub const QWEN: Self = Self::without_marks(Rules::QWEN);
+
+    const fn without_marks(rules: Rules) -> Self {
+        Self {
+            rules,
+            marks_are_letters: false,
+        }
+    }
+}
+
 impl Grammar for Cl100k {
     fn first_piece(self, text: &str) -> usize {
         let rules = self.rules;

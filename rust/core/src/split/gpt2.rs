@@ -85,9 +85,9 @@ impl Grammar for Gpt2 {
 
     #[inline(always)]
     fn boundaries(self, w: &Window, text: &[u8]) -> u64 {
-        let w = &mut w.clone();
+        let mut w = *w;
         if self.digits == Digits::ApartWithNewer {
-            w.number |= newer_digits(w, text);
+            w.number |= newer_digits(&w, text);
         }
         let solid = w.valid & !w.blank & !only_if(self.digits_are_apart(), w.number);
         let other = solid & !w.letter() & !w.number;

@@ -29,6 +29,7 @@ pub(crate) use cut_table::CutTable;
 use deepseek::DeepSeek;
 use gpt2::Gpt2;
 use o200k::O200k;
+use rules::Rules;
 use window::Window;
 pub(crate) use window::bits;
 
@@ -72,6 +73,12 @@ impl Splitter {
     #[inline(always)]
     fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
         match self {
+            // The most used are compiled once more, with their parameters as constants.
+            Self::Gpt2(Gpt2::PUBLISHED) => cut_by_windows(Gpt2::PUBLISHED, simd, text, batch),
+            Self::Cl100k(Cl100k::CL100K) => cut_by_windows(Cl100k::CL100K, simd, text, batch),
+            Self::Cl100k(Cl100k::LLAMA3) => cut_by_windows(Cl100k::LLAMA3, simd, text, batch),
+            Self::Cl100k(Cl100k::QWEN) => cut_by_windows(Cl100k::QWEN, simd, text, batch),
+            Self::O200k(O200k(Rules::O200K)) => cut_by_windows(O200k::<false>(Rules::O200K), simd, text, batch),
             Self::Gpt2(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
@@ -107,7 +114,8 @@ fn cut_by_windows<G: Grammar>(grammar: G, simd: impl Simd, text: &str, batch: &m
             };
         if ends != 0 {
             batch.end_pieces(simd, at, ends);
-            at += ends.ilog2() as usize;
+            // `ilog2` compiles to an instruction that is slow on AMD, and the next window waits for this.
+            at += 64 - (ends >> 1).leading_zeros() as usize;
             continue;
         }
         let len = grammar.first_piece(&text[at - start..]);

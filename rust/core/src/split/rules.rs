@@ -12,6 +12,27 @@ pub struct Rules {
     pub lines: Lines,
 }
 
+impl Rules {
+    pub const CL100K: Self = Self {
+        lines: Lines::EndedBeforeText,
+        ..Self::LLAMA3
+    };
+    pub const LLAMA3: Self = Self {
+        contractions: Contractions::Folded,
+        digit_group: 3,
+        tail: Tail::Newlines,
+        lines: Lines::Ended,
+    };
+    pub const QWEN: Self = Self {
+        digit_group: 1,
+        ..Self::LLAMA3
+    };
+    pub const O200K: Self = Self {
+        tail: Tail::NewlinesAndSlashes,
+        ..Self::LLAMA3
+    };
+}
+
 /// The spellings of `'s|'t|'re|'ve|'m|'ll|'d` that match. Each has those of the one before.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Contractions {

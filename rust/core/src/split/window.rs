@@ -10,7 +10,7 @@ use crate::simd::Simd;
 pub type Block = [u8; 68];
 
 /// Bit `i` is about byte `i`, and every byte of a character has its class.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Window {
     /// Bytes that are part of the text.
     pub valid: u64,
@@ -67,12 +67,17 @@ impl Window {
 
     #[inline(always)]
     pub fn classify_non_ascii(&mut self, simd: impl Simd, block: &Block, table: &Table) {
-        self.inner =
-            self.non_ascii & !simd.flagged(block.first_chunk().expect("a block is longer than a window"), 0x40);
+        let bytes = block.first_chunk().expect("a block is longer than a window");
+        self.inner = self.non_ascii & !simd.flagged(bytes, 0x40);
+        let firsts = self.non_ascii & !self.inner;
+        let codes = short_code_points(block);
         let mut found: Block = [0; 68];
-        for at in bits(self.non_ascii & !self.inner) {
-            let code = code_point([block[at], block[at + 1], block[at + 2], block[at + 3]]);
+        for at in bits(firsts) {
             // Four bytes, whatever the length: the next character overwrites the excess, or `non_ascii` masks it.
+            found[at..at + 4].copy_from_slice(&[table[usize::from(codes[at])]; 4]);
+        }
+        for at in bits(firsts & simd.between(bytes, 0xF0, 0xFF)) {
+            let code = long_code_point([block[at], block[at + 1], block[at + 2], block[at + 3]]);
             found[at..at + 4].copy_from_slice(&[table[code.min(char::MAX as usize)]; 4]);
         }
         let found = found.first_chunk().expect("a block is longer than a window");
@@ -142,17 +147,23 @@ impl Window {
     }
 }
 
-/// Decodes a character of two to four bytes.
+/// At each byte that starts a character of two or three bytes, its code point. The compiler does many bytes at once.
 #[inline(always)]
-fn code_point(bytes: [u8; 4]) -> usize {
-    let [a, b, c, d] = bytes.map(usize::from);
-    let two = (a & 0x1F) << 6 | b & 0x3F;
-    let three = two << 6 | c & 0x3F;
-    if a >= 0xF0 {
-        std::hint::cold_path();
-        return (three << 6 | d & 0x3F) & 0x1F_FFFF;
+fn short_code_points(block: &Block) -> [u16; 64] {
+    let mut codes = [0; 64];
+    for (at, code) in codes.iter_mut().enumerate() {
+        let first = u16::from(block[at]);
+        let two = (first & 0x1F) << 6 | u16::from(block[at + 1]) & 0x3F;
+        let three = two << 6 | u16::from(block[at + 2]) & 0x3F;
+        *code = if first >= 0xE0 { three } else { two };
     }
-    std::hint::select_unpredictable(a >= 0xE0, three, two)
+    codes
+}
+
+#[inline(always)]
+fn long_code_point(bytes: [u8; 4]) -> usize {
+    let [a, b, c, d] = bytes.map(usize::from);
+    (a & 7) << 18 | (b & 0x3F) << 12 | (c & 0x3F) << 6 | d & 0x3F
 }
 
 #[inline(always)]
