@@ -1,11 +1,29 @@
-"""A pattern in a tokenizer.json splits as Oniguruma does, or is refused."""
+"""A pattern in a tokenizer.json splits as Oniguruma does, or is refused. A fast one splits as either engine does."""
 
 import pytest
+import tiktoken
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 import tokmill
+from families import tricky_texts
 
 TEXT = "aaaaa sst ß {2} {,} a{,} a{1,x}b {, a1{2h}  aas\n"
+WORD = r"[^\r\n\p{L}\p{N}]?\p{L}+"
+CAPITAL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
+SMALL = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]"
+BLANKS = r"\s+(?!\S)|\s+"
+FAST = [
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|" + BLANKS,
+    # `{1,3}+` and `$` differ between the two syntaxes.
+    WORD + r"|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n/]*+|\s++$|\s*[\r\n]|" + BLANKS,
+    r"'[sS]|'[tT]|'[rRvV][eE]|'[mM]|'[lL][lL]|'[dD]|" + WORD + r"|\p{N}{1}| ?[^\s\p{L}\p{N}\r\n]+|" + BLANKS,
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)| ?\p{L}+|\p{N}{1,4}| ?[^\s\p{L}\p{N}]+|" + BLANKS,
+    rf"\p{{Han}}+|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}*{SMALL}+|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}+{SMALL}*"
+    + r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|"
+    + BLANKS,
+]
+# The long s, and a letter, a number, a symbol and a mark of the Han script.
+RARE = ["'\u017f", "\u3005", "\u3007", "\u2e80", "\U00016ff0", "1234567", "\n/"]
 
 
 def both(pattern, folder):
@@ -52,3 +70,21 @@ def test_braces_that_are_text_are_saved_as_text(tmp_path):
     enc.save(tmp_path / "tokenizer.json")
     saved = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     assert saved.encode("a{1,x}}").ids == enc.encode("a{1,x}}") == [*b"a{1,x", 256]
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_a_fast_pattern_splits_as_in_oniguruma(pattern, tmp_path):
+    ours, reference = both(pattern, tmp_path)
+    for text in tricky_texts(300, extra=RARE):
+        assert ours.encode_with_offsets(text)[1] == reference.encode(text).offsets
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_a_fast_pattern_gives_the_ids_of_tiktoken_in_sections_and_in_chunks(pattern, theirs):
+    arguments = {"pat_str": pattern, "mergeable_ranks": theirs._mergeable_ranks, "special_tokens": {}}
+    ours = tokmill.Encoding("ours", **arguments)
+    reference = tiktoken.Encoding("theirs", **arguments)
+    text = "".join(tricky_texts(2000, extra=RARE))
+    assert ours.encode(text * 5) == reference.encode(text * 5)
+    for chunk in ours.chunk(text, 50):
+        assert chunk.n_tokens == len(reference.encode(chunk.text)) <= 50

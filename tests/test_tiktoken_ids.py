@@ -125,8 +125,9 @@ def test_one_long_piece(unit):
 
 def test_a_million_spaces_encode_where_tiktoken_panics():
     assert both("o200k_base")[0].encode(" " * 10**6 + "x") == [72056] * 7812 + [30319, 1215]
-    ours, _ = build_both(KIMI, BYTES)
-    assert ours.count(" " * 10**6 + "x") == 10**6 + 1
+    for pattern in (KIMI, r"[a-z]+|\s+(?!\S)|\s+"):
+        ours, _ = build_both(pattern, BYTES)
+        assert ours.count(" " * 10**6 + "x") == 10**6 + 1
 
 
 def test_ids_stay_right_when_the_cache_overflows():

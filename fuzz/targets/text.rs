@@ -81,7 +81,7 @@ fn splitter(choice: u16) -> &'static Splitter {
     splitter.get_or_init(|| Splitter::new(patterns))
 }
 
-/// Known patterns, and a tokenizer that shows where it splits by them: each byte is a token, and a piece's last byte
+/// Fast patterns, and a tokenizer that shows where it splits by them: each byte is a token, and a piece's last byte
 /// has a suffix, and so an ID from 256 on.
 struct Splitter {
     patterns: Vec<Regex>,

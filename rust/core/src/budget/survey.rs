@@ -1,6 +1,6 @@
 //! Encodes a text once, and then counts any part of it by encoding only that part's two edges.
 //!
-//! This is for pipelines that are a known pattern and byte-level BPE, and no more. Each of those patterns ends a piece
+//! This is for pipelines that are a splitter and byte-level BPE, and no more. Each splitter ends a piece
 //! where a word or number ends, and looks neither back from there nor past it. So each such place is a cut, and between
 //! two cuts a part has the tokens that the whole text has.
 

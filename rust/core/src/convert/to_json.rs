@@ -85,7 +85,7 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
         use_regex: [known::GPT2, known::R50K].contains(&pattern),
         ..ByteLevel::default()
     };
-    // A known pattern matches all of any text. Another may not, and tiktoken drops the rest.
+    // A pattern that has a splitter matches all of any text. Another may not, and tiktoken drops the rest.
     let invert = read::splitter(pattern, Syntax::FancyRegex, Gaps::Dropped).is_none();
     let behavior = if invert { Behavior::Removed } else { Behavior::Isolated };
     let split = PreTokenizer::Split {
