@@ -1,16 +1,18 @@
 """Runs a chat template in Jinja's sandbox, with the settings and helpers that transformers gives it."""
 
 import json
+import re
+from collections.abc import MutableMapping
 from datetime import datetime
-from functools import cached_property, lru_cache
-from typing import Any, NoReturn
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn
 
 try:
     import jinja2
     from jinja2 import meta, nodes
     from jinja2.ext import Extension
     from jinja2.parser import Parser
-    from jinja2.runtime import Context
+    from jinja2.runtime import Context, LoopContext
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 except ImportError as error:
     raise ImportError('a chat template needs Jinja2: pip install "tokmill[chat]"') from error
@@ -20,6 +22,7 @@ from ._veil import Veil
 
 # Not a name that a template can spell.
 _VEIL = "the veil"
+_READS_PARTS = re.compile(r"""\.text\b|\[\s*['"]text['"]\s*\]""")
 # Methods and filters whose first argument is text to look for.
 _SEARCHES = frozenset(
     "count endswith find index lstrip partition removeprefix removesuffix replace rfind rindex rpartition rsplit "  # noqa: SIM905
@@ -68,9 +71,24 @@ def _lift(context: Context, value: Any) -> Any:
     return context[_VEIL].lift(value)
 
 
-_SANDBOX = ImmutableSandboxedEnvironment(
-    trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"]
-)
+class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's sandbox, with its verdicts on the usual types remembered. They take most of a template's time."""
+
+    _verdicts: ClassVar[dict[type, dict[str, bool]]] = {kind: {} for kind in (str, list, dict, LoopContext)}
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # Jinja decides by the object's type and the attribute's name.
+        verdicts = self._verdicts.get(type(obj), {})
+        if attr not in verdicts:
+            verdicts[attr] = super().is_safe_attribute(obj, attr, value)
+        return verdicts[attr]
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Each render copies these, which is slow for the `ChainMap` that Jinja would make."""
+        return {**self.globals, **(d or {})}
+
+
+_SANDBOX = _Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=[_Generation, "jinja2.ext.loopcontrols"])
 _SANDBOX.filters.update({"tojson": _tojson, "cover veil": _cover, "lift veil": _lift})
 _SANDBOX.globals["raise_exception"] = _raise_exception
 
@@ -78,6 +96,7 @@ _SANDBOX.globals["raise_exception"] = _raise_exception
 class Template:
     def __init__(self, source: str) -> None:
         self.source = source
+        self.reads_parts = bool(_READS_PARTS.search(source))
         try:
             self.variables = meta.find_undeclared_variables(_SANDBOX.parse(source))
             self._compiled = _SANDBOX.from_string(source)
@@ -121,6 +140,3 @@ def _run(template: jinja2.Template, variables: Json, now: datetime) -> str:
     # A template is a program, and can fail in any way.
     except Exception as error:
         raise ValueError(f"the chat template refused these messages: {error}") from error
-
-
-compiled = lru_cache(maxsize=32)(Template)

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ..core import Encoding
-from ._markers import markers, named_tokens, templates
-from ._request import PARTS, ROLES, Count, Json, Request, as_object, calls, content_parts, part_of, plain
+from ._markers import markup, templates
+from ._request import PARTS, ROLES, Count, Json, Request, as_object, calls, content_parts, is_simple, part_of, plain
 from ._tools import as_json
 from ._veil import Veil
 
@@ -17,11 +17,10 @@ if TYPE_CHECKING:
 
 # A server enforces the last two while it samples, and keeps them out of the prompt.
 _KEYWORDS = ("add_generation_prompt", "chat_template", "chat_template_kwargs", "tool_choice", "response_format")
-_READS_PARTS = re.compile(r"""\.text\b|\[\s*['"]text['"]\s*\]""")
 _REASONING = ("reasoning_content", "thinking", "reasoning")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Local:
     encoding: Encoding
     # In place of the model's own: a source, or the name of one that it has.
@@ -29,22 +28,25 @@ class Local:
 
     def render(self, request: Request) -> str:
         template = self._template(request)
-        return template.render(named_tokens(self.encoding) | _variables(request, template), datetime.now())
+        own = markup(self.encoding, self.chosen).named
+        return template.render(own | _variables(request, template), datetime.now())
 
     def encode(self, request: Request) -> list[int]:
         template = self._template(request)
-        own = named_tokens(self.encoding)
+        own, markers, controls = markup(self.encoding, self.chosen)
         now = datetime.now()
         given = _variables(request, template)
         text = template.render(own | given, now)
-        veil = Veil([*self.encoding.special_tokens_set, *self._markers], text)
+        if controls.are_absent_from(given):
+            return self.encoding._encode_guarded(text, [], [*markers.values()])
+        veil = Veil(controls, text)
         # Neither a role nor a `bos_token` that the caller sets is content.
         veiled = {name: value if name in own else veil.cover(value) for name, value in given.items()}
         for message, original in zip(veiled["messages"], given["messages"], strict=True):
             if original["role"] in ROLES:
                 message["role"] = original["role"]
         content = template.locate(text, own | veiled, veil, now) if veiled != given else []
-        return self.encoding._encode_guarded(text, content, [*self._markers.values()])
+        return self.encoding._encode_guarded(text, content, [*markers.values()])
 
     def total(self, request: Request) -> int:
         return len(self.encode(request))
@@ -77,16 +79,11 @@ class Local:
             return True
         return False
 
-    @cached_property
-    def _markers(self) -> dict[str, int]:
-        return markers(self.encoding, self.chosen)
-
     def _count_content(self, value: Any) -> int:
-        return len(self.encoding._encode_guarded(as_json(value), None, [*self._markers.values()]))
+        markers = markup(self.encoding, self.chosen).markers
+        return len(self.encoding._encode_guarded(as_json(value), None, [*markers.values()]))
 
     def _template(self, request: Request) -> "Template":
-        from ._jinja import compiled
-
         sources = templates(self.encoding)
         name = self.chosen or ("tool_use" if request.tools and "tool_use" in sources else "default")
         source = sources.get(name, self.chosen)
@@ -97,30 +94,36 @@ class Local:
         if name not in sources and re.fullmatch(r"[\w ./\\:~-]+", source):
             has = ", ".join(sources) or "none"
             raise ValueError(f"chat_template={source!r} is neither Jinja nor one of the model's templates ({has})")
-        return compiled(source)
+        return _compiled(source)
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> "Template":
+    from ._jinja import Template
+
+    return Template(source)
 
 
 def _variables(request: Request, template: "Template") -> Json:
-    request.refuse_unknown([*_KEYWORDS, *template.variables])
+    request.refuse_unknown(_KEYWORDS, template.variables)
     if request.tools and "tools" not in template.variables:
         raise ValueError("the chat template has no place for tools, so the model would never see them")
     options = {name: plain(value) for name, value in request.options.items() if name in template.variables}
-    options |= as_object("chat_template_kwargs", plain(request.options.get("chat_template_kwargs", {})))
-    reads_parts = bool(_READS_PARTS.search(template.source))
-    messages = []
-    for nth, message in enumerate(request.conversation()):
-        with request.naming(nth):
-            messages.append(_for_template(message, template, reads_parts))
+    if "chat_template_kwargs" in request.options:
+        options |= as_object("chat_template_kwargs", plain(request.options["chat_template_kwargs"]))
+    messages = request.map_messages(lambda _, message: _for_template(message, template))
     defaults = {"add_generation_prompt": True, "documents": None, "tools": request.tools or None}
     return defaults | options | {"messages": messages}
 
 
-def _for_template(message: Json, template: "Template", reads_parts: bool) -> Json:
+def _for_template(message: Json, template: "Template") -> Json:
+    if is_simple(message):
+        return message
     for field in ("tool_calls", "function_call", "audio"):
         if message.get(field) and field not in template.source:
             raise ValueError(f"the chat template has no place for a message's {field}, so the model would never see it")
     text = _text_of(message)
-    if "content" in message and not reads_parts:
+    if "content" in message and not template.reads_parts:
         message = message | {"content": text}
     # Templates read past reasoning under two names.
     reasoning = next((message[field] for field in _REASONING if field in message), None)

@@ -1,15 +1,27 @@
 """A model's chat templates, and the tokens that they use as markers. None of this needs Jinja."""
 
 import re
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from .._loaders.folder import spelling
 from ..core import Encoding
+from ._veil import Controls
 
 # A template may build a marker around a role's name, as in '<|' + role + '|>', and so never spell it.
 _AROUND_ROLE = re.compile(r"\W+(system|developer|user|assistant|tool|function|ipython|observation)\W+", re.IGNORECASE)
+
+
+class Markup(NamedTuple):
+    """What every prompt of one model and template needs to know of its tokens."""
+
+    named: dict[str, str]
+    markers: dict[str, int]
+    controls: Controls
+
+
 # A vocabulary may have thousands of added tokens to look for.
-_LAST_FOUND: WeakKeyDictionary[Encoding, tuple[str, dict[str, int]]] = WeakKeyDictionary()
+_LAST_FOUND: WeakKeyDictionary[Encoding, tuple[str | None, Markup]] = WeakKeyDictionary()
 
 
 def templates(encoding: Encoding) -> dict[str, str]:
@@ -27,7 +39,7 @@ def templates(encoding: Encoding) -> dict[str, str]:
     return saved
 
 
-def named_tokens(encoding: Encoding) -> dict[str, str]:
+def _named_tokens(encoding: Encoding) -> dict[str, str]:
     """`bos_token` and its like, which a template reads as variables."""
     extra = encoding._config.get("extra_special_tokens")
     settings = encoding._config | (extra if isinstance(extra, dict) else {})
@@ -35,18 +47,25 @@ def named_tokens(encoding: Encoding) -> dict[str, str]:
     return {name: token for name, token in named.items() if isinstance(token, str)}
 
 
-def markers(encoding: Encoding, template: str | None = None) -> dict[str, int]:
-    """The tokens that are not flagged special, but that the model's templates, or `template`, write."""
+def markers(encoding: Encoding) -> dict[str, int]:
+    """The tokens that are not flagged special, but that the model's templates write."""
+    return markup(encoding, None).markers
+
+
+def markup(encoding: Encoding, template: str | None) -> Markup:
+    """The markers are those of the model's own templates, and of `template`."""
+    last = _LAST_FOUND.get(encoding)
+    if last and last[0] == template:
+        return last[1]
     source = "\n".join([*templates(encoding).values(), template or ""])
-    last_source, found = _LAST_FOUND.get(encoding, (None, {}))
-    if last_source != source:
-        found = _find(encoding, source) if source.strip() else {}
-        _LAST_FOUND[encoding] = source, found
-    return found
+    found = _find(encoding, source) if source.strip() else {}
+    made = Markup(_named_tokens(encoding), found, Controls.of([*encoding.special_tokens_set, *found]))
+    _LAST_FOUND[encoding] = template, made
+    return made
 
 
 def _find(encoding: Encoding, source: str) -> dict[str, int]:
-    named = {token for name, token in named_tokens(encoding).items() if name in source or name == "eos_token"}
+    named = {token for name, token in _named_tokens(encoding).items() if name in source or name == "eos_token"}
 
     def is_marker(token: str) -> bool:
         # Some vocabularies add plain words and runs of blanks, which any template's source is full of.

@@ -22,6 +22,9 @@ _CLAUDE = re.compile(r"(?:anthropic[/:]|bedrock/|vertex_ai/)?((?:\w+\.)*claude.*
 
 
 def counter(model: Model | None, encoding: Model | None, client: object, request: Request) -> OpenAI | Local | Claude:
+    is_only_named = encoding is None and "chat_template" not in request.options
+    if isinstance(model, str) and is_only_named and (known := _openai_named(model)):
+        return known
     name = _name(model)
     given = None if encoding is None else _load(encoding)
     if "chat_template" in request.options or (given and templates(given)):
@@ -37,6 +40,14 @@ def counter(model: Model | None, encoding: Model | None, client: object, request
         own = _by_name(name)
         return OpenAI(name, rules if given in (None, own) else replace(rules, checked=False), given or own)
     return open_model(model, given, request)
+
+
+@lru_cache(maxsize=64)
+def _openai_named(model: str) -> OpenAI | None:
+    """The counter for a name that means one of OpenAI's models, whatever files there are."""
+    name = without_provider(model)
+    rules = None if "/" in name or _CLAUDE.fullmatch(name) else rules_for(name)
+    return OpenAI(name, rules, _by_name(name)) if rules else None
 
 
 def open_model(model: Model | None, encoding: Model | None, request: Request) -> Local:

@@ -21,6 +21,7 @@ from ._request import (
     as_object,
     calls,
     content_parts,
+    is_simple,
     objects,
     part_of,
     plain,
@@ -74,6 +75,7 @@ _RULES = {
 # These have prompts of their own that we cannot see.
 _SPECIALISED = re.compile("search|audio|realtime|transcribe|tts")
 _KEYWORDS = ("functions", "function_call", "tool_choice", "response_format", "web_search_options")
+_RESULT_ROLES = ("tool", "function")
 _FIELDS = {"role", "content", "name", "refusal", "tool_calls", "tool_call_id", "function_call", "annotations"}
 
 
@@ -100,10 +102,9 @@ class OpenAI:
         request.refuse_unknown(_KEYWORDS)
         tally = _Tally(self)
         messages = request.conversation()
-        for nth, message in enumerate(messages):
-            with request.naming(nth):
-                tally.add_message(message, part_of(messages, nth))
-        tally.add_definitions(request, messages[0])
+        request.map_messages(lambda nth, message: tally.add_message(message, part_of(messages, nth)))
+        if request.tools or request.options:
+            tally.add_definitions(request, messages[0])
         exact = tally.exact and "web_search_options" not in request.options
         return Count(sum(tally.parts.values()), exact, tally.parts)
 
@@ -113,7 +114,8 @@ class _Tally:
         self.model = model.name
         self.rules = model.rules
         self.tokens = model.encoding.count
-        self.parts = dict.fromkeys(PARTS, 0) | {"framing": self.rules.reply}
+        self.parts = dict.fromkeys(PARTS, 0)
+        self.parts["framing"] = self.rules.reply
         self.exact = self.rules.checked
         # A tool's result is headed by the tool's name, which only the call has.
         self.called: dict[str, str] = {}
@@ -122,9 +124,13 @@ class _Tally:
         role = message["role"]
         if role not in ROLES:
             raise ValueError(f"OpenAI's roles are {', '.join(ROLES)}, and not {role!r}")
+        if role not in _RESULT_ROLES and is_simple(message):
+            self.parts[part] += self.tokens(message["content"])
+            self.parts["framing"] += self.rules.per_message + self.tokens(role)
+            return
         if "audio" in message:
             raise ValueError("we cannot count a message's audio")
-        self.exact &= message.keys() <= _FIELDS and "refusal" not in message and role not in ("tool", "function")
+        self.exact &= message.keys() <= _FIELDS and "refusal" not in message and role not in _RESULT_ROLES
         self.parts[part] += self.content(message) + self.tokens(message.get("refusal", ""))
         if made := calls(message):
             self.exact = False

@@ -1,18 +1,19 @@
 """A chat request as plain, checked data, and what counting it gives."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
-from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 Json = dict[str, Any]
+_T = TypeVar("_T")
 
 SYSTEM_ROLES = ("system", "developer")
 ROLES = (*SYSTEM_ROLES, "user", "assistant", "tool", "function")
 PARTS = ("system", "history", "last_message", "tools", "framing")
 # Far above any real schema, and low enough for Python's stack.
 MAX_DEPTH = 100
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _FREE = """audio best_of container diagnostics extra_headers extra_query frequency_penalty inference_geo logit_bias
     logprobs max_completion_tokens max_tokens metadata min_p min_tokens modalities n parallel_tool_calls prediction
@@ -32,7 +33,7 @@ class Count:
     parts: dict[str, int] = dataclasses.field(hash=False)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(slots=True)
 class Request:
     messages: list[Json]
     tools: list[Json]
@@ -42,37 +43,49 @@ class Request:
 
     @classmethod
     def read(cls, messages: Iterable[Any], tools: Iterable[Any] | None, system: Any, options: Json) -> "Request":
-        extra = options.get("extra_body") or {}
-        if not isinstance(extra, Mapping):
-            raise TypeError(f"extra_body must be a dict, not {type(extra).__name__}")
-        options = {**options, **extra, "extra_body": None}
-        options = {name: _rereadable(value) for name, value in options.items() if _is_given(value)}
-        if isinstance(options.get("add_generation_prompt"), str):
-            raise TypeError("add_generation_prompt must be True or False, not a str")
+        options = _options(options) if options else {}
         read = [_message(nth, message) for nth, message in enumerate(listed("messages", messages))]
         if not read:
             raise ValueError("messages is empty: a request needs at least one")
-        system = _plain_named("system", system) if _is_given(system) else None
-        _check_content("system", system)
+        system = _system(system) if _is_given(system) else None
         return cls(read, objects("tools", tools) if _is_given(tools) else [], system, options)
 
     def conversation(self) -> list[Json]:
         """The messages, after one for Anthropic's `system=` if that is given."""
         return [{"role": "system", "content": self.system}, *self.messages] if self.system else self.messages
 
-    @contextmanager
-    def naming(self, nth: int) -> Iterator[None]:
-        """Says which message an error is about. `nth` is a place in `conversation()`."""
+    def map_messages(self, handle: Callable[[int, Json], _T]) -> list[_T]:
+        """`handle` for each message of `conversation()` and its place there. An error names its message."""
+        results = []
         try:
-            yield
+            for nth, message in enumerate(self.conversation()):
+                results.append(handle(nth, message))
         except (TypeError, ValueError) as error:
-            place = nth - 1 if self.system else nth
+            place = len(results) - 1 if self.system else len(results)
             error.add_note("in system" if place < 0 else f"in messages[{place}]")
             raise
+        return results
 
-    def refuse_unknown(self, known: Iterable[str]) -> None:
-        if unknown := sorted(self.options.keys() - FREE_KEYWORDS - set(known)):
-            raise TypeError(f"we do not know what {unknown[0]}= adds to this model's prompt: leave it out")
+    def refuse_unknown(self, *known: Collection[str]) -> None:
+        if self.options and (unknown := set(self.options).difference(FREE_KEYWORDS, *known)):
+            raise TypeError(f"we do not know what {min(unknown)}= adds to this model's prompt: leave it out")
+
+
+def _options(given: Json) -> Json:
+    extra = given.get("extra_body") or {}
+    if not isinstance(extra, Mapping):
+        raise TypeError(f"extra_body must be a dict, not {type(extra).__name__}")
+    merged = {**given, **extra, "extra_body": None}
+    options = {name: _rereadable(value) for name, value in merged.items() if _is_given(value)}
+    if isinstance(options.get("add_generation_prompt"), str):
+        raise TypeError("add_generation_prompt must be True or False, not a str")
+    return options
+
+
+def _system(given: Any) -> Any:
+    system = _plain_named("system", given)
+    _check_content("system", system)
+    return system
 
 
 def _is_given(value: Any) -> bool:
@@ -84,6 +97,8 @@ def _rereadable(value: Any, depth: int = 0) -> Any:
     """The value with a list for each iterator in it, because a request may be counted several times."""
     if depth > MAX_DEPTH:
         raise _too_deep()
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Mapping):
         return {key: _rereadable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | Iterator):
@@ -97,7 +112,9 @@ def _too_deep() -> ValueError:
 
 
 def listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping | AbstractSet) or not isinstance(values, Iterable):
+    if type(values) is not list and (
+        isinstance(values, str | bytes | Mapping | AbstractSet) or not isinstance(values, Iterable)
+    ):
         raise TypeError(f"{name} must be a list, not {type(values).__name__}")
     return list(values)
 
@@ -133,11 +150,11 @@ def plain(value: Any, depth: int = 0) -> Any:
     """A copy made of JSON's types alone, which have no method that a template could do harm with."""
     if depth > MAX_DEPTH:
         raise _too_deep()
+    if type(value) in _SCALARS:
+        return value
     match value:
         case str():
             return str.__str__(value)
-        case None | bool():
-            return value
         case int():
             return int(value)
         case float():
@@ -153,7 +170,16 @@ def plain(value: Any, depth: int = 0) -> Any:
     raise TypeError(f"a request holds only what JSON can, and this one has a {type(value).__name__}")
 
 
+def is_simple(message: Any) -> bool:
+    """Whether it is a role and a text and no more, as most messages are. Nothing in it then needs converting."""
+    is_pair = type(message) is dict and len(message) == 2
+    return is_pair and type(message.get("role")) is str and type(message.get("content")) is str
+
+
 def _message(nth: int, given: Any) -> Json:
+    if is_simple(given) and given["role"]:
+        # Made anew, in case a key is of a subclass of str. A template may write the keys in their order.
+        return {str.__str__(key): text for key, text in given.items()}
     name = f"messages[{nth}]"
     message = {key: value for key, value in _plain_object(name, given).items() if value is not None}
     if not message.get("role"):
