@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ._corpus.charsets import PythonDecoder
 from ._corpus.files import Documents
 from ._shard.batches import Reading, Source
-from ._training.options import Options
+from ._train.options import Options
 
 _Allowed: TypeAlias = Literal["all"] | AbstractSet[str]
 _Disallowed: TypeAlias = Literal["all"] | Collection[str]
