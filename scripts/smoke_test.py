@@ -72,6 +72,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(dict.fromkeys(["TIKTOKEN_CACHE_DIR", "TOKMILL_CACHE_DIR", "TOKMILL_VOCAB_DIR"], folder))
         check_built_in_encodings()
+        assert not os.listdir(folder), "tables were compiled: are the bundled ones from this source?"
         check_threads_and_forks()
         check_files(Path(folder))
         check_command()

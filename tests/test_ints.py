@@ -4,6 +4,8 @@ import gc
 import json
 import marshal
 import pickle
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -19,6 +21,33 @@ def through_encoding(ids):
     letters = [chr(ord("a") + nth) for nth in range(len(ids))]
     ranks = {letter.encode(): rank for letter, rank in zip(letters, ids, strict=True)}
     return tokmill.Encoding("toy", pat_str=".", mergeable_ranks=ranks, special_tokens={}).encode("".join(letters))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def past_the_ordinary_ints():
+    """The first few thousand IDs of a process are Python's own objects."""
+    enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks={b"a": IDS[-1]}, special_tokens={})
+    enc.encode("a" * 10_000)
+    assert enc.encode("a")[0] is enc.encode("a")[0]
+
+
+def test_the_table_is_made_after_some_thousands_of_ids_and_a_forked_child_starts_with_its_low_end():
+    program = """
+import os, tokmill
+enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks={b"a": 1000, b"b": 100_000}, special_tokens={})
+is_shared = lambda text: enc.encode(text)[0] is enc.encode(text)[0]
+print(is_shared("a"), is_shared("b"))
+kept = enc.encode("ab" * 10_000)
+print(is_shared("a"), is_shared("b"), flush=True)
+if os.fork() == 0:
+    print(is_shared("a"), is_shared("b"))
+    assert enc.encode("b" * 1_100_000) == [100_000] * 1_100_000
+    print(is_shared("b"), enc.decode(kept) == "ab" * 10_000, set(kept) == {1000, 100_000})
+else:
+    os.wait()"""
+    lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
+    # From 3.12 on, using an object writes nothing, so the child shares its parent's whole table.
+    assert lines == ["False False", "True True", f"True {sys.version_info >= (3, 12)}", "True True True"]
 
 
 @pytest.mark.parametrize("ids", [IDS, [*IDS, 2**19], [5, 2**30, 2**32 - 2]])

@@ -307,6 +307,7 @@ def test_compiled_tables_are_used_and_rebuilt_when_damaged(server):
     assert hello() == [15339, 1917]
     assert tables.stat().st_ino == written
     for damaged in (b"", whole[:-1], b"old!" + whole[4:], whole[:5000] + b"\xff" * 100 + whole[5100:]):
+        tables.unlink()
         tables.write_bytes(damaged)
         assert hello() == [15339, 1917]
         assert tables.read_bytes() == whole

@@ -6,10 +6,10 @@
 
 use std::sync::LazyLock;
 
+use tokmill_core::image::{Digest, Image, Key};
 use tokmill_core::split::known::O200K;
 use tokmill_core::{Options, Skip, Spec, Tokenizer, Vocab};
 
-const SOURCE: &str = "source";
 const WORDS: &str = " t|he| th| the|in|ing|aa|aaaa|é|я|яя|語|語語|xyz|  |a token longer than sixteen bytes";
 
 struct Good {
@@ -20,6 +20,10 @@ struct Good {
     text: String,
 }
 
+fn key() -> Key {
+    Key::new([Digest::of("source")])
+}
+
 fn describe(ranks: Vocab) -> Spec {
     Spec::from_ranks(ranks, O200K, [])
 }
@@ -27,7 +31,8 @@ fn describe(ranks: Vocab) -> Spec {
 static GOOD: LazyLock<Good> = LazyLock::new(|| {
     let bytes = (0..0xF0).map(|byte| vec![byte]).chain([b"\xE8\xAA".into()]);
     let ranks = Vocab::from_tokens(bytes.chain(WORDS.split('|').map(Vec::from))).unwrap();
-    let mut image = Tokenizer::new(describe(ranks)).unwrap().image(SOURCE).unwrap();
+    let compiled = Image::compile(describe(ranks), Vec::new(), String::new()).unwrap();
+    let mut image = compiled.to_bytes(key());
     image.truncate(image.len() - 4);
     let places = (0..image.len())
         .filter(|&at| image[at.saturating_sub(7)..=at].iter().any(|&byte| byte != 0))
@@ -42,12 +47,7 @@ static GOOD: LazyLock<Good> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut image = GOOD.image.clone();
     for &[how, low, high, value] in input.as_chunks().0 {
-        // The header is small, and decides the most.
-        let nth = if how & 0x80 == 0 {
-            u16::from_le_bytes([low, high]).into()
-        } else {
-            usize::from(low % 48)
-        };
+        let nth = usize::from(u16::from_le_bytes([low, high]));
         let at = GOOD.places[nth % GOOD.places.len()].min(image.len() - 1);
         match how % 8 {
             0 => drop(image.splice(at..at, [value; 4])),
@@ -57,9 +57,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         }
     }
     image.extend(crc32fast::hash(&image).to_le_bytes());
-    let Some(tokenizer) = Tokenizer::from_image(&image[..], image.len() as u64, SOURCE, describe) else {
+    let Some(Image { spec, tables, .. }) = Image::from_bytes(&image, key()) else {
         return;
     };
+    let tokenizer = Tokenizer::from_tables(describe(spec.vocab), tables).unwrap();
     let options = Options::default();
     let plain = tokenizer
         .align_plainly(GOOD.text.as_str().into(), &options)

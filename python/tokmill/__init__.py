@@ -5,8 +5,6 @@
 [31373, 995]
 """
 
-from typing import TYPE_CHECKING
-
 from . import core, load, model, registry
 from ._native import VERSION as __version__
 from ._native import Chunk, StreamDecoder
@@ -40,6 +38,9 @@ __all__ = [
     "shard",
     "train",
 ]
+
+# Importing `typing` takes longer than loading a tokenizer, so no module that a start needs does so.
+TYPE_CHECKING = False
 
 # These are imported on first use, to keep `import tokmill` quick.
 if TYPE_CHECKING:

@@ -2,32 +2,32 @@
 
 from __future__ import annotations
 
-import copyreg
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self, TypeVar
+from _collections_abc import Callable, Iterable, Mapping, Sequence, Sized
 
 from . import _native
+from ._cached import cached_property
+from ._storage.images import image_folders, keep_image
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from os import PathLike
+    from typing import Any, ClassVar, NoReturn, Protocol, Self, TypeVar
 
     from ._drop_in.hashing import NoRanks
     from ._show import Shown
 
-_T = TypeVar("_T")
+    _T = TypeVar("_T")
+
+    class Registry(Protocol):
+        """What pickling by name needs of `tokmill.registry`."""
+
+        ENCODINGS: dict[str, Encoding]
+
+        def get_encoding(self, encoding_name: str) -> Encoding: ...
 
 
 def raise_disallowed_special_token(token: str) -> NoReturn:
     raise _native.disallowed_special_error(token)
-
-
-class Registry(Protocol):
-    """What pickling by name needs of `tokmill.registry`."""
-
-    ENCODINGS: dict[str, Encoding]
-
-    def get_encoding(self, encoding_name: str) -> Encoding: ...
 
 
 class Encoding(_native.Encoding):
@@ -36,12 +36,13 @@ class Encoding(_native.Encoding):
     __module__ = "tokmill.tiktoken"
 
     name: str
-    # The settings saved beside a model's tokenizer, such as its chat template.
-    _config: dict[str, Any]
     # The files that it was loaded from, which no command may write over.
     _sources: tuple[str, ...] = ()
-    # Set by `tokmill.registry`, which imports this module.
-    _registry: ClassVar[Registry]
+    if TYPE_CHECKING:
+        # The settings saved beside a model's tokenizer, such as its chat template.
+        _config: dict[str, Any]
+        # Set by `tokmill.registry`, which imports this module.
+        _registry: ClassVar[Registry]
 
     def __init__(
         self,
@@ -141,15 +142,13 @@ class Encoding(_native.Encoding):
     ) -> list[str]:
         """`decode` for each list. Most of that work needs the GIL, so one thread does it."""
         if skip_special_tokens or skip_unknown:
-            decode = partial(
-                self.decode, errors=errors, skip_special_tokens=skip_special_tokens, skip_unknown=skip_unknown
-            )
-            return self._map_batch(decode, "batch", batch)
+            skips = {"skip_special_tokens": skip_special_tokens, "skip_unknown": skip_unknown}
+            return self._map_batch(lambda ids: self.decode(ids, errors=errors, **skips), "batch", batch)
         # Passing a keyword takes as long as decoding a short list.
         if type(self) is Encoding and errors == "replace":
             return self._map_batch(self.decode, "batch", batch)
         # A subclass's `decode` that was written for tiktoken knows only this keyword.
-        return self._map_batch(partial(self.decode, errors=errors), "batch", batch)
+        return self._map_batch(lambda ids: self.decode(ids, errors=errors), "batch", batch)
 
     def decode_bytes_batch(self, batch: Sequence[Sequence[int]], *, num_threads: int = 8) -> list[bytes]:
         """`decode_bytes` for each list."""
@@ -279,6 +278,8 @@ class Encoding(_native.Encoding):
         return NoRanks(self._state())
 
     def __reduce__(self) -> tuple[Any, ...]:
+        import copyreg
+
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
 
     def __getstate__(self) -> object:
@@ -315,7 +316,8 @@ class Encoding(_native.Encoding):
         self.name = state["name"]
         self._config = state.get("config", {})
         if "file" in state:
-            spec = _native.Spec.open(self.name, state["file"])
+            spec = _native.Spec.open(self.name, state["file"], folders=image_folders())
+            keep_image(spec, is_public=False)
         else:
             spec = _native.Spec.from_rank_dict(self.name, state["mergeable_ranks"])
             spec.set_pattern(state["pat_str"], state["special_tokens"])

@@ -1,17 +1,20 @@
 """tiktoken's functions for reading and writing rank files."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
-from types import ModuleType
-from typing import TypeVar
 
 from . import _native
 from ._storage.cache import keep_in_cache, read_if_there, tiktoken_cache
 from .core import Encoding
 
-_T = TypeVar("_T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import TypeVar
+
+    _T = TypeVar("_T")
 
 
 def _blobfile() -> ModuleType:
@@ -41,6 +44,7 @@ def check_hash(data: bytes, expected_hash: str) -> bool:
 
 def _parse_cached(blobpath: str, expected_hash: str | None, parse: Callable[[bytes], _T]) -> _T:
     """Only what has the right hash and can be parsed is kept in the cache, or taken from it."""
+    from contextlib import suppress
 
     def checked(data: bytes) -> _T:
         if expected_hash and not check_hash(data, expected_hash):
@@ -63,6 +67,8 @@ def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
 
 
 def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) -> dict[bytes, int]:
+    from functools import partial
+
     read = partial(_native.Spec.read_ranks, os.fspath(tiktoken_bpe_file))
     return _parse_cached(tiktoken_bpe_file, expected_hash, read).rank_dict()
 
@@ -98,7 +104,7 @@ def data_gym_to_mergeable_bpe_ranks(
         return {token: rank for token, rank in encoding._rank_dict().items() if token not in special}
 
     merges, in_order = _parse_cached(vocab_bpe_file, vocab_bpe_hash, lambda data: (data, ranks(data, None)))
-    listed = _parse_cached(encoder_json_file, encoder_json_hash, partial(ranks, merges))
+    listed = _parse_cached(encoder_json_file, encoder_json_hash, lambda data: ranks(merges, data))
     if clobber_one_byte_tokens:
         in_order |= {token: rank for token, rank in listed.items() if len(token) == 1}
     if in_order != listed:

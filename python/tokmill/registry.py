@@ -1,16 +1,20 @@
 """Encodings by name: the built-in ones, and those of `tiktoken_ext` plugins."""
 
-import importlib
+from __future__ import annotations
+
 import os
 import sys
 from _thread import RLock
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
 
 from ._vocabularies.openai import BUILT_IN, BuiltIn
-from .core import Encoding, Registry
+from .core import Encoding
 
-Constructors = dict[str, Callable[[], dict[str, Any]]]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    Constructors = dict[str, Callable[[], dict[str, Any]]]
 
 ENCODINGS: dict[str, Encoding] = {}
 # As in tiktoken, this is None until a name is first looked up, and programs may change or replace it. A built-in name
@@ -44,6 +48,8 @@ def _available_plugin_modules() -> list[str]:
 
 
 def _add_plugin(constructors: Constructors, plugin: str) -> None:
+    import importlib
+
     added = getattr(importlib.import_module(plugin), "ENCODING_CONSTRUCTORS", None)
     if added is None:
         raise ValueError(f"the tiktoken plugin {plugin} does not define ENCODING_CONSTRUCTORS")
@@ -92,9 +98,7 @@ def _build(name: str) -> Encoding:
     constructor = _constructor_of(name)
     if not isinstance(constructor, BuiltIn):
         return Encoding(**constructor())
-    encoding = Encoding._blank(constructor.name)
-    constructor.fill(encoding)
-    return encoding
+    return Encoding._from_spec(constructor.name, constructor.spec())
 
 
 def get_encoding(encoding_name: str) -> Encoding:
@@ -113,4 +117,4 @@ def list_encoding_names() -> list[str]:
     return list(_find_constructors())
 
 
-Encoding._registry = cast(Registry, sys.modules[__name__])
+Encoding._registry = sys.modules[__name__]

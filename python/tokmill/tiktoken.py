@@ -5,7 +5,6 @@ too, so it must stay importable from here.
 """
 
 import sys
-import warnings
 
 from . import core, load, model, registry
 from .core import Encoding
@@ -17,6 +16,8 @@ def install() -> None:
     """Make `import tiktoken` give tokmill from here on, in this process. Call it before importing what uses it."""
     package = sys.modules["tokmill"]
     if sys.modules.get("tiktoken") not in (None, package):
+        import warnings
+
         message = "tiktoken is already imported, and the modules that imported it keep it: call install() earlier"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     sys.modules["tiktoken"] = package

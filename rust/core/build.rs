@@ -1,7 +1,9 @@
 //! Writes the tables of `split/classes.rs` and `pattern/set.rs`, from those that the regex engine uses.
+//! It also hashes the code that images depend on.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
 
 use regex_syntax::hir::{Class, HirKind};
 
@@ -72,11 +74,36 @@ fn property_sets() -> String {
     source + "];\n"
 }
 
+/// Line ends and the order of a folder's files do not count, so that every system gets one hash for one commit.
+fn hash_source(path: &Path, hasher: &mut DefaultHasher) {
+    if let Ok(folder) = path.read_dir() {
+        let mut entries: Vec<PathBuf> = folder.map(|entry| entry.expect("a readable folder").path()).collect();
+        entries.retain(|entry| entry.is_dir() || entry.extension().is_some_and(|ending| ending == "rs"));
+        entries.sort();
+        for entry in entries {
+            hash_source(&entry, hasher);
+        }
+    } else {
+        let mut content = std::fs::read(path).expect("a readable source file");
+        content.retain(|&byte| byte != b'\r');
+        content.hash(hasher);
+    }
+}
+
+fn write_code_version() {
+    let mut hasher = DefaultHasher::new();
+    for source in ["src", "build.rs", "data/gpt2.pairs", "../../Cargo.lock"] {
+        hash_source(Path::new(source), &mut hasher);
+        println!("cargo::rerun-if-changed={source}");
+    }
+    println!("cargo::rustc-env=TOKMILL_CODE_VERSION={:016x}", hasher.finish());
+}
+
 fn main() {
     let folder = PathBuf::from(std::env::var_os("OUT_DIR").expect("run by cargo"));
     let write = |name: &str, content: &[u8]| std::fs::write(folder.join(name), content).expect("a writable OUT_DIR");
     write("classes.bin", &class_table(EASTERN));
     write("classes_with_han.bin", &class_table(r"\p{Han}"));
     write("properties.rs", property_sets().as_bytes());
-    println!("cargo::rerun-if-changed=build.rs");
+    write_code_version();
 }

@@ -1,20 +1,26 @@
 """Encodings from files and folders."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Mapping
-from typing import Any
+from _collections_abc import Mapping
 
 from .. import _native
 from .._storage import Path, path_of
+from .._storage.images import image_folders, keep_image
 from ..core import Encoding
 from .folder import VOCAB_BESIDE, Folder, spelling
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def _set_pattern(spec: _native.Spec, path: str, pattern: str | None, special_tokens: Mapping[str, int] | None) -> None:
     from .._vocabularies.patterns import regex_of
     from .._vocabularies.rank_files import recognise
 
-    known_regex, known_special = recognise(_native.sha256(spec.rank_file())) or (None, {})
+    known_regex, known_special = recognise(spec.rank_sha256()) or (None, {})
     regex = regex_of(pattern) if pattern else known_regex
     if regex is None:
         raise ValueError(
@@ -40,7 +46,8 @@ def from_merges(merges: Path, vocab: Path | None = None) -> Encoding:
     path = path_of("merges", merges)
     vocab_path = None if vocab is None else path_of("vocab", vocab)
     folder = Folder(os.path.dirname(path))
-    spec = _native.Spec.read_merges(path, folder.read(path), _vocab_file(folder, vocab_path))
+    spec = _native.Spec.read_merges(path, folder.read(path), _vocab_file(folder, vocab_path), image_folders())
+    keep_image(spec, is_public=False)
     return _finish(path, spec, folder.config(), folder)
 
 
@@ -63,11 +70,13 @@ def from_file(
         raise TypeError(f"lowercase must be True or False, not {type(lowercase).__name__}")
     path = Folder(name).tokenizer_file() if os.path.isdir(name) else name
     folder = Folder(os.path.dirname(path))
-    data = folder.read(path)
+    images = image_folders()
+    data = folder.scan(path) if images else folder.read(path)
     vocab_path = folder.find(*VOCAB_BESIDE.values()) if _native.Format.of_content(path, data).has_vocab_json else None
     config = folder.config()
     settings = {key: spelling(value) for key, value in config.items()}
-    spec = _native.Spec.open(path, data, _vocab_file(folder, vocab_path), settings, lowercase)
+    spec = _native.Spec.open(path, data, _vocab_file(folder, vocab_path), settings, lowercase, images)
+    keep_image(spec, is_public=False)
     if spec.lacks_pattern():
         _set_pattern(spec, path, pattern, special_tokens)
     elif pattern is not None or special_tokens is not None:

@@ -1,11 +1,16 @@
 """The files of a model's folder."""
 
+from __future__ import annotations
+
 import io
 import os
-from contextlib import suppress
-from typing import Any
 
+from .. import _native
 from .._storage import MAX_FILE_SIZE, read_to_limit, too_large
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # In order of preference: a model's files can disagree, and tokenizer.json is the one that transformers uses.
 TOKENIZER_FILES = (
@@ -48,6 +53,14 @@ class Folder:
         self.files_read.append(path)
         return data
 
+    def scan(self, path: str) -> bytes | _native.Scanned:
+        """`read`, but a file that may have an image is only hashed."""
+        scanned = _native.scan(path) if os.path.getsize(path) <= MAX_FILE_SIZE else None
+        if scanned is None:
+            return self.read(path)
+        self.files_read.append(path)
+        return scanned
+
     def find(self, *names: str) -> str | None:
         """The path of the first of these files that is there, in whatever letter case it was saved."""
         for name in names:
@@ -55,10 +68,13 @@ class Folder:
             # A link that leads nowhere is an error to report, and no reason to load another file.
             if os.path.lexists(exact) and not os.path.isdir(exact):
                 return exact
-            with suppress(OSError):
-                for other in os.listdir(self.path or "."):
-                    if other.lower() == name:
-                        return os.path.join(self.path, other)
+            try:
+                others = os.listdir(self.path or ".")
+            except OSError:
+                continue
+            for other in others:
+                if other.lower() == name:
+                    return os.path.join(self.path, other)
         return None
 
     def tokenizer_file(self) -> str:

@@ -4,8 +4,8 @@ A model's files can give different IDs, so one is passed over only if the Hub ha
 """
 
 import os
-from functools import cached_property
 
+from .._cached import cached_property
 from ..core import Encoding
 from .files import from_file
 from .folder import CHAT_TEMPLATE_FILE, CONFIG_FILE, SPECIAL_TOKENS_FILE, TOKENIZER_FILES, VOCAB_BESIDE

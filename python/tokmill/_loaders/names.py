@@ -2,7 +2,6 @@
 
 import errno
 import os
-from contextlib import suppress
 
 from .. import registry
 from .._storage import Path
@@ -23,6 +22,13 @@ def without_provider(model: str) -> str:
     return model
 
 
+def _encoding_of_model(name: str) -> str | None:
+    try:
+        return encoding_name_for_model(without_provider(name))
+    except KeyError:
+        return None
+
+
 def resolve(name: Path | Encoding) -> Encoding:
     """An encoding from its name, a file or folder, an OpenAI model's name, or a Hub repository: in that order."""
     if isinstance(name, Encoding):
@@ -31,8 +37,8 @@ def resolve(name: Path | Encoding) -> Encoding:
         raise TypeError(f"an encoding must be an Encoding, a name or a path, not {type(name).__name__}")
     if not isinstance(name, str) or (name not in BUILT_IN and os.path.exists(name)):
         return from_file(name)
-    with suppress(KeyError):
-        name = name if name in BUILT_IN else encoding_name_for_model(without_provider(name))
+    if name not in BUILT_IN:
+        name = _encoding_of_model(name) or name
     if name in BUILT_IN or name in registry.ENCODINGS or name in list_encoding_names():
         return get_encoding(name)
     if name.startswith((".", "/", "~")) or name.endswith((".json", ".model", ".txt", ".tiktoken", ".bpe")):

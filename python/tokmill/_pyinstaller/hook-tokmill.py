@@ -14,7 +14,7 @@ EXTRAS = {
     "pyarrow.parquet": {"count_arrow", "encode_arrow", "shard"},
 }
 
-datas = collect_data_files("tokmill", includes=["vocab/*.tiktoken"])
+datas = collect_data_files("tokmill", includes=["vocab/*"])
 # Commands, plugins and whatever the native module imports are all found by name at run time.
 hiddenimports = [
     "numpy",

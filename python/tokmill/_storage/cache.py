@@ -1,7 +1,6 @@
 """Our cache and tiktoken's."""
 
 import os
-from contextlib import suppress
 
 from .._native import sha1
 
@@ -46,6 +45,8 @@ def keep_in_cache(path: str | None, data: bytes | None) -> None:
     """A cache that is read-only or full is no error."""
     if not path or not data:
         return
+    from contextlib import suppress
+
     from .write import staged
 
     with suppress(OSError):

@@ -35,11 +35,11 @@ def _copy_permissions(old: os.stat_result, path: str) -> None:
 
 
 @contextmanager
-def staged(target: str, data: bytes, old: os.stat_result | None = None) -> Iterator[str]:
+def staged(target: str, data: bytes, old: os.stat_result | None = None, *, mode: int = 0o666) -> Iterator[str]:
     """A temporary file beside `target`, ready to be renamed. `old` is the status of a file that it is to replace."""
     temporary = os.path.join(os.path.dirname(target), f".tokmill-{os.urandom(6).hex()}.tmp")
     # The old file may be private, so nobody else may open the new one until it has that file's mode.
-    mode = 0o666 if old is None else 0o600
+    mode = mode if old is None else 0o600
     try:
         with open(temporary, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
             file.write(data)

@@ -1,11 +1,17 @@
 """OpenAI's encodings, and the search for their vocabularies."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable
-from typing import Any
 
 from .. import _native
 from .._storage.cache import keep_in_cache, own_cache, read_if_there, tiktoken_cache
+from .._storage.images import BUNDLE, image_folders, keep_image
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
 
 BASE_URL = "https://openaipublic.blob.core.windows.net/encodings"
 SHA256 = {
@@ -17,22 +23,22 @@ SHA256 = {
 EMBEDDED = ("r50k_base", "p50k_base")
 
 
-def _places(vocabulary: str) -> list[str]:
-    """Where a vocabulary may be on this machine, in order."""
+def _places(vocabulary: str) -> Iterator[str | None]:
+    """Where a vocabulary may be on this machine, in order. Finding tiktoken's cache can take a slow import."""
     name = f"{vocabulary}.tiktoken"
-    package = os.path.dirname(os.path.dirname(__file__))
-    folders = [os.path.join(package, "vocab"), os.environ.get("TOKMILL_VOCAB_DIR")]
-    in_folders = [os.path.join(folder, name) for folder in folders if folder]
-    in_caches = [tiktoken_cache(f"{BASE_URL}/{name}"), own_cache(name)]
-    return [path for path in (*in_folders, *in_caches) if path]
+    yield os.path.join(BUNDLE, name)
+    if folder := os.environ.get("TOKMILL_VOCAB_DIR"):
+        yield os.path.join(folder, name)
+    yield own_cache(name)
+    yield tiktoken_cache(f"{BASE_URL}/{name}")
 
 
 def rank_file(vocabulary: str) -> bytes:
     """The checked content of one of the files in SHA256."""
     if vocabulary in EMBEDDED:
-        return _ranks(vocabulary).rank_file()
+        return read_ranks(vocabulary, []).rank_file()
     damaged = []
-    for path in _places(vocabulary):
+    for path in filter(None, _places(vocabulary)):
         data = read_if_there(path)
         if data is None:
             continue
@@ -66,14 +72,16 @@ def _download(vocabulary: str, damaged: list[str]) -> bytes:
     return data
 
 
-def _ranks(vocabulary: str) -> _native.Spec:
+def read_ranks(vocabulary: str, folders: list[str]) -> _native.Spec:
+    """From an image in one of the folders, if there is one."""
     if vocabulary in EMBEDDED:
-        return _native.Spec.embedded_gpt2(space_runs=vocabulary == "p50k_base")
-    return _native.Spec.read_ranks(vocabulary, rank_file(vocabulary))
-
-
-def _is_at_hand(vocabulary: str) -> bool:
-    return vocabulary in EMBEDDED or SHA256[vocabulary] in map(_native.file_sha256, _places(vocabulary))
+        return _native.Spec.embedded_gpt2(vocabulary == "p50k_base", folders)
+    # An image is found by the content of its source, so no installation comes to depend on it.
+    for path in _places(vocabulary) if folders else ():
+        file = _native.scan(path) if path else None
+        if file and (spec := _native.Spec.known_ranks(vocabulary, file, SHA256[vocabulary], folders)):
+            return spec
+    return _native.Spec.open(vocabulary, rank_file(vocabulary), folders=folders)
 
 
 class BuiltIn:
@@ -91,27 +99,18 @@ class BuiltIn:
         self.special_tokens = special_tokens
         self.explicit_n_vocab = explicit_n_vocab
 
-    def fill(self, blank: _native.Encoding) -> None:
-        """Compiling takes most of the time, so the compiled tables are kept in the cache."""
-        source = SHA256[self.vocabulary]
-        special = self.special_tokens()
-        image = own_cache(f"{self.vocabulary}-{_native.VERSION}.tables") or ""
-        # The tables are used only while their source is there too, so that no installation comes to depend on them.
-        spec = None if os.path.exists(image) and _is_at_hand(self.vocabulary) else _ranks(self.vocabulary)
-        if blank._load_image(image, source, self.pattern, special):
-            return
-        spec = spec or _ranks(self.vocabulary)
-        spec.set_pattern(self.pattern, special)
-        blank._compile(spec)
-        if image:
-            keep_in_cache(image, blank._image(source))
+    def spec(self) -> _native.Spec:
+        spec = read_ranks(self.vocabulary, image_folders())
+        keep_image(spec, is_public=True)
+        spec.set_pattern(self.pattern, self.special_tokens())
+        return spec
 
     def __call__(self) -> dict[str, Any]:
         """The arguments of `Encoding`, as an entry of tiktoken's ENCODING_CONSTRUCTORS gives them."""
         arguments: dict[str, Any] = {
             "name": self.name,
             "pat_str": self.pattern,
-            "mergeable_ranks": _ranks(self.vocabulary).rank_dict(),
+            "mergeable_ranks": read_ranks(self.vocabulary, image_folders()).rank_dict(),
             "special_tokens": self.special_tokens(),
         }
         if self.explicit_n_vocab is not None:

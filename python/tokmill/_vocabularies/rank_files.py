@@ -1,6 +1,6 @@
 """The rank files that we recognise. Such a file holds neither its pattern nor its special tokens."""
 
-from collections.abc import Iterable
+from _collections_abc import Iterable
 
 from .. import _native
 from . import openai

@@ -3,6 +3,7 @@
 //! `ARCHITECTURE.md` has the map.
 
 mod added;
+mod array;
 pub mod budget;
 pub mod byte_alphabet;
 pub mod convert;
@@ -11,6 +12,7 @@ mod engine;
 mod error;
 pub mod explain;
 pub mod formats;
+pub mod image;
 pub mod interrupt;
 mod lazy;
 mod model;
@@ -25,6 +27,7 @@ mod shortcut;
 mod simd;
 pub mod spec;
 pub mod split;
+mod stored;
 mod table;
 #[cfg(test)]
 mod testing;
@@ -39,6 +42,7 @@ mod view;
 mod vocab;
 
 pub use added::Specials;
+pub use array::Array;
 pub use decode::{Decoding, Skip};
 #[cfg(fuzzing)]
 pub use engine::probe::check::check_probe;
@@ -48,6 +52,8 @@ pub use simd::{prefetch, simd_level};
 pub use spec::Spec;
 pub use table::Table;
 pub use text::Text;
-pub use tokenizer::{Aligned, Flat, Input, Located, Options, Section, Session, Tokenizer, Worker, guarded};
+pub use tokenizer::{
+    Aligned, Flat, Input, Located, ModelTables, Options, Section, Session, Tokenizer, Worker, guarded,
+};
 pub use tokens::Tokens;
 pub use vocab::{MAX_TOKENS, Vocab, VocabBuilder};

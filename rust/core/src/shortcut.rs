@@ -19,27 +19,15 @@ pub(crate) enum Shortcut {
 }
 
 impl Shortcut {
-    pub fn choose(spec: &Spec, stages: &[Stage]) -> Self {
+    /// `cuts` is `cuts_within_words`.
+    pub fn choose(spec: &Spec, stages: &[Stage], cuts: Option<CutTable>) -> Self {
         if let Some(words) = RawWords::new(spec) {
             return Self::Raw(words);
         }
         if let Some(&Stage::Known(splitter)) = stages.last() {
             return Self::LastStage(splitter);
         }
-        let between = |is_text: &dyn Fn(u32, &[u8]) -> bool| {
-            let tokens = spec.vocab.iter().filter(|&(index, token)| is_text(index, token));
-            Self::WithinWords(CutTable::between_tokens(tokens.map(|(_, token)| token)))
-        };
-        match &spec.model {
-            spec::Model::SentencePiece(model) => between(&|index, _| {
-                let kind = model.kinds[index as usize];
-                matches!(kind, PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused)
-            }),
-            spec::Model::Bpe(model) if merges_text_alone(spec, model) => {
-                between(&|_, token| fallback_byte(token).is_none())
-            }
-            _ => Self::None,
-        }
+        cuts.map_or(Self::None, Self::WithinWords)
     }
 
     /// The stages that still run first.
@@ -55,6 +43,24 @@ impl Shortcut {
     #[inline]
     pub fn raw_words(&self) -> Option<&RawWords> {
         if let Self::Raw(words) = self { Some(words) } else { None }
+    }
+}
+
+/// Where a word can be cut, for a model that allows it.
+pub(crate) fn cuts_within_words(spec: &Spec) -> Option<CutTable> {
+    let between = |is_text: &dyn Fn(u32, &[u8]) -> bool| {
+        let tokens = spec.vocab.iter().filter(|&(index, token)| is_text(index, token));
+        Some(CutTable::between_tokens(tokens.map(|(_, token)| token)))
+    };
+    match &spec.model {
+        spec::Model::SentencePiece(model) => between(&|index, _| {
+            let kind = model.kinds[index as usize];
+            matches!(kind, PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused)
+        }),
+        spec::Model::Bpe(model) if merges_text_alone(spec, model) => {
+            between(&|_, token| fallback_byte(token).is_none())
+        }
+        _ => None,
     }
 }
 

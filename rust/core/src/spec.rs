@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::array::Array;
 use crate::vocab::Vocab;
 
 /// SentencePiece's mark for a space.
@@ -102,7 +103,7 @@ impl Spec {
             .iter()
             .find(|added| added.content == token)
             .map(|added| added.id);
-        added.or_else(|| self.vocab.find(token).map(|index| self.vocab.id_of(index)))
+        added.or_else(|| self.vocab.find_each(&[token])[0].map(|index| self.vocab.id_of(index)))
     }
 }
 
@@ -117,7 +118,8 @@ pub enum Model {
     SentencePiece(SentencePiece),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Merge {
     pub left: u32,
     pub right: u32,
@@ -127,7 +129,7 @@ pub struct Merge {
 #[derive(Clone, Debug, Default)]
 pub struct Bpe {
     /// In order of priority, with no pair twice.
-    pub merges: Vec<Merge>,
+    pub merges: Array<Merge>,
     pub unk: Option<u32>,
     /// Marks every character but a word's first.
     pub prefix: String,
@@ -147,7 +149,7 @@ pub struct WordPiece {
 
 #[derive(Clone, Debug)]
 pub struct Unigram {
-    pub scores: Vec<f64>,
+    pub scores: Array<f64>,
     pub unk: Option<u32>,
     pub byte_fallback: bool,
 }
@@ -166,6 +168,13 @@ pub struct SentencePiece {
     pub denormalizer: Option<TextRules>,
     /// That message of the file that the model was read from, if any, for a save to keep.
     pub trainer_spec: Vec<u8>,
+}
+
+impl SentencePiece {
+    pub(crate) fn unknown_piece(&self) -> Option<u32> {
+        let index = self.kinds.iter().position(|&kind| kind == PieceKind::Unknown)?;
+        Some(index as u32)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,17 @@
 //! A double-array trie over UTF-8 bytes: a step is one load.
 
+use crate::array::Array;
+use crate::stored::{every, stored};
+
 /// A node's child by byte `b` is at `base + b`, if the node there has the label `b`. No two nodes share a base.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Node {
     base: u32,
     /// The value, then the label in the low byte.
     packed: u32,
 }
+stored!(Node { base, packed });
 
 const NO_VALUE: u32 = (1 << 24) - 1;
 /// Its label is a byte that UTF-8 never has. Base 0 is left to the nodes with no child.
@@ -29,8 +34,9 @@ impl Node {
 }
 
 pub struct Trie {
-    nodes: Vec<Node>,
+    nodes: Array<Node>,
 }
+stored!(Trie { nodes });
 
 #[derive(Default)]
 struct Builder {
@@ -109,7 +115,21 @@ impl Trie {
                 end = start;
             }
         }
-        Self { nodes: builder.nodes }
+        Self {
+            nodes: builder.nodes.into(),
+        }
+    }
+
+    /// Whether every step stays in the trie, and every value is under `end`.
+    pub fn is_in_range(&self, end: u32) -> bool {
+        let has_good_value = |node: Node| (node.value_or_junk() < end) | (node.value_or_junk() == NO_VALUE);
+        !self.nodes.is_empty() && every(&self.nodes, |node| self.has_room_for(node) & has_good_value(node))
+    }
+
+    /// Whether every step from this node stays in the trie.
+    #[inline(always)]
+    pub fn has_room_for(&self, node: Node) -> bool {
+        node.base < self.nodes.len().saturating_sub(255) as u32
     }
 
     #[inline(always)]

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use crate::array::Array;
 use crate::error::{Result, invalid, quote};
 use crate::lazy::Lazy;
+use crate::stored::{every, stored};
 
 /// The most tokens in a vocabulary: an index must fit 21 bits, with room for symbols that are not tokens.
 pub const MAX_TOKENS: usize = 2_000_000;
@@ -19,12 +21,13 @@ const UNUSED: [u32; 2] = [0, u32::MAX];
 /// the ID's place in order. Models work in indexes alone. A clone shares the tokens.
 #[derive(Clone, Debug, Default)]
 pub struct Vocab {
-    pub(crate) arena: Arc<Vec<u8>>,
+    pub(crate) arena: Array<u8>,
     /// Start and length, or `UNUSED`.
-    pub(crate) spans: Arc<Vec<[u32; 2]>>,
-    sparse_ids: Option<Arc<[u32]>>,
+    pub(crate) spans: Array<[u32; 2]>,
+    sparse_ids: Option<Array<u32>>,
     lookup: Arc<Lazy<Lookup>>,
 }
+stored!(Vocab { arena, spans, sparse_ids } without { lookup });
 
 #[derive(Debug)]
 struct Lookup {
@@ -43,18 +46,22 @@ impl Vocab {
         builder.finish()
     }
 
-    pub(crate) fn from_parts(arena: Vec<u8>, spans: Vec<[u32; 2]>) -> Self {
-        Self {
-            arena: arena.into(),
-            spans: spans.into(),
-            ..Self::default()
-        }
-    }
-
-    /// Whether what `from_parts` was given could have been a vocabulary.
+    /// Whether what an image holds could have been a vocabulary.
     pub(crate) fn is_in_range(&self) -> bool {
-        let fits = |[start, len]: [u32; 2]| start as usize + len as usize + SLACK <= self.arena.len();
-        (1..=MAX_TOKENS).contains(&self.spans.len()) && self.spans.iter().all(|&span| span == UNUSED || fits(span))
+        let Some(room) = self
+            .arena
+            .len()
+            .checked_sub(SLACK)
+            .and_then(|room| u32::try_from(room).ok())
+        else {
+            return false;
+        };
+        let fits = |[start, len]: [u32; 2]| (start <= room) & (len <= room.wrapping_sub(start));
+        let is_unused = |[start, len]: [u32; 2]| (start == UNUSED[0]) & (len == UNUSED[1]);
+        let has_each_id = |ids: &Array<u32>| ids.len() == self.spans.len() && ids.is_sorted();
+        (1..=MAX_TOKENS).contains(&self.spans.len())
+            && every(&self.spans, |span| is_unused(span) | fits(span))
+            && self.sparse_ids.iter().all(has_each_id)
     }
 
     /// The same indexes, with the tokens that `write` appends in their place.
@@ -88,7 +95,11 @@ impl Vocab {
             arena.extend_from_slice(token);
         }
         arena.extend([0; SLACK]);
-        Ok(Self::from_parts(arena, spans))
+        Ok(Self {
+            arena: arena.into(),
+            spans: spans.into(),
+            ..Self::default()
+        })
     }
 
     /// One more than the highest index.
@@ -249,7 +260,7 @@ impl VocabBuilder {
         Ok(Vocab {
             arena: self.arena.into(),
             spans: spans.into(),
-            sparse_ids: sparse_ids.map(Arc::from),
+            sparse_ids: sparse_ids.map(Array::from),
             lookup: Arc::default(),
         })
     }

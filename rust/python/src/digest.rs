@@ -1,8 +1,5 @@
 //! The hashes that loading needs. Importing `hashlib` would add a fifth to the time to load.
 
-use std::fs::File;
-use std::path::PathBuf;
-
 use ::sha1::Sha1;
 use pyo3::prelude::*;
 use sha2::{Digest, Sha256};
@@ -15,12 +12,4 @@ pub fn sha1(data: &[u8]) -> String {
 #[pyfunction]
 pub fn sha256(data: &[u8]) -> String {
     format!("{:x}", Sha256::digest(data))
-}
-
-/// None if the file cannot be read.
-#[pyfunction]
-pub fn file_sha256(path: PathBuf) -> Option<String> {
-    let mut hasher = Sha256::new();
-    std::io::copy(&mut File::open(path).ok()?, &mut hasher).ok()?;
-    Some(format!("{:x}", hasher.finalize()))
 }

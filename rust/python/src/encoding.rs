@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use pyo3::exceptions::{PyKeyError, PyRuntimeError};
@@ -15,7 +14,7 @@ use crate::errors::OrRaise;
 use crate::ints::id_from_python;
 use crate::shutdown::attach;
 use crate::shutdown::protect_thread_once;
-use crate::spec::{Spec, ranks_to_dict, with_pattern};
+use crate::spec::{Spec, ranks_to_dict};
 
 pub struct Compiled {
     pub tokenizer: Tokenizer,
@@ -82,33 +81,11 @@ impl Encoding {
     }
 
     fn _compile(&self, py: Python, mut spec: PyRefMut<Spec>) -> PyResult<()> {
-        let name = spec.name.clone();
-        let spec = spec.take()?;
-        self.adopt(
-            py.detach(|| Tokenizer::new(spec))
-                .map_err(|error| error.within(name))
-                .or_raise()?,
-        )
+        self.adopt(spec.compile(py)?)
     }
 
     fn _share(&self, other: &Self) -> PyResult<()> {
         self.fill(other.compiled()?.clone())
-    }
-
-    /// Fills this encoding from a file that `_image` made, if that is whole and current.
-    fn _load_image(&self, path: PathBuf, source: &str, pattern: &str, special: &Bound<PyDict>) -> PyResult<bool> {
-        let special = crate::spec::special_tokens(special)?;
-        let load = || {
-            let file = std::fs::File::open(path).ok()?;
-            Tokenizer::from_image(&file, file.metadata().ok()?.len(), source, |ranks| {
-                with_pattern(ranks, pattern, special)
-            })
-        };
-        load().map_or(Ok(false), |tokenizer| self.adopt(tokenizer).map(|()| true))
-    }
-
-    fn _image(&self, source: &str) -> PyResult<Option<Vec<u8>>> {
-        Ok(self.tokenizer()?.image(source))
     }
 
     /// The tokenizer in the file format of its own dialect, or `None` for ranks.

@@ -8,11 +8,17 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::types::PyInt;
+use pyo3::types::{IntoPyDict, PyInt};
 use tokmill_core::Table;
 
 /// Larger IDs get ordinary objects. Only the part of the table that is in use takes memory.
 const MOST: usize = 1 << 19;
+
+/// Making the table takes as long as making some 50,000 ordinary objects, which a short program never needs.
+const ORDINARY_AT_START: usize = 8192;
+/// A forked child pays for the table in memory of its own. The low IDs, which most text is made of, take 1 MB.
+const LOW_IDS: usize = 1 << 15;
+const ORDINARY_AFTER_FORK: usize = 1 << 20;
 
 /// The versions of CPython 3 whose layout of an `int` we have tested. Any other gets ordinary objects.
 pub const TESTED_MINOR_VERSIONS: (u8, u8) = (11, 15);
@@ -29,6 +35,10 @@ static FIRST: AtomicPtr<Int> = AtomicPtr::new(std::ptr::null_mut());
 static READY: AtomicUsize = AtomicUsize::new(0);
 /// The IDs from here on never get an object of ours.
 static END: AtomicUsize = AtomicUsize::new(0);
+/// How many more ordinary objects to give before the table grows.
+static PATIENCE: AtomicUsize = AtomicUsize::new(ORDINARY_AT_START);
+/// For the IDs under this, it grows all the same.
+static MADE_AT_ONCE: AtomicUsize = AtomicUsize::new(0);
 static GROWING: Mutex<()> = Mutex::new(());
 
 /// The objects that existed at some moment.
@@ -48,11 +58,17 @@ impl Immortals {
         }
     }
 
-    /// Makes the objects up to `id`, unless that is too large or another thread is at it.
+    /// Call it for an ID that `get` lacks. Makes the objects up to `id`, if they are worth their memory by now.
     #[inline]
     pub fn up_to(py: Python, id: u32) -> Self {
         if (READY.load(Ordering::Relaxed)..END.load(Ordering::Relaxed)).contains(&(id as usize)) {
-            grow(py, id);
+            // Threads that race here only miscount.
+            let patience = PATIENCE.load(Ordering::Relaxed);
+            if patience == 0 || (id as usize) < MADE_AT_ONCE.load(Ordering::Relaxed) {
+                grow(py, id);
+            } else {
+                PATIENCE.store(patience - 1, Ordering::Relaxed);
+            }
         }
         Self::now()
     }
@@ -98,7 +114,7 @@ fn undying_header(py: Python) -> ffi::PyObject {
 }
 
 /// Allows our objects, if this interpreter is one that they are tested on.
-pub fn enable(py: Python) {
+pub fn enable(py: Python) -> PyResult<()> {
     let version = py.version_info();
     let (oldest, newest) = TESTED_MINOR_VERSIONS;
     let is_usual_build = cfg!(all(
@@ -109,6 +125,21 @@ pub fn enable(py: Python) {
     // A build with digits of 15 bits needs two for this.
     if is_tested && copy_of(py, MOST as u32).digit == MOST as u32 {
         END.store(MOST, Ordering::Relaxed);
+    }
+    if cfg!(unix) {
+        let hooks = [("after_in_child", wrap_pyfunction!(after_fork, py)?)].into_py_dict(py)?;
+        py.import("os")?.call_method("register_at_fork", (), Some(&hooks))?;
+    }
+    Ok(())
+}
+
+#[pyfunction]
+fn after_fork() {
+    PATIENCE.store(ORDINARY_AFTER_FORK, Ordering::Relaxed);
+    MADE_AT_ONCE.store(LOW_IDS, Ordering::Relaxed);
+    // Before 3.12, each use of an object writes to its count, and so copies its page from the parent.
+    if cfg!(not(Py_3_12)) {
+        READY.fetch_min(LOW_IDS, Ordering::Relaxed);
     }
 }
 
@@ -138,6 +169,7 @@ fn grow(py: Python, id: u32) {
             digit: at as u32,
         };
         // SAFETY: `id` is under `MOST`, so the place is in the table. No other thread knows of it until `READY` says so.
+        // In a forked child the object may exist already: that is under the GIL, and only its count changes.
         unsafe { first.add(at).write(int) };
     }
     READY.store(end, Ordering::Release);

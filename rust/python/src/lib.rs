@@ -12,6 +12,7 @@ mod encoding;
 mod errors;
 mod gil;
 mod guarded;
+mod images;
 mod immortal;
 mod inspect;
 mod ints;
@@ -29,11 +30,13 @@ mod train;
 #[pyo3::pymodule(gil_used = false)]
 mod _native {
     #[pymodule_export]
-    use super::digest::{file_sha256, sha1, sha256};
+    use super::digest::{sha1, sha256};
     #[pymodule_export]
     use super::encoding::Encoding;
     #[pymodule_export]
     use super::errors::disallowed;
+    #[pymodule_export]
+    use super::images::{Scanned, scan};
     #[pymodule_export]
     use super::spec::{FileFormat, Spec};
 
@@ -59,7 +62,7 @@ mod _native {
         // The core reads `TOKMILL_SIMD` once, and must not do so while another thread sets a variable.
         tokmill_core::simd_level();
         super::threads::read_setting(module.py())?;
-        super::immortal::enable(module.py());
+        super::immortal::enable(module.py())?;
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;

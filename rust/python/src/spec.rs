@@ -2,22 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
+use std::path::PathBuf;
 
 use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyUserWarning};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyString};
 use tokmill_core::formats::wordpiece::{Config, Setting};
 use tokmill_core::formats::{self, Extras, Format, Warnings};
+use tokmill_core::image::{Digest, Image, Key};
 use tokmill_core::spec::AddedToken;
-use tokmill_core::{Vocab, VocabBuilder};
+use tokmill_core::{ModelTables, Tokenizer, Vocab, VocabBuilder};
 
 use crate::errors::OrRaise;
+use crate::images::{self, Source};
 
 #[pyclass(module = "tokmill._native")]
 pub struct Spec {
     /// The file, for messages.
-    pub name: String,
+    name: String,
     spec: Option<tokmill_core::Spec>,
+    /// From an image. No method here changes the vocabulary or the model, so they stay right.
+    tables: Option<ModelTables>,
+    rank_sha256: Option<String>,
+    /// What `make_image` needs.
+    unsaved: Option<(Key, Warnings)>,
 }
 
 /// Runs a reader, and puts the file's name in its errors and warnings.
@@ -31,11 +39,16 @@ pub fn named<T: Send>(
         .detach(|| read(&mut warnings))
         .map_err(|error| error.within(name))
         .or_raise()?;
+    warn(py, name, &warnings)?;
+    Ok(result)
+}
+
+fn warn(py: Python, name: &str, warnings: &Warnings) -> PyResult<()> {
     for warning in warnings {
-        let message = CString::new(tokmill_core::Error::Invalid(warning).within(name).to_string())?;
+        let message = CString::new(tokmill_core::Error::Invalid(warning.clone()).within(name).to_string())?;
         PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, 2)?;
     }
-    Ok(result)
+    Ok(())
 }
 
 #[pyclass(module = "tokmill._native", name = "Format", frozen, eq, from_py_object)]
@@ -50,11 +63,8 @@ impl FileFormat {
     }
 
     #[staticmethod]
-    fn of_content(name: &str, file: &[u8]) -> PyResult<Self> {
-        Format::of_content(file)
-            .map(Self)
-            .map_err(|error| error.within(name))
-            .or_raise()
+    fn of_content(name: &str, file: Source) -> PyResult<Self> {
+        file.format().map(Self).map_err(|error| error.within(name)).or_raise()
     }
 
     #[getter]
@@ -97,6 +107,12 @@ fn setting(value: &Bound<PyAny>) -> Setting {
     }
 }
 
+/// Stands for `formats::open` with these options, in an image's key.
+fn open_options(config: &Config, lowercase: Option<bool>) -> Digest {
+    let settings = BTreeMap::from_iter(&config.0);
+    Digest::of(format!("open {settings:?} {lowercase:?}"))
+}
+
 /// The name and the content of a `vocab.json`.
 type VocabFile<'py> = (String, Bound<'py, PyBytes>);
 
@@ -108,7 +124,7 @@ fn read_vocab(vocab: Option<VocabFile>) -> PyResult<Option<Vocab>> {
     named(file.py(), &name, |_| formats::vocab_json::read(content)).map(Some)
 }
 
-pub fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) -> tokmill_core::Spec {
+fn with_pattern(ranks: Vocab, pattern: &str, special: Vec<(String, u32)>) -> tokmill_core::Spec {
     let mut spec = tokmill_core::Spec::from_ranks(ranks, pattern, special);
     spec.roles = formats::conventional_roles(&spec);
     spec
@@ -131,7 +147,57 @@ impl Spec {
         Self {
             name: name.into(),
             spec: Some(spec),
+            tables: None,
+            rank_sha256: None,
+            unsaved: None,
         }
+    }
+
+    fn from_image(name: &str, image: Image) -> Self {
+        Self {
+            tables: Some(image.tables),
+            rank_sha256: Some(image.note).filter(|note| !note.is_empty()),
+            ..Self::new(name, image.spec)
+        }
+    }
+
+    /// Takes the file's image from one of the folders, or else runs `read`. `options` stands for all that `read` holds.
+    fn load(
+        py: Python,
+        name: &str,
+        file: &Source,
+        vocab: Option<VocabFile>,
+        options: Digest,
+        folders: &[PathBuf],
+        read: impl FnOnce(&[u8], Option<Vocab>, &mut Warnings) -> tokmill_core::Result<tokmill_core::Spec> + Send,
+    ) -> PyResult<Self> {
+        let beside = vocab.as_ref().map(|(_, content)| Digest::of(content.as_bytes()));
+        let key_of = |digest| Key::new([digest, options].into_iter().chain(beside));
+        let digest = if folders.is_empty() { None } else { file.digest() };
+        if let Some(image) = digest.and_then(|digest| images::find(py, folders, key_of(digest))) {
+            warn(py, name, &image.warnings)?;
+            return Ok(Self::from_image(name, image));
+        }
+        let content = py.detach(|| file.content())?;
+        let vocab = read_vocab(vocab)?;
+        let (spec, warnings) = named(py, name, |warnings| {
+            Ok((read(&content, vocab, warnings)?, warnings.clone()))
+        })?;
+        Ok(Self {
+            // The key is of the very bytes that were read, whatever has happened to the file since it was scanned.
+            unsaved: digest.map(|_| (key_of(Digest::of(&content)), warnings)),
+            ..Self::new(name, spec)
+        })
+    }
+
+    pub fn compile(&mut self, py: Python) -> PyResult<Tokenizer> {
+        let spec = self.take()?;
+        let tables = self.tables.take();
+        let compile = || match tables {
+            Some(tables) => Tokenizer::from_tables(spec, tables),
+            None => Tokenizer::new(spec),
+        };
+        py.detach(compile).map_err(|error| error.within(&self.name)).or_raise()
     }
 
     fn bare_ranks(name: &str, ranks: Vocab) -> Self {
@@ -142,7 +208,7 @@ impl Spec {
         self.spec.as_mut().ok_or_else(already_compiled)
     }
 
-    pub fn take(&mut self) -> PyResult<tokmill_core::Spec> {
+    fn take(&mut self) -> PyResult<tokmill_core::Spec> {
         self.spec.take().ok_or_else(already_compiled)
     }
 }
@@ -165,8 +231,23 @@ impl Spec {
     }
 
     #[staticmethod]
-    fn embedded_gpt2(space_runs: bool) -> PyResult<Self> {
-        Ok(Self::bare_ranks("gpt2", formats::gpt2::ranks(space_runs).or_raise()?))
+    #[pyo3(signature = (space_runs, folders = Vec::new()))]
+    fn embedded_gpt2(py: Python, space_runs: bool, folders: Vec<PathBuf>) -> PyResult<Self> {
+        let key = Key::new([Digest::of(format!("embedded gpt2 {space_runs}"))]);
+        if let Some(image) = images::find(py, &folders, key) {
+            return Ok(Self::from_image("gpt2", image));
+        }
+        let mut spec = Self::bare_ranks("gpt2", formats::gpt2::ranks(space_runs).or_raise()?);
+        spec.unsaved = Some((key, Warnings::new()));
+        Ok(spec)
+    }
+
+    /// The ranks in a file, if they have an image and their `rank_sha256` is this one.
+    #[staticmethod]
+    fn known_ranks(py: Python, name: &str, file: Source, sha256: &str, folders: Vec<PathBuf>) -> Option<Self> {
+        let key = Key::new([file.digest()?, open_options(&Config::default(), None)]);
+        let image = images::find(py, &folders, key)?;
+        (image.note == sha256).then(|| Self::from_image(name, image))
     }
 
     #[staticmethod]
@@ -186,36 +267,84 @@ impl Spec {
             .unwrap_or_default()
     }
 
-    /// A file of any format. `vocab`, `config` and `lowercase` are `formats::Extras`.
+    /// A file of any format. `vocab`, `config` and `lowercase` are `formats::Extras`. `folders` may have its image.
     #[staticmethod]
-    #[pyo3(signature = (name, file, vocab = None, config = None, lowercase = None))]
+    #[pyo3(signature = (name, file, vocab = None, config = None, lowercase = None, folders = Vec::new()))]
     fn open(
         py: Python,
         name: &str,
-        file: &[u8],
+        file: Source,
         vocab: Option<VocabFile>,
         config: Option<&Bound<PyDict>>,
         lowercase: Option<bool>,
+        folders: Vec<PathBuf>,
     ) -> PyResult<Self> {
+        // No other format reads the settings, so models that differ only in those share an image.
+        let config = config.filter(|_| matches!(file.format(), Ok(Format::WordPiece)));
         let settings = config.into_iter().flatten();
-        let extras = Extras {
-            vocab: read_vocab(vocab)?,
-            config: Config(
-                settings
-                    .map(|(key, value)| (key.to_string(), setting(&value)))
-                    .collect(),
-            ),
-            lowercase,
-        };
-        let spec = named(py, name, |warnings| formats::open(file, extras, warnings))?;
-        Ok(Self::new(name, spec))
+        let config = Config(
+            settings
+                .map(|(key, value)| (key.to_string(), setting(&value)))
+                .collect(),
+        );
+        let options = open_options(&config, lowercase);
+        Self::load(py, name, &file, vocab, options, &folders, |content, vocab, warnings| {
+            formats::open(
+                content,
+                Extras {
+                    vocab,
+                    config,
+                    lowercase,
+                },
+                warnings,
+            )
+        })
     }
 
     #[staticmethod]
-    fn read_merges(py: Python, name: &str, file: &[u8], vocab: Option<VocabFile>) -> PyResult<Self> {
-        let vocab = read_vocab(vocab)?;
-        let spec = named(py, name, |warnings| formats::merges::read(file, vocab, warnings))?;
-        Ok(Self::new(name, spec))
+    #[pyo3(signature = (name, file, vocab, folders = Vec::new()))]
+    fn read_merges(
+        py: Python,
+        name: &str,
+        file: Source,
+        vocab: Option<VocabFile>,
+        folders: Vec<PathBuf>,
+    ) -> PyResult<Self> {
+        Self::load(
+            py,
+            name,
+            &file,
+            vocab,
+            Digest::of("merges"),
+            &folders,
+            formats::merges::read,
+        )
+    }
+
+    /// Whether it was read from a file that is worth an image, and has none.
+    #[getter]
+    fn lacks_image(&self) -> bool {
+        self.unsaved.is_some()
+    }
+
+    /// Compiles the tables of a spec that `lacks_image`, and gives the image's file name and content. Call it before any
+    /// change to the spec. None if the spec cannot be compiled, which is left for `Encoding._compile` to report.
+    fn make_image(&mut self, py: Python) -> PyResult<Option<(String, Vec<u8>)>> {
+        let Some((key, warnings)) = self.unsaved.take() else {
+            return Ok(None);
+        };
+        let note = if self.lacks_pattern()? {
+            self.rank_sha256()?
+        } else {
+            String::new()
+        };
+        let spec = self.get()?.clone();
+        let Ok(image) = py.detach(|| Image::compile(spec, warnings, note)) else {
+            return Ok(None);
+        };
+        let content = py.detach(|| image.to_bytes(key));
+        *self = Self::from_image(&self.name, image);
+        Ok(Some((key.file_name(), content)))
     }
 
     /// Whether these are ranks that still need `set_pattern`.
@@ -269,6 +398,14 @@ impl Spec {
 
     fn rank_dict<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         ranks_to_dict(py, &self.get()?.vocab)
+    }
+
+    /// The SHA-256 of `rank_file`.
+    fn rank_sha256(&mut self) -> PyResult<String> {
+        match &self.rank_sha256 {
+            Some(known) => Ok(known.clone()),
+            None => Ok(crate::digest::sha256(&self.rank_file()?)),
+        }
     }
 
     /// The ranks as a clean file.

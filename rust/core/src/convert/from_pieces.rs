@@ -42,7 +42,7 @@ pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
     match model.algorithm {
         Algorithm::Bpe => {
             converted.model = Model::Bpe(Bpe {
-                merges: merges_in_order(tokenizer, model)?,
+                merges: merges_in_order(tokenizer, model)?.into(),
                 unk,
                 fuse_unk: true,
                 byte_fallback,
@@ -50,7 +50,7 @@ pub fn convert(tokenizer: &Tokenizer, model: &SentencePiece) -> Result<Spec> {
             });
         }
         Algorithm::Unigram => {
-            let scores = unigram_scores(model)?;
+            let scores = unigram_scores(model)?.into();
             converted.model = Model::Unigram(Unigram {
                 scores,
                 unk,

@@ -102,7 +102,7 @@ pub fn from_ranks(tokenizer: &Tokenizer) -> Result<Spec> {
     let mut spec = Spec {
         vocab,
         model: Model::Bpe(Bpe {
-            merges,
+            merges: merges.into(),
             ignore_merges,
             ..Bpe::default()
         }),

@@ -80,10 +80,10 @@ fn converts_back(pieces: &Tokenizer, spec: &Spec) -> bool {
         return false;
     };
     let same_model = match (&back.model, &spec.model) {
-        (Model::Unigram(back), Model::Unigram(model)) => back.scores == model.scores,
+        (Model::Unigram(back), Model::Unigram(model)) => *back.scores == *model.scores,
         (Model::Bpe(back), Model::Bpe(model)) => {
             let is_plain = model.fuse_unk && !model.ignore_merges && model.prefix.is_empty() && model.suffix.is_empty();
-            is_plain && back.merges == last_steps(&model.merges, &spec.vocab, |nth| nth as u32)
+            is_plain && *back.merges == last_steps(&model.merges, &spec.vocab, |nth| nth as u32)
         }
         _ => false,
     };

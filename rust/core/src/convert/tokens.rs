@@ -44,11 +44,13 @@ pub fn extend_vocab<'a>(spec: &mut Spec, tokens: impl Iterator<Item = (&'a [u8],
     let renumber = |index: &mut u32| *index = spec.vocab.index_of(old.id_of(*index)).expect("every token is kept");
     match &mut spec.model {
         Model::Bpe(model) => {
-            for merge in &mut model.merges {
+            let mut merges = model.merges.to_vec();
+            for merge in &mut merges {
                 renumber(&mut merge.left);
                 renumber(&mut merge.right);
                 renumber(&mut merge.product);
             }
+            model.merges = merges.into();
             if let Some(unk) = &mut model.unk {
                 renumber(unk);
             }

@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashMapExt, HashSet};
 use super::roles::conventional_roles;
 use super::text::{as_text, filled_lines};
 use super::warnings::{Warnings, warn_of_missing_letters};
+use crate::array::Array;
 use crate::byte_alphabet;
 use crate::error::{Result, invalid, quote};
 use crate::spec::{AddedToken, Bpe, ByteLevel, Decoder, Merge, Model, PreTokenizer, Spec};
@@ -22,7 +23,7 @@ pub(super) fn resolve<'a>(
     prefix: &str,
     place: &str,
     warnings: &mut Warnings,
-) -> Result<Vec<Merge>> {
+) -> Result<Array<Merge>> {
     let mut seen = HashMap::with_capacity(pairs.size_hint().0);
     let mut merges = Vec::new();
     let mut joined = Vec::new();

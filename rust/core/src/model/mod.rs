@@ -13,6 +13,7 @@ use wordpiece::WordPiece;
 use crate::byte_alphabet::fallback_piece;
 use crate::error::Result;
 use crate::raw_words::RawWords;
+use crate::stored::stored;
 use crate::vocab::Vocab;
 
 /// A token's index in the vocabulary, and the bytes of the piece that it stands for.
@@ -27,6 +28,13 @@ pub enum Model {
     WordPiece(WordPiece),
     Unigram(Box<Unigram>),
 }
+stored!(
+    enum Model {
+        Bpe(model),
+        WordPiece(model),
+        Unigram(model),
+    }
+);
 
 #[derive(Default)]
 pub struct Scratch {
@@ -135,20 +143,29 @@ impl Model {
 }
 
 /// The tokens `<0x00>` to `<0xFF>`, as far as the vocabulary has them.
-pub struct FallbackBytes([Option<u32>; 256]);
+pub struct FallbackBytes {
+    tokens: [Option<u32>; 256],
+}
+stored!(FallbackBytes { tokens });
 
 impl FallbackBytes {
     pub fn new(vocab: &Vocab) -> Self {
-        Self(std::array::from_fn(|byte| vocab.find(fallback_piece(byte as u8))))
+        Self {
+            tokens: std::array::from_fn(|byte| vocab.find(fallback_piece(byte as u8))),
+        }
+    }
+
+    pub fn is_in_range(&self, end: u32) -> bool {
+        self.tokens.iter().flatten().all(|&index| index < end)
     }
 
     pub fn is_complete(&self) -> bool {
-        self.0.iter().all(Option::is_some)
+        self.tokens.iter().all(Option::is_some)
     }
 
     /// `None` unless every byte has a token.
     pub fn spell(&self, bytes: &[u8]) -> Option<impl DoubleEndedIterator<Item = u32>> {
-        let tokens = bytes.iter().map(|&byte| self.0[usize::from(byte)]);
+        let tokens = bytes.iter().map(|&byte| self.tokens[usize::from(byte)]);
         tokens.clone().all(|token| token.is_some()).then(|| tokens.flatten())
     }
 }

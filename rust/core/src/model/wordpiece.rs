@@ -2,6 +2,7 @@
 
 use super::{Token, as_text};
 use crate::spec;
+use crate::stored::stored;
 use crate::trie::{Node, Trie};
 use crate::vocab::Vocab;
 
@@ -12,6 +13,12 @@ pub struct WordPiece {
     unk: u32,
     max_word_chars: usize,
 }
+stored!(WordPiece {
+    trie,
+    continuing,
+    unk,
+    max_word_chars
+});
 
 impl WordPiece {
     pub fn new(model: &spec::WordPiece, vocab: &Vocab) -> Self {
@@ -22,6 +29,11 @@ impl WordPiece {
             unk: model.unk,
             max_word_chars: model.max_word_chars,
         }
+    }
+
+    /// Whether the tables, from an image, give only indexes under `end`.
+    pub fn is_in_range(&self, end: u32) -> bool {
+        self.unk < end && self.trie.is_in_range(end) && self.continuing.is_none_or(|node| self.trie.has_room_for(node))
     }
 
     /// Appends what `make` builds from each token.

@@ -1,24 +1,21 @@
 //! From a `Spec` to a `Tokenizer`: refuse what cannot run exactly, and choose the fast paths.
 
-use std::io::Read;
 use std::sync::Arc;
 
-use super::{Core, Template, Tokenizer, cuts};
+use super::{Core, ModelTables, Template, Tokenizer, cuts};
 use crate::added::Finder;
 use crate::decode::Decoding;
 use crate::engine::Shapes;
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::lazy::Lazy;
 use crate::model::Model;
-use crate::model::bpe::{self, Bpe};
-use crate::model::unigram::Unigram;
-use crate::model::wordpiece::WordPiece;
 use crate::normalize::{self, Normalize, Path, SentencePieceRules};
 use crate::pretokenize::{self, Stage};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
 use crate::spec::{self, AddedToken, Algorithm, Dialect, PieceKind, Spec};
-use crate::tokens::{Tokens, raw_bytes};
+use crate::split::CutTable;
+use crate::tokens::Tokens;
 use crate::view::View;
 use crate::vocab::Vocab;
 
@@ -41,9 +38,20 @@ enum Lookups<'a> {
 
 impl Tokenizer {
     pub fn new(spec: Spec) -> Result<Self> {
-        let raw = spec.spells_bytes().then(|| raw_bytes(&spec.vocab));
-        let model = compile_model(&spec, raw.as_ref())?;
-        Self::around(model, spec, raw)
+        let tables = ModelTables::new(&spec)?;
+        Self::from_tables(spec, tables)
+    }
+
+    /// `tables` were compiled from this spec, or from one with the same vocabulary and model.
+    pub fn from_tables(spec: Spec, ModelTables { model, raw, cuts }: ModelTables) -> Result<Self> {
+        let model = Arc::new(model);
+        let core = Core {
+            model: model.clone(),
+            vocab_end: spec.vocab.end(),
+            pool: Default::default(),
+        };
+        let shared = Shared::new(&spec, model, core.into(), cuts)?;
+        Self::assemble(spec, shared, Lookups::New(raw))
     }
 
     /// Compiles a spec that `convert::with_tokens` has made from this tokenizer's. It shares the tables and the caches,
@@ -59,7 +67,7 @@ impl Tokenizer {
             let cuts = cuts
                 .clone()
                 .keeping_whole(user_defined(pieces, &spec.vocab).map(|(_, spelling)| spelling));
-            let shared = Shared::new(&spec, model, self.core.clone(), Some(Shortcut::WithinWords(cuts)))?;
+            let shared = Shared::new(&spec, model, self.core.clone(), Some(cuts))?;
             return Self::assemble(spec, shared, Lookups::New(None));
         }
         if spec.vocab.count() != self.spec.vocab.count() {
@@ -99,29 +107,6 @@ impl Tokenizer {
         Some(model.merges())
     }
 
-    /// The compiled tables of a rank table, for `from_image`. `source` identifies the ranks.
-    pub fn image(&self, source: &str) -> Option<Vec<u8>> {
-        let Model::Bpe(model) = &*self.model else { return None };
-        bpe::image::write(model, &self.spec.vocab, source)
-    }
-
-    /// `None` if the image is damaged, stale or of other ranks. `describe` builds the rest around the ranks.
-    pub fn from_image(image: impl Read, size: u64, source: &str, describe: impl FnOnce(Vocab) -> Spec) -> Option<Self> {
-        let (model, ranks) = bpe::image::read(image, size, source)?;
-        Self::around(Model::Bpe(model.into()), describe(ranks), None).ok()
-    }
-
-    fn around(model: Model, spec: Spec, raw: Option<Vocab>) -> Result<Self> {
-        let model = Arc::new(model);
-        let core = Core {
-            model: model.clone(),
-            vocab_end: spec.vocab.end(),
-            pool: Default::default(),
-        };
-        let shared = Shared::new(&spec, model, core.into(), None)?;
-        Self::assemble(spec, shared, Lookups::New(raw))
-    }
-
     fn assemble(spec: Spec, shared: Shared, lookups: Lookups) -> Result<Self> {
         let added = || spec.added.iter().cloned().enumerate();
         let mut normalized = normalized_tokens(&spec, &shared.normalizers)?;
@@ -139,7 +124,7 @@ impl Tokenizer {
 
         let mut fused = None;
         if let spec::Model::SentencePiece(model) = &spec.model {
-            fused = unknown_piece(model).filter(|_| !model.byte_fallback);
+            fused = model.unknown_piece().filter(|_| !model.byte_fallback);
             // In BPE a user-defined token never merges, which makes it an added token in all but name.
             if model.algorithm == Algorithm::Bpe {
                 for (id, spelling) in user_defined(model, &spec.vocab) {
@@ -179,7 +164,7 @@ impl Tokenizer {
 }
 
 impl Shared {
-    fn new(spec: &Spec, model: Arc<Model>, core: Arc<Core>, shortcut: Option<Shortcut>) -> Result<Self> {
+    fn new(spec: &Spec, model: Arc<Model>, core: Arc<Core>, cuts: Option<CutTable>) -> Result<Self> {
         let mut normalizers = normalize::compile(&spec.normalizers)?;
         if let spec::Model::SentencePiece(model) = &spec.model {
             let shielded: Vec<&[u8]> = user_defined(model, &spec.vocab).map(|(_, spelling)| spelling).collect();
@@ -188,7 +173,7 @@ impl Shared {
         }
         let stages = pretokenize::compile(&spec.pre_tokenizers)?;
         Ok(Self {
-            shortcut: shortcut.unwrap_or_else(|| Shortcut::choose(spec, &stages)).into(),
+            shortcut: Shortcut::choose(spec, &stages, cuts).into(),
             normalizers: normalizers.into(),
             pre_tokenizers: stages.into(),
             shapes: Arc::default(),
@@ -196,21 +181,6 @@ impl Shared {
             core,
         })
     }
-}
-
-fn compile_model(spec: &Spec, raw: Option<&Vocab>) -> Result<Model> {
-    let vocab = &spec.vocab;
-    Ok(match &spec.model {
-        spec::Model::Bpe(model) => Model::Bpe(Bpe::from_merges(model, vocab, raw)?.into()),
-        _ if raw.is_some() => return Err(unsupported!("we run the ByteLevel pre-tokenizer only with a BPE model")),
-        spec::Model::Ranks => Model::Bpe(Bpe::from_ranks(vocab)?.into()),
-        spec::Model::WordPiece(model) => Model::WordPiece(WordPiece::new(model, vocab)),
-        spec::Model::Unigram(model) => Model::Unigram(Unigram::from_json(model, vocab).into()),
-        spec::Model::SentencePiece(model) => match model.algorithm {
-            Algorithm::Bpe => Model::Bpe(Bpe::from_scores(model, vocab, unknown_piece(model))?.into()),
-            Algorithm::Unigram => Model::Unigram(Unigram::from_proto(model, vocab, unknown_piece(model)).into()),
-        },
-    })
 }
 
 /// The added tokens that are sought in normalized text, each with its place in `Spec::added` and normalized itself.
@@ -228,9 +198,4 @@ fn normalized_tokens(spec: &Spec, normalizers: &[Normalize]) -> Result<Vec<(usiz
 fn user_defined<'a>(model: &'a spec::SentencePiece, vocab: &'a Vocab) -> impl Iterator<Item = (u32, &'a [u8])> {
     let indexes = (0..vocab.end()).filter(|&index| model.kinds[index as usize] == PieceKind::UserDefined);
     indexes.filter_map(|index| Some((index, vocab.get(index)?)))
-}
-
-fn unknown_piece(model: &spec::SentencePiece) -> Option<u32> {
-    let index = model.kinds.iter().position(|&kind| kind == PieceKind::Unknown)?;
-    Some(index as u32)
 }

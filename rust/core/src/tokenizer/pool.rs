@@ -152,8 +152,6 @@ impl Slots {
 #[derive(Default)]
 pub(super) struct Pool {
     slots: Lazy<Slots>,
-    /// The tokens that each new cache starts with: a third of a text's distinct words are among them.
-    seeds: Lazy<Vec<u32>>,
 }
 
 /// A worker, on loan for one call.
@@ -184,12 +182,8 @@ impl Tokenizer {
             && (self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes())
         {
             let surfaces = self.tokens.surfaces();
-            let seeds = self
-                .core
-                .pool
-                .seeds
-                .get(|| model.common_tokens(&self.spec.vocab, surfaces));
-            engine.seed(seeds, surfaces);
+            // A third of a text's distinct words are among these.
+            engine.seed(model.common_tokens(&self.spec.vocab, surfaces), surfaces);
         }
         Box::new(Worker {
             engine,

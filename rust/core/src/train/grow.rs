@@ -130,7 +130,8 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
             right: index(right),
             product: index(product),
         };
-        model.merges.extend(pairs.iter().zip(old.end()..).map(merge));
+        let learned = pairs.iter().zip(old.end()..).map(merge);
+        model.merges = model.merges.iter().copied().chain(learned).collect();
     }
     Ok(spec)
 }

@@ -8,17 +8,19 @@
 use foldhash::{HashMap, HashMapExt};
 
 use super::rules::{Lookup, NO_SYMBOL};
+use crate::array::Array;
+use crate::stored::{every, stored};
 use crate::table::Table;
 use crate::vocab::Vocab;
 
 /// Only characters of two and three bytes are merged ahead.
-pub const CHARACTERS: usize = 1 << 16;
+const CHARACTERS: usize = 1 << 16;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Character {
     /// The second is `NO_SYMBOL` if the character is one token.
-    pub(super) symbols: [u32; 2],
+    symbols: [u32; 2],
     /// Sets of neighbours, as `NEIGHBOUR` bits, beside which the symbols hold.
     safe_after: u32,
     safe_before: u32,
@@ -45,9 +47,14 @@ const EDGE: u32 = 1;
 pub struct ByteStart {
     /// `NO_SYMBOL` for a byte that the model drops.
     pub(super) symbols: [u32; 256],
-    pub(super) characters: Table<Character>,
+    characters: Array<Character>,
     drops_bytes: bool,
 }
+stored!(ByteStart {
+    symbols,
+    characters,
+    drops_bytes
+});
 
 fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
@@ -78,14 +85,6 @@ impl Crossings {
 }
 
 impl ByteStart {
-    pub fn from_parts(symbols: [u32; 256], characters: Table<Character>) -> Self {
-        Self {
-            symbols,
-            characters,
-            drops_bytes: symbols.contains(&NO_SYMBOL),
-        }
-    }
-
     /// `tokens` holds raw bytes. A symbol past its end stands for a byte that has no token.
     pub fn new(symbols: [u32; 256], rules: Lookup, tokens: &Vocab) -> Self {
         let all_bytes: [u8; 256] = std::array::from_fn(|byte| byte as u8);
@@ -117,7 +116,21 @@ impl ByteStart {
                 *entry = character;
             }
         }
-        Self::from_parts(symbols, characters)
+        Self {
+            symbols,
+            characters: characters.into(),
+            drops_bytes: symbols.contains(&NO_SYMBOL),
+        }
+    }
+
+    /// Whether the tables, from an image, give only such symbols.
+    pub fn is_in_range(&self, is_symbol: impl Fn(u32) -> bool) -> bool {
+        let is_character =
+            |Character {
+                 symbols: [first, second],
+                 ..
+             }| { is_symbol(first) && (second == NO_SYMBOL || is_symbol(second)) };
+        every(&self.symbols, &is_symbol) && self.characters.len() == CHARACTERS && every(&self.characters, is_character)
     }
 
     /// One symbol for each byte that the model keeps. The piece need not be UTF-8.

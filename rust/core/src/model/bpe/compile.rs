@@ -5,9 +5,11 @@ use foldhash::{HashMap, HashMapExt};
 use super::bytes::ByteStart;
 use super::halves::Halves;
 use super::heap::HeapMerger;
+use super::last_steps::LastSteps;
 use super::letters::{CharMap, Letters, only_char};
 use super::rules::{NO_RANK, NO_SYMBOL, Rule, Rules};
 use super::{Bpe, Scratch};
+use crate::array::Array;
 use crate::byte_alphabet;
 use crate::error::{Result, invalid};
 use crate::lazy::Lazy;
@@ -23,49 +25,18 @@ fn table(mut rules: Vec<Rule>) -> Result<Rules> {
 }
 
 impl Bpe {
-    /// Wherever BPE forms a token, no merge has crossed its edges, so its last step is the last step of BPE on its
-    /// own bytes. That one pair is the only rule the token needs. Only shorter tokens take part in finding it.
     pub fn from_ranks(ranks: &Vocab) -> Result<Self> {
-        let mut symbols: [u32; 256] = std::array::from_fn(|byte| ranks.end() + byte as u32);
-        let mut tokens: Vec<(u32, &[u8])> = ranks.iter().collect();
-        tokens.sort_by_key(|(_, token)| token.len());
-        let mut products: HashMap<(u32, u32), u32> = HashMap::with_capacity(tokens.len());
-        let mut merger = HeapMerger::default();
-        let mut start = Vec::new();
-        let mut parts = Vec::new();
-        let mut rules = Vec::with_capacity(tokens.len());
-        let mut unreachable = Vec::new();
-        for (index, token) in tokens {
-            if let &[byte] = token {
-                symbols[usize::from(byte)] = index;
-                continue;
-            }
-            start.clear();
-            start.extend(token.iter().map(|&byte| symbols[usize::from(byte)]));
-            parts.clear();
-            parts.extend(merger.merge(&start, |left, right| products.get(&(left, right)).map(|&id| [id; 2])));
-            if let [(left, _), (right, _)] = parts[..] {
-                products.insert((left, right), index);
-                rules.push(Rule {
-                    left,
-                    right,
-                    rank: index,
-                    product: index,
-                });
-            } else {
-                unreachable.push(index);
-            }
-        }
+        let LastSteps {
+            symbols,
+            rules,
+            unreachable,
+        } = LastSteps::new(ranks);
         let rules = table(rules)?;
         let bytes = ByteStart::new(symbols, rules.lookup(), ranks);
-        Ok(Self::from_rank_tables(ranks, rules, bytes, &unreachable))
-    }
-
-    pub(super) fn from_rank_tables(ranks: &Vocab, rules: Rules, bytes: ByteStart, unreachable: &[u32]) -> Self {
         let missing = (0..=255)
             .zip(bytes.symbols)
             .filter(|&(_, symbol)| symbol >= ranks.end());
-        Self {
+        Ok(Self {
             rules,
             unreachable: unreachable
                 .iter()
@@ -75,9 +46,10 @@ impl Bpe {
             bytes: Some(bytes),
             letters: None,
             ascii: Lazy::new(),
+            common: Lazy::new(),
             spells_bytes: false,
             whole_first: true,
-        }
+        })
     }
 
     /// `raw` is the vocabulary as bytes, if it spells them.
@@ -112,6 +84,7 @@ impl Bpe {
                 fuse_unk: model.fuse_unk,
             }),
             ascii: Lazy::new(),
+            common: Lazy::new(),
             spells_bytes: raw.is_some(),
             whole_first: model.ignore_merges,
             unreachable: HashMap::new(),
@@ -125,7 +98,11 @@ impl Bpe {
 
     /// The earliest tokens, which are the most frequent, that a piece of text can be and that encode to themselves.
     /// `raw` is the vocabulary as bytes.
-    pub fn common_tokens(&self, vocab: &Vocab, raw: &Vocab) -> Vec<u32> {
+    pub fn common_tokens(&self, vocab: &Vocab, raw: &Vocab) -> &[u32] {
+        &self.common.get(|| self.find_common(vocab, raw))[..]
+    }
+
+    fn find_common(&self, vocab: &Vocab, raw: &Vocab) -> Array<u32> {
         const COMMON: usize = 1 << 18;
         // A token need not be UTF-8, and at either end the cache would take the byte 0xFF for padding.
         let early = raw
@@ -265,6 +242,7 @@ impl Bpe {
             bytes: None,
             letters,
             ascii: Lazy::new(),
+            common: Lazy::new(),
             spells_bytes: false,
             whole_first: false,
             unreachable,

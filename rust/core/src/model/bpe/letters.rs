@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::rules::NO_SYMBOL;
 use crate::interrupt::paced;
 use crate::model::FallbackBytes;
+use crate::stored::stored;
 use crate::vocab::Vocab;
 
 /// A symbol for each of a set of characters.
@@ -13,6 +14,7 @@ pub struct CharMap {
     basic: Vec<u32>,
     astral: HashMap<char, u32>,
 }
+stored!(CharMap { basic, astral });
 
 impl CharMap {
     pub fn insert(&mut self, c: char, symbol: u32) {
@@ -51,8 +53,24 @@ pub struct Letters {
     pub unk: Option<u32>,
     pub fuse_unk: bool,
 }
+stored!(Letters {
+    chars,
+    prefix,
+    suffix,
+    fallback,
+    unk,
+    fuse_unk
+});
 
 impl Letters {
+    /// Whether the tables, from an image, give only such symbols, and indexes under `end`.
+    pub fn is_in_range(&self, end: u32, is_symbol: impl Fn(u32) -> bool) -> bool {
+        let symbols = self.chars.basic.iter().chain(self.chars.astral.values());
+        symbols.copied().filter(|&symbol| symbol != NO_SYMBOL).all(is_symbol)
+            && self.unk.is_none_or(|unk| unk < end)
+            && self.fallback.iter().all(|fallback| fallback.is_in_range(end))
+    }
+
     /// Gives each symbol with the number of bytes that tokenizers counts for it.
     #[inline]
     pub fn start(&self, piece: &str, vocab: &Vocab, mut push: impl FnMut(u32, usize)) {

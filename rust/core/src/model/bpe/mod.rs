@@ -4,10 +4,11 @@ mod bytes;
 mod compile;
 mod halves;
 mod heap;
-pub mod image;
+mod last_steps;
 mod letters;
 mod lockstep;
 mod long;
+mod ranges;
 mod rules;
 mod scan;
 #[cfg(test)]
@@ -21,11 +22,13 @@ use lockstep::{AsciiStart, Lockstep, MAX_SYMBOLS};
 use rules::Rules;
 
 use super::{Resolved, Token, as_text};
+use crate::array::Array;
 use crate::byte_alphabet;
 use crate::error::{Error, Result};
 use crate::interrupt::paced;
 use crate::lazy::Lazy;
 use crate::simd::dispatch;
+use crate::stored::stored;
 use crate::table::large_vec;
 use crate::vocab::Vocab;
 
@@ -43,7 +46,10 @@ pub struct Bpe {
     unreachable: HashMap<Box<[u8]>, u32>,
     /// Symbols that may merge but not remain: the IDs that replace each, or the byte that has no token.
     stand_ins: HashMap<u32, Result<Vec<u32>, u8>>,
+    /// See `common_tokens`.
+    common: Lazy<Array<u32>>,
 }
+stored!(Bpe { rules, bytes, letters, spells_bytes, whole_first, unreachable, stand_ins, common } without { ascii });
 
 #[derive(Default)]
 pub struct Scratch {

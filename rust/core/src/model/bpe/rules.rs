@@ -5,6 +5,8 @@
 
 use std::hint::select_unpredictable;
 
+use crate::array::Array;
+use crate::stored::{every, stored};
 use crate::table::Table;
 
 /// A symbol that is in no rule.
@@ -32,13 +34,19 @@ pub struct Bucket {
 }
 
 pub struct Rules {
-    pub(super) seed: u64,
-    pub(super) pilots: Vec<Bucket>,
+    seed: u64,
+    pilots: Array<Bucket>,
     /// The pair, then a value: the product, or else an index into `outcomes`.
-    pub(super) slots: Table<u64>,
+    slots: Array<u64>,
     /// Rank and product, ending in an entry for "no rule". Empty if the products themselves are in order of rank.
-    pub(super) outcomes: Vec<[u32; 2]>,
+    outcomes: Array<[u32; 2]>,
 }
+stored!(Rules {
+    seed,
+    pilots,
+    slots,
+    outcomes
+});
 
 /// [`Rules`], borrowed in the shape that the merge loops keep in registers.
 #[derive(Clone, Copy)]
@@ -81,7 +89,7 @@ impl Rules {
             .iter()
             .map(|rule| [rule.rank, rule.product])
             .chain([[NO_RANK, NO_SYMBOL]]);
-        let outcomes = if direct { Vec::new() } else { outcomes.collect() };
+        let outcomes = if direct { Array::default() } else { outcomes.collect() };
         let entry = |(rule, index): (&Rule, u32)| {
             key(rule.left, rule.right) << VALUE_BITS | u64::from(if direct { rule.product } else { index })
         };
@@ -92,12 +100,31 @@ impl Rules {
             if let Some((pilots, slots)) = place(entries.clone(), rules.len(), seed) {
                 return Self {
                     seed,
-                    pilots,
-                    slots,
+                    pilots: pilots.into(),
+                    slots: slots.into(),
                     outcomes,
                 };
             }
         }
+    }
+
+    /// Whether the tables, from an image, give only products under `end`.
+    pub fn is_in_range(&self, end: u32) -> bool {
+        let (values_end, outcomes_are_in_range) = match self.outcomes.split_last() {
+            None => (end, true),
+            Some((&[last_rank, _], outcomes)) => {
+                let is_rule = |[rank, product]: [u32; 2]| (rank < NO_RANK) & (product < end);
+                (outcomes.len() as u32, last_rank == NO_RANK && every(outcomes, is_rule))
+            }
+        };
+        // A rule for `NO_SYMBOL` would merge a piece with its edge.
+        let has_symbol = |entry: u64, shift: u32| (entry >> shift) as u32 & NO_SYMBOL != NO_SYMBOL;
+        let has_pair = |entry: u64| has_symbol(entry, VALUE_BITS) & has_symbol(entry, VALUE_BITS + 21);
+        let is_entry = |entry: u64| (entry == EMPTY) | has_pair(entry) & (entry as u32 & NO_RANK < values_end);
+        self.pilots.len().is_power_of_two()
+            && self.slots.len().is_power_of_two()
+            && outcomes_are_in_range
+            && every(&self.slots, is_entry)
     }
 
     #[inline(always)]

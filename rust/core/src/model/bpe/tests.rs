@@ -73,18 +73,3 @@ fn every_merge_loop_equals_the_definition_for_any_ranks() {
         }
     }
 }
-
-#[test]
-fn an_image_is_refused_when_damaged_cut_short_or_from_another_source() {
-    let (ranks, _) = toy(&mut fastrand::Rng::with_seed(4));
-    let bpe = Bpe::from_ranks(&ranks).unwrap();
-    let good = image::write(&bpe, &ranks, "source").unwrap();
-    let read = |bytes: &[u8], source| image::read(bytes, bytes.len() as u64, source);
-    assert_eq!(read(&good, "source").unwrap().0.merges(), bpe.merges());
-    assert!(read(&good, "other").is_none());
-    for at in (0..64).chain((64..good.len()).step_by(40_001)) {
-        let mut damaged = good.clone();
-        damaged[at] ^= 0x80;
-        assert!(read(&damaged, "source").is_none() && read(&good[..at], "source").is_none());
-    }
-}

@@ -13,10 +13,12 @@ use aho_corasick::{AhoCorasick, MatchKind};
 pub use running::{Running, RunningLattice};
 
 use super::{FallbackBytes, Token};
+use crate::array::Array;
 use crate::byte_alphabet::fallback_byte;
 use crate::error::{Error, Result, quote};
 use crate::interrupt::{Pace, checkpoint};
 use crate::spec::{self, PieceKind};
+use crate::stored::stored;
 use crate::table::large_vec;
 use crate::trie::Trie;
 use crate::vocab::Vocab;
@@ -30,12 +32,14 @@ pub struct Unigram {
     longest: usize,
     overlay: Option<Overlay>,
     /// By index, then one more entry for an unknown character.
-    scores: Vec<f64>,
+    scores: Array<f64>,
     unk: Option<u32>,
     fallback: Option<Arc<FallbackBytes>>,
     /// For sentencepiece: what each token of a result adds to the running total.
-    steps: Option<Vec<f32>>,
+    steps: Option<Array<f32>>,
 }
+// Only `with_user_defined` makes an overlay, and never for an image.
+stored!(Unigram { trie, longest, scores, unk, fallback, steps } without { overlay });
 
 /// The user-defined tokens that a model has and its parent has not. Text with none of them splits as in the parent.
 struct Overlay {
@@ -105,7 +109,7 @@ fn longest_token(vocab: &Vocab) -> usize {
 }
 
 /// What each token adds to sentencepiece's total, and then what an unknown character does.
-fn steps_of(model: &spec::SentencePiece, vocab: &Vocab) -> Vec<f32> {
+fn steps_of(model: &spec::SentencePiece, vocab: &Vocab) -> Array<f32> {
     let scored = || model.kinds.iter().zip(model.scores.iter());
     let normal = scored().filter(|&(&kind, _)| kind == PieceKind::Normal);
     let unknown = normal.map(|(_, &score)| score).fold(f32::MAX, f32::min) - UNKNOWN_PENALTY;
@@ -182,6 +186,15 @@ impl Unigram {
             fallback: self.fallback.clone(),
             steps: Some(steps),
         })
+    }
+
+    /// Whether the tables, from an image, give only indexes under `end`.
+    pub fn is_in_range(&self, end: u32) -> bool {
+        self.trie.is_in_range(end)
+            && self.scores.len() == end as usize + 1
+            && self.steps.iter().all(|steps| steps.len() == self.scores.len())
+            && self.unk.is_none_or(|unk| unk < end)
+            && self.fallback.iter().all(|fallback| fallback.is_in_range(end))
     }
 
     /// Where the first token of the overlay starts. The parent's split of a piece with one, which the cache has, is wrong.
