@@ -9,6 +9,10 @@ pub struct DeepSeek {
     pub digit_group: usize,
 }
 
+impl DeepSeek {
+    pub const PUBLISHED: Self = Self { digit_group: 3 };
+}
+
 /// The third pattern's match at the start of `text`. It cannot see past the stretch that the first two splits made:
 /// the characters that are not digits and whose `EASTERN` bit equals `kind`.
 fn third_pattern(text: &str, kind: u8) -> Option<usize> {

@@ -91,10 +91,12 @@ impl Grammar for Gpt2 {
         }
         let solid = w.valid & !w.blank & !only_if(self.digits_are_apart(), w.number);
         let other = solid & !w.letter() & !w.number;
-        let runs = (run_starts(w.letter()) | run_starts(other)) & !(w.space << 1);
-        let digits = w.digit_starts(self.digit_group) & !only_if(self.digits == Digits::Spaced, w.space << 1);
-        let mut starts = runs | digits | w.blank_starts(w.blank, 0, solid, false) | w.end;
-        for at in bits(runs & w.apostrophe & w.letter() >> 1) {
+        let digits = w.digit_starts(self.digit_group);
+        let spaced = run_starts(w.letter()) | run_starts(other) | digits;
+        let runs = spaced & !(w.space << 1) | only_if(self.digits != Digits::Spaced, digits);
+        let mut starts = runs | w.blank_starts(w.blank, 0, solid, false) | w.end;
+        let suffix_start = w.lower | only_if(self.contractions > Contractions::Lower, w.upper);
+        for at in bits(runs & w.apostrophe & suffix_start >> 1) {
             if let Some(len) = self.contractions.find(&text[at..]) {
                 starts = starts & !bit(at + 1) | bit(at + len);
             }

@@ -79,6 +79,7 @@ impl Splitter {
             Self::Cl100k(Cl100k::LLAMA3) => cut_by_windows(Cl100k::LLAMA3, simd, text, batch),
             Self::Cl100k(Cl100k::QWEN) => cut_by_windows(Cl100k::QWEN, simd, text, batch),
             Self::O200k(O200k(Rules::O200K)) => cut_by_windows(O200k::<false>(Rules::O200K), simd, text, batch),
+            Self::DeepSeek(DeepSeek::PUBLISHED) => cut_by_windows(DeepSeek::PUBLISHED, simd, text, batch),
             Self::Gpt2(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
