@@ -30,7 +30,7 @@ pub fn is_han(c: char) -> bool {
 
 /// Whether every splitter ends a piece between these two, and looks neither back from there nor past it.
 ///
-/// An apostrophe may start a contraction, which o200k keeps with its word. Han has symbols, which Kimi keeps in its runs.
+/// An apostrophe may start a contraction, which o200k keeps with its word. Kimi's runs of Han hold symbols.
 #[inline]
 pub fn ends_word(before: char, after: char) -> bool {
     class_of(before) & (LETTER | NUMBER) != 0

@@ -31,7 +31,7 @@ const PUBLISHED: [&str; 8] = [
     NANOCHAT,
 ];
 
-/// Each stage in turn splits the pieces of the one before at the `edges` of its matches. What it does not match is kept.
+/// Each stage splits the pieces of the one before at the `edges` of its matches. What it does not match is kept.
 fn in_turn<'t, S>(stages: &[S], text: &'t str, edges: &impl Fn(&S, &str) -> Vec<usize>) -> Vec<&'t str> {
     let Some((stage, later)) = stages.split_first() else {
         return vec![text];
@@ -92,7 +92,8 @@ fn splitter_of(chain: &[impl AsRef<str>]) -> Option<Splitter> {
 fn hard_text(rng: &mut fastrand::Rng, parts: usize) -> String {
     #[rustfmt::skip]
     const RARE: &[&str] = &[
-        "々", "〇", "⺀", "\u{16FF0}", "\u{16FE2}", "㐀", "䷀", "龦", "豈", "'ſ", "\n/", "1234567", "\u{11DE0}", "'Ll", "語語語語語語語",
+        "々", "〇", "⺀", "\u{16FF0}", "\u{16FE2}", "㐀", "䷀", "龦", "豈", "'ſ", "\n/", "1234567", "\u{11DE0}", "'Ll",
+        "語語語語語語語",
     ];
     let mut text = tricky_text(rng, parts);
     for _ in 0..rng.usize(..3) {
