@@ -107,3 +107,34 @@ def test_empty_results_are_ordinary_lists(enc):
     for result in (enc.encode(""), ids, offsets, row):
         result.append(1)
         assert result == [1]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", ">i8"])
+def test_an_array_of_any_integers_is_read_and_none_wraps_around(gpt2, dtype, tmp_path):
+    rows = np.array([[71, 72], [64, 65]], dtype)
+    assert gpt2.decode_batch(rows) == ["hi", "ab"]
+    assert gpt2.decode_batch(rows.T) == ["ha", "ib"]
+    rows.tofile(tmp_path / "ids")
+    assert gpt2.decode(np.memmap(tmp_path / "ids", dtype)) == "hiab"
+    assert gpt2.decode(np.broadcast_to(rows[0, 0], 3)) == "hhh"
+    outside = np.array([71, np.iinfo(dtype).min or np.iinfo(dtype).max], dtype)
+    if not 0 <= int(outside[1]) < 2**32:
+        assert gpt2.decode(outside, skip_unknown=True) == "h"
+        with pytest.raises(OverflowError, match="token 1"):
+            gpt2.decode(outside)
+
+
+def test_a_large_set_of_special_tokens_may_change_between_calls():
+    enc = tokmill.get_encoding("o200k_harmony")
+    chosen = enc.special_tokens_set - {"<|end|>"}
+    assert enc.encode("<|start|>", allowed_special=chosen) == [200006]
+    assert enc.encode("<|end|>", disallowed_special=chosen) == enc.encode_ordinary("<|end|>")
+    chosen ^= {"<|start|>", "<|end|>"}
+    assert enc.encode("<|end|>", allowed_special=chosen) == [200007]
+    with pytest.raises(ValueError, match="disallowed"):
+        enc.encode("<|start|>", allowed_special=chosen)
+    for text in ("<|end|>", "no token", "no token"):
+        with pytest.raises(ValueError, match="disallowed"):
+            enc.encode(text, disallowed_special=frozenset(chosen | {"no token"}))
+    with pytest.raises(TypeError, match="expected a str"):
+        enc.encode("a", allowed_special=chosen | {1})

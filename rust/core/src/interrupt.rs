@@ -8,19 +8,30 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use crate::error::{Error, Result};
 
-type Watcher = Box<dyn FnMut() -> bool>;
+/// A function that says whether to stop is one.
+pub trait Watcher {
+    /// Once it has said to stop, it must say so from then on.
+    fn should_stop(&mut self) -> bool;
+
+    /// The work is about to wait for other threads, so this is the time to let go of what they may need.
+    fn before_waiting(&mut self) {}
+}
+
+impl<F: FnMut() -> bool> Watcher for F {
+    fn should_stop(&mut self) -> bool {
+        self()
+    }
+}
 
 thread_local! {
-    static WATCHER: Cell<Option<Watcher>> = const { Cell::new(None) };
+    static WATCHER: Cell<Option<Box<dyn Watcher>>> = const { Cell::new(None) };
 }
 
 struct Stop;
 
-/// Runs `work` with `should_stop` as this thread's watcher. Work that is stopped gives `Error::Stopped`.
-///
-/// A watcher that has once said to stop must say so from then on.
-pub fn watched<T>(should_stop: impl FnMut() -> bool + 'static, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let outer = WATCHER.replace(Some(Box::new(should_stop)));
+/// Runs `work` under `watcher`, which is dropped when the work ends. Work that is stopped gives `Error::Stopped`.
+pub fn watched<T>(watcher: impl Watcher + 'static, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outer = WATCHER.replace(Some(Box::new(watcher)));
     let outcome = catch_unwind(AssertUnwindSafe(|| stoppable(work)));
     WATCHER.set(outer);
     outcome.unwrap_or_else(|panic| resume_unwind(panic))
@@ -40,11 +51,11 @@ pub(crate) fn stoppable<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Asks the watcher, if there is one.
 pub fn check() -> Result<()> {
     // It is taken out meanwhile, because it may run a signal handler that encodes.
-    let Some(mut should_stop) = WATCHER.take() else {
+    let Some(mut watcher) = WATCHER.take() else {
         return Ok(());
     };
-    let stops = should_stop();
-    WATCHER.set(Some(should_stop));
+    let stops = watcher.should_stop();
+    WATCHER.set(Some(watcher));
     if stops { Err(Error::Stopped) } else { Ok(()) }
 }
 
@@ -56,12 +67,14 @@ pub fn unwatched<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Whether this thread's work can be stopped.
-pub(crate) fn is_watched() -> bool {
-    let watcher = WATCHER.take();
-    let is_watched = watcher.is_some();
-    WATCHER.set(watcher);
-    is_watched
+/// Tells the watcher that this thread is about to wait for others. Work that has none must not wait, and gets `false`.
+pub(crate) fn prepare_to_wait() -> bool {
+    let Some(mut watcher) = WATCHER.take() else {
+        return false;
+    };
+    watcher.before_waiting();
+    WATCHER.set(Some(watcher));
+    true
 }
 
 /// `check`, where no error can be returned. What outlives the call must be fit for the next one.

@@ -85,6 +85,7 @@ pub fn in_order<T: Send, S, R: Send, E: Send + From<Error>>(
         threads = threads.min(available_threads());
     }
     if threads > 1 {
+        interrupt::prepare_to_wait();
         let window = if count.is_some() { usize::MAX } else { WINDOW * threads };
         return Team::new(items, commit, window).run(threads, state, work);
     }

@@ -8,32 +8,14 @@ use tokmill_core::Skip;
 
 use crate::encoding::Encoding;
 use crate::errors::OrRaise;
-use crate::gil::detached;
-use crate::ints;
-
-/// Fewer IDs than this take too little time to give up the GIL for.
-const DETACH_FROM: usize = 1 << 15;
-
-/// Runs `work`, which decodes about `count` IDs.
-#[inline]
-pub fn decoding<T: Send>(
-    py: Python,
-    count: usize,
-    work: impl FnOnce() -> tokmill_core::Result<T> + Send,
-) -> PyResult<T> {
-    if count < DETACH_FROM {
-        work().or_raise()
-    } else {
-        detached(py, work)
-    }
-}
+use crate::{gil, ints};
 
 impl Encoding {
     fn decoded(&self, tokens: &Bound<PyAny>, special: bool, unknown: bool) -> PyResult<Vec<u8>> {
         let decoder = self.tokenizer()?.decoding();
         let ids = ints::from_python(tokens, unknown)?;
         let mut bytes = Vec::new();
-        decoding(tokens.py(), ids.len(), || {
+        gil::run(tokens.py(), ids.len(), || {
             decoder.decode_into(&ids, Skip { special, unknown }, &mut bytes)
         })?;
         Ok(bytes)

@@ -41,7 +41,7 @@ impl Compiled {
         }
         // No worker is held while the GIL is awaited: a crowd of threads would leave none for those that could run.
         if text.len() < PARALLEL_FROM {
-            return finish(detached(py, || tokenizer.encode(text, options))?[..].into());
+            return finish(gil::run(py, text.len(), || tokenizer.encode(text, options))?[..].into());
         }
         let threads = threads(py, None)?;
         let flat = detached(py, || {
@@ -134,7 +134,7 @@ impl Encoding {
             })?[0]);
         }
         let limit = limit.map_or(Ok(usize::MAX), |limit| natural("limit", limit))?;
-        gil::run(py, text.len(), || {
+        gil::run(py, gil::units_within(&[text], limit), || {
             tokenizer.count(&mut tokenizer.session(), text, options, limit)
         })
     }
@@ -193,7 +193,9 @@ impl Encoding {
         let compiled = self.compiled()?;
         let options = compiled.options(from_ref(text), allowed_special, disallowed_special, false)?;
         let text = text_of(text)?.to_string_lossy();
-        let (stable, completions) = detached(py, || compiled.tokenizer.encode_with_unstable(&text, &options))?;
+        let (stable, completions) = gil::run(py, gil::open_ended(text.len()), || {
+            compiled.tokenizer.encode_with_unstable(&text, &options)
+        })?;
         Ok((stable, list_of(py, completions)?.unbind()))
     }
 

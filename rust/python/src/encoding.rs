@@ -12,6 +12,7 @@ use tokmill_core::{Tokenizer, formats};
 
 use crate::errors::OrRaise;
 use crate::ints::id_from_python;
+use crate::options::LastSets;
 use crate::shutdown::attach;
 use crate::shutdown::protect_thread_once;
 use crate::spec::{Spec, ranks_to_dict};
@@ -20,6 +21,7 @@ pub struct Compiled {
     pub tokenizer: Tokenizer,
     /// Where each special token is in `Spec::added`.
     pub special_places: HashMap<String, usize>,
+    pub last_sets: LastSets,
 }
 
 /// Made empty and then filled once, because subclasses and pickles of tiktoken's class expect two steps.
@@ -60,6 +62,7 @@ impl Encoding {
         self.fill(Arc::new(Compiled {
             tokenizer,
             special_places,
+            last_sets: LastSets::default(),
         }))
     }
 }

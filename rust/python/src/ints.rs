@@ -1,10 +1,13 @@
 //! Token IDs from Python.
 
-use numpy::{Element, PyArray1, PyArrayMethods};
+use std::ffi::CStr;
+use std::slice::from_raw_parts;
+
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
+use pyo3::{ffi, intern};
 
 use crate::arguments::{items, type_name};
 use crate::gil::heeding_signals;
@@ -24,6 +27,9 @@ pub fn id_from_python(token: &Bound<PyAny>) -> PyResult<u32> {
 pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
     let py = tokens.py();
     if let Some(ids) = of_plain_ints(tokens).or_else(|| of_array(tokens, lenient)) {
+        return Ok(ids);
+    }
+    if let Some(ids) = of_tensor(tokens)? {
         return Ok(ids);
     }
     let mut ids = Vec::new();
@@ -50,19 +56,24 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
 fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
     if let Ok(list) = tokens.cast_exact::<PyList>() {
         return pyo3::sync::critical_section::with_critical_section(list, || {
-            // SAFETY: `at` is in range. The list is locked, and no Python code runs here that could change it.
-            of_objects((0..list.len()).map(|at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) }))
+            // An empty list's pointer to its items is null.
+            if list.is_empty() {
+                return Some(Vec::new());
+            }
+            // SAFETY: the list has that many items. It is locked, and no Python code runs here that could change it.
+            let objects = unsafe { from_raw_parts((*list.as_ptr().cast::<ffi::PyListObject>()).ob_item, list.len()) };
+            of_objects(objects, |&object| object)
         });
     }
     let tuple = tokens.cast_exact::<PyTuple>().ok()?;
-    of_objects(tuple.as_slice().iter().map(Bound::as_ptr))
+    of_objects(tuple.as_slice(), Bound::as_ptr)
 }
 
 #[inline(always)]
-fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>) -> Option<Vec<u32>> {
+fn of_objects<T>(objects: &[T], pointer: impl Fn(&T) -> *mut ffi::PyObject) -> Option<Vec<u32>> {
     let ints = Immortals::now();
     let mut all_bits = 0;
-    let read = |object| {
+    let mut read = |object| {
         // SAFETY: its container keeps the object alive, and reading an exact `int` runs no Python code. An overflow is -1.
         let value = unsafe {
             match ints.recognize(object) {
@@ -74,32 +85,87 @@ fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>) -> Option<Vec<u
         all_bits |= value;
         value as u32
     };
-    let ids = objects.map(read).collect();
+    let mut ids = Vec::with_capacity(objects.len());
+    for some in objects.chunks(64) {
+        // Python's own ints are scattered, and would miss the processor's cache one after another.
+        if ints.recognize(pointer(&some[0])).is_none() {
+            for object in some {
+                tokmill_core::prefetch(pointer(object));
+            }
+        }
+        ids.extend(some.iter().map(&pointer).map(&mut read));
+    }
     u32::try_from(all_bits).is_ok().then_some(ids)
 }
 
-/// `None` unless it is a NumPy array of a usual type, laid out as a slice is. The general way reads any other.
+/// `None` unless it is a NumPy array of integers in one dimension. The general way reads any other.
 fn of_array(tokens: &Bound<PyAny>, lenient: bool) -> Option<Vec<u32>> {
-    // The name is looked at first, because a cast would import NumPy. A subclass may hide some items.
-    if tokens.get_type().name().ok()? != "ndarray" {
+    // SAFETY: the object keeps its type alive, and every type has a name.
+    let name = unsafe { CStr::from_ptr((*tokens.get_type_ptr()).tp_name) };
+    // The name is looked at first, because a cast would import NumPy. Another subclass may hide some items.
+    if name != c"numpy.ndarray" && name != c"memmap" {
         return None;
     }
-    of_typed_array::<i64>(tokens, lenient)
-        .or_else(|| of_typed_array::<u32>(tokens, lenient))
-        .or_else(|| of_typed_array::<i32>(tokens, lenient))
-        .or_else(|| of_typed_array::<u16>(tokens, lenient))
+    let array = tokens.cast::<PyUntypedArray>().ok()?;
+    let dtype = array.dtype();
+    if dtype.is_native_byteorder() == Some(false) {
+        return None;
+    }
+    let read = match (dtype.kind(), dtype.itemsize()) {
+        (b'i', 1) => of_items::<i8>,
+        (b'i', 2) => of_items::<i16>,
+        (b'i', 4) => of_items::<i32>,
+        // An unsigned value that this makes negative is out of range either way.
+        (b'i' | b'u', 8) => of_items::<i64>,
+        (b'u', 1) => of_items::<u8>,
+        (b'u', 2) => of_items::<u16>,
+        (b'u', 4) => of_items::<u32>,
+        _ => return None,
+    };
+    // SAFETY: the items are integers of that size.
+    unsafe { read(array, lenient) }
 }
 
-fn of_typed_array<T: Element + Copy + Into<i64>>(tokens: &Bound<PyAny>, lenient: bool) -> Option<Vec<u32>> {
-    let array = tokens
-        .cast::<PyArray1<T>>()
-        .ok()
-        .filter(|array| array.data().is_aligned())?;
-    let array = array.try_readonly().ok()?;
-    let values = array.as_slice().ok()?.iter().map(|&value| value.into());
-    let all_bits = values.clone().fold(0, |bits, value: i64| bits | value);
-    if u32::try_from(all_bits).is_ok() {
-        return Some(values.map(|value| value as u32).collect());
+/// # Safety
+/// The items of `array` have the size of `T`, which is an integer.
+unsafe fn of_items<T: Into<i64>>(array: &Bound<PyUntypedArray>, lenient: bool) -> Option<Vec<u32>> {
+    let (&[len], &[stride]) = (array.shape(), array.strides()) else {
+        return None;
+    };
+    // SAFETY: it is an array.
+    let first = unsafe { (*array.as_array_ptr()).fields.data }.cast::<T>();
+    // SAFETY: the array has `len` items, `stride` bytes apart, and no Python code runs here that could free them.
+    let item = |at: usize, stride: isize| unsafe { first.byte_offset(at as isize * stride).read_unaligned() }.into();
+    // A stride that the compiler knows lets it vectorize.
+    let ids = if stride == size_of::<T>() as isize {
+        in_range((0..len).map(|at| item(at, size_of::<T>() as isize)))
+    } else {
+        in_range((0..len).map(|at| item(at, stride)))
+    };
+    let those_in_range = || (0..len).filter_map(|at| item(at, stride).try_into().ok()).collect();
+    ids.or_else(|| lenient.then(those_in_range))
+}
+
+/// A tensor makes an object for each item that is iterated over, which is far slower than its `tolist`.
+fn of_tensor(tokens: &Bound<PyAny>) -> PyResult<Option<Vec<u32>>> {
+    let py = tokens.py();
+    let Some(tolist) = tokens.getattr_opt(intern!(py, "tolist"))? else {
+        return Ok(None);
+    };
+    let Some(shape) = tokens.getattr_opt(intern!(py, "shape"))? else {
+        return Ok(None);
+    };
+    // Ctrl-C cannot stop `tolist`, whose list takes 40 bytes for each ID.
+    match shape.extract::<[usize; 1]>() {
+        Ok([len]) if len <= 1 << 20 => Ok(of_plain_ints(&tolist.call0()?)),
+        _ => Ok(None),
     }
-    lenient.then(|| values.filter_map(|value| value.try_into().ok()).collect())
+}
+
+/// `None` unless every value could be an ID.
+#[inline(always)]
+fn in_range(values: impl Iterator<Item = i64> + Clone) -> Option<Vec<u32>> {
+    let all_bits = values.clone().fold(0, |bits, value| bits | value);
+    u32::try_from(all_bits).ok()?;
+    Some(values.map(|value| value as u32).collect())
 }

@@ -1,8 +1,10 @@
 //! tiktoken's `allowed_special` and `disallowed_special`.
 
+use std::sync::{Arc, Mutex};
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::{PyFrozenSet, PySet, PyString, PyTuple};
 use tokmill_core::{Options, Specials};
 
 use crate::encoding::Compiled;
@@ -10,10 +12,15 @@ use crate::errors::{disallowed, in_text};
 use crate::shutdown::protect_thread;
 use crate::text::strings;
 
+/// A set of so many tokens is remembered, because to compare it is several times as quick as to look up each member.
+const LARGE_SET: usize = 16;
+
 /// `"all"`, or a collection of strings.
 pub enum Choice<'py> {
     All,
     These(Vec<Bound<'py, PyString>>),
+    /// A `set` or a `frozenset`, whose members have not been read.
+    LargeSet(Bound<'py, PyAny>),
 }
 
 impl Choice<'_> {
@@ -27,38 +34,98 @@ impl<'py> FromPyObject<'_, 'py> for Choice<'py> {
         if value.is_none() || value.cast::<PyTuple>().is_ok_and(|tuple| tuple.is_empty()) {
             return Ok(Self::NONE);
         }
+        if value.is_exact_instance_of::<PySet>() || value.is_exact_instance_of::<PyFrozenSet>() {
+            match value.len()? {
+                0 => return Ok(Self::NONE),
+                LARGE_SET.. => return Ok(Self::LargeSet(value.to_owned())),
+                _ => {}
+            }
+        }
         match value.cast::<PyString>() {
             Ok(word) if *word == "all" => Ok(Self::All),
             Ok(word) if *word != "" => Err(PyTypeError::new_err(format!(
                 "expected \"all\" or a set of tokens, such as {{{:?}}}",
                 *word
             ))),
-            _ => {
-                protect_thread();
-                strings(value.try_iter()?, "special token").map(Self::These)
-            }
+            _ => members(&value).map(Self::These),
         }
     }
 }
 
+fn members<'py>(collection: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
+    protect_thread();
+    strings(collection.try_iter()?, "special token")
+}
+
+/// What some strings are to one tokenizer.
+struct Sorted {
+    specials: Specials,
+    /// Those that are not special tokens.
+    others: Vec<Py<PyString>>,
+}
+
+/// The large set that an argument last was, frozen, and what its members are.
+#[derive(Default)]
+struct LastSet(Mutex<Option<Arc<(Py<PyAny>, Sorted)>>>);
+
+#[derive(Default)]
+pub struct LastSets {
+    allowed: LastSet,
+    disallowed: LastSet,
+}
+
 impl Compiled {
-    /// The special tokens among `chosen`. `other` is called with each string that is not one.
-    fn specials(
-        &self,
-        chosen: &[Bound<PyString>],
-        mut other: impl FnMut(&Bound<PyString>) -> PyResult<()>,
-    ) -> PyResult<Specials> {
-        if chosen.is_empty() {
-            return Ok(Specials::None);
-        }
+    fn sort(&self, chosen: Vec<Bound<PyString>>) -> Sorted {
         let mut mask = vec![false; self.tokenizer.spec().added.len()];
+        let mut others = Vec::new();
         for token in chosen {
             match token.to_str().ok().and_then(|token| self.special_places.get(token)) {
                 Some(&place) => mask[place] = true,
-                None => other(token)?,
+                None => others.push(token.unbind()),
             }
         }
-        Ok(Specials::Some(mask))
+        let specials = Specials::Some(mask);
+        Sorted { specials, others }
+    }
+
+    /// Never waits for the lock, which may be held by a thread that a forked child does not have.
+    fn sort_large(&self, set: &Bound<PyAny>, last: &LastSet) -> PyResult<Arc<(Py<PyAny>, Sorted)>> {
+        let known = last.0.try_lock().ok().and_then(|known| known.clone());
+        if let Some(known) = known
+            && (set.is(&known.0) || set.eq(&known.0)?)
+        {
+            return Ok(known);
+        }
+        let frozen = set.py().get_type::<PyFrozenSet>().call1((set,))?;
+        let sorted = self.sort(members(&frozen)?);
+        let new = Arc::new((frozen.unbind(), sorted));
+        // Freed after the lock, because that can run finalizers.
+        let _old = last.0.try_lock().map(|mut known| known.replace(new.clone()));
+        Ok(new)
+    }
+
+    /// The special tokens of a choice. `other` is called with each string that is not one.
+    #[inline]
+    fn specials(
+        &self,
+        choice: Choice,
+        last: &LastSet,
+        other: impl FnMut(&Py<PyString>) -> PyResult<()>,
+    ) -> PyResult<Specials> {
+        match choice {
+            Choice::All => Ok(Specials::All),
+            Choice::These(tokens) if tokens.is_empty() => Ok(Specials::None),
+            Choice::These(tokens) => {
+                let sorted = self.sort(tokens);
+                sorted.others.iter().try_for_each(other)?;
+                Ok(sorted.specials)
+            }
+            Choice::LargeSet(set) => {
+                let (_, sorted) = &*self.sort_large(&set, last)?;
+                sorted.others.iter().try_for_each(other)?;
+                Ok(sorted.specials.clone())
+            }
+        }
     }
 
     /// A disallowed string that is no special token is searched for here, in `texts`.
@@ -70,14 +137,11 @@ impl Compiled {
         forbidden: Choice,
         add_special_tokens: bool,
     ) -> PyResult<Options> {
-        let allowed = match allowed {
-            Choice::All => Specials::All,
-            Choice::These(tokens) => self.specials(&tokens, |_| Ok(()))?,
-        };
-        let search = |token: &Bound<PyString>| {
+        let allowed = self.specials(allowed, &self.last_sets.allowed, |_| Ok(()))?;
+        let search = |token: &Py<PyString>| {
             for (index, text) in texts.iter().enumerate() {
                 if text.contains(token)? {
-                    let error = disallowed(token);
+                    let error = disallowed(token.bind(text.py()));
                     return Err(if texts.len() > 1 {
                         in_text(text.py(), error, index)
                     } else {
@@ -88,10 +152,10 @@ impl Compiled {
             Ok(())
         };
         let disallowed = match (forbidden, &allowed) {
-            (Choice::These(tokens), _) => self.specials(&tokens, search)?,
             (Choice::All, Specials::None) => Specials::All,
             (Choice::All, Specials::All) => Specials::None,
             (Choice::All, Specials::Some(mask)) => Specials::Some(mask.iter().map(|allowed| !allowed).collect()),
+            (chosen, _) => self.specials(chosen, &self.last_sets.disallowed, search)?,
         };
         Ok(Options {
             allowed,

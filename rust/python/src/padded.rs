@@ -194,13 +194,14 @@ impl Encoding {
         let pairs = seconds.as_ref().map(|seconds| seconds.inputs(second_texts));
         let threads = threads_for(py, num_threads, &texts)?;
         let cells = inputs.len().saturating_mul(padding.width.unwrap_or(0));
-        // Windows that barely move make many rows of even a short text.
         let units = if return_overflowing_tokens {
-            usize::MAX
+            // Windows that barely move make many rows of even a short text.
+            gil::open_ended(gil::units_of(&texts))
         } else {
-            gil::units_of(&texts).saturating_add(cells)
+            let kept = truncation.map_or(usize::MAX, |truncation| truncation.max_length);
+            gil::units_within(&texts, kept)
         };
-        let padded = gil::run(py, units, || {
+        let padded = gil::run(py, units.saturating_add(cells), || {
             tokenizer.encode_padded(&inputs, pairs.as_deref(), &layout, threads)
         })?;
         to_arrays(py, padded, layout.columns, return_overflowing_tokens)

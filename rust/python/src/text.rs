@@ -3,11 +3,11 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::string::PyStringData;
-use pyo3::types::{PyIterator, PyString};
+use pyo3::types::{PyIterator, PyList, PyString};
 use tokmill_core::Text;
 
 use crate::arguments::{items, type_name};
-use crate::gil::heeding_signals;
+use crate::gil::{SIGNALS_EVERY, heeding_signals};
 
 /// The text may be read without the GIL: a `str` never changes, and the borrow keeps it alive.
 #[inline]
@@ -41,7 +41,23 @@ pub fn strings<'py>(members: Bound<'py, PyIterator>, noun: &str) -> PyResult<Vec
 
 /// The texts of one of tiktoken's batch calls, which read one `str` as a batch of characters.
 pub fn tiktokens_batch<'py>(texts: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString>>> {
-    strings(items(texts, "texts")?, "text")
+    match of_short_list(texts) {
+        Some(strings) => Ok(strings),
+        None => strings(items(texts, "texts")?, "text"),
+    }
+}
+
+/// Spares a small batch the iterator. `None` unless it is a list of `str`s, and the general way then finds out why.
+fn of_short_list<'py>(texts: &Bound<'py, PyAny>) -> Option<Vec<Bound<'py, PyString>>> {
+    let list = texts
+        .cast_exact::<PyList>()
+        .ok()
+        .filter(|list| list.len() < SIGNALS_EVERY)?;
+    let mut strings = Vec::with_capacity(list.len());
+    for member in list {
+        strings.push(member.cast_into().ok()?);
+    }
+    Some(strings)
 }
 
 /// The texts of any other batch call.
@@ -65,5 +81,9 @@ pub fn words<'py>(words: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyString
 }
 
 pub fn texts_of<'a>(strings: &'a [Bound<PyString>]) -> PyResult<Vec<Text<'a>>> {
-    strings.iter().map(text_of).collect()
+    let mut texts = Vec::with_capacity(strings.len());
+    for string in strings {
+        texts.push(text_of(string)?);
+    }
+    Ok(texts)
 }

@@ -2,7 +2,8 @@
 
 use crate::tokens::IdSet;
 
-const SIZE: usize = 4096;
+/// Small, because each call zeroes a block.
+const SIZE: usize = 1024;
 const WIDEST: usize = 32;
 
 pub struct Block([u8; SIZE + WIDEST]);

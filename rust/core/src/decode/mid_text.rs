@@ -15,6 +15,7 @@ use super::handover::End;
 use super::skip::Skip;
 use crate::error::Result;
 use crate::lazy::Lazy;
+use crate::simd::prefetch;
 use crate::tokens::Tokens;
 use crate::vocab::Vocab;
 
@@ -139,10 +140,15 @@ impl Writer<'_> {
     /// Another token follows `ids`.
     fn write(&mut self, mut ids: &[u32]) -> Result<()> {
         let pages = self.pages;
-        let text_of = |id: u32| {
+        let slot_of = |id: u32| {
             let page = pages.get(id as usize / PAGE_SLOTS)?.if_built()?;
-            page[id as usize % PAGE_SLOTS].load().text()
+            Some(&page[id as usize % PAGE_SLOTS])
         };
+        let text_of = |id: u32| slot_of(id)?.load().text();
+        // Copying stops at each exception, and the processor would not look past that.
+        for slot in ids.iter().filter_map(|&id| slot_of(id)) {
+            prefetch(slot);
+        }
         let overridden = self.tokens.overridden(self.skip.special);
         let mut block = Block::new();
         while !ids.is_empty() {

@@ -33,7 +33,7 @@ use crate::tokens::Tokens;
 use crate::vocab::SLACK;
 
 /// IDs that are decoded between two looks at whether to stop.
-const STRIDE: usize = 1 << 14;
+const STRIDE: usize = 1 << 12;
 
 /// A tokenizer's decoder. A clone shares every table.
 #[derive(Clone)]

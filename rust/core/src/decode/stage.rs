@@ -154,6 +154,12 @@ impl Stage {
         }
     }
 
+    /// Whether it hands on all further text as it is.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        matches!(self, Self::StripFused(strip) if strip.leading == 0 && strip.trailing == 0)
+    }
+
     pub fn end(&mut self, end: End, next: &mut Next) -> Result<()> {
         match (self, end) {
             (Self::ByteLevel { unfinished }, End::Text) => release_to(unfinished, true, next),

@@ -1,5 +1,7 @@
 //! Decodes IDs as they come. The parts, joined, are what `Decoding::decode` gives.
 
+use std::borrow::Cow;
+
 use super::flow::Flow;
 use super::handover::End;
 use super::utf8::{Invalid, into_text, release, shared_len};
@@ -60,19 +62,25 @@ impl StreamDecoder {
     }
 
     /// The text that `id` completes. An unknown ID changes nothing.
-    pub fn push(&mut self, id: u32) -> Result<String> {
+    pub fn push(&mut self, id: u32) -> Result<Cow<'_, str>> {
         if self.skip.skips(&self.tokens, id) {
-            return Ok(String::new());
+            return Ok("".into());
         }
         match &mut self.state {
             State::Bytes { unfinished } => {
-                unfinished.extend_from_slice(self.tokens.bytes(id).ok_or(Error::UnknownId(id))?);
-                Ok(released(unfinished, false))
+                let bytes = self.tokens.bytes(id).ok_or(Error::UnknownId(id))?;
+                if unfinished.is_empty()
+                    && let Ok(text) = str::from_utf8(bytes)
+                {
+                    return Ok(text.into());
+                }
+                unfinished.extend_from_slice(bytes);
+                Ok(released(unfinished, false).into())
             }
             State::Text { flow, from_prompt } => {
                 let mut written = Vec::new();
                 flow.push(&self.tokens, id, &mut written)?;
-                Ok(past_prompt(written, from_prompt))
+                Ok(past_prompt(written, from_prompt).into())
             }
         }
     }

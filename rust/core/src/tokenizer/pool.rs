@@ -124,7 +124,7 @@ impl Slots {
         if self.process != std::process::id() {
             return self.in_child.get(Self::new).take();
         }
-        if !interrupt::is_watched() {
+        if !interrupt::prepare_to_wait() {
             return self.reserved.iter().find_map(Slot::take);
         }
         // Never blocks on a slot: its holder may be this very thread.

@@ -53,7 +53,8 @@ impl Encoding {
         let tokenizer = self.tokenizer()?;
         let units = text_of(text)?;
         let budget = budget(max_tokens, add_special_tokens)?;
-        let kept = gil::run(text.py(), units.len(), || tokenizer.truncate(units, budget, keep))?;
+        let likely = gil::units_within(&[units], budget.max_tokens);
+        let kept = gil::run(text.py(), likely, || tokenizer.truncate(units, budget, keep))?;
         substring(text, kept)
     }
 

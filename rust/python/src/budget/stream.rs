@@ -1,13 +1,14 @@
 //! `Encoding.stream_decoder`, and what it returns.
 
+use std::borrow::Cow;
+
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use tokmill_core::{Skip, decode};
 
-use crate::decode::decoding;
 use crate::encoding::Encoding;
 use crate::errors::OrRaise;
-use crate::ints;
+use crate::{gil, ints};
 
 /// Decodes one stream of IDs. The parts that `push` and then `flush` return, joined, are what `decode` gives.
 #[pyclass(module = "tokmill._native")]
@@ -21,20 +22,20 @@ pub struct StreamDecoder {
 #[pymethods]
 impl StreamDecoder {
     /// The text that this ID completes, which may be none.
-    fn push(&mut self, id: &Bound<PyAny>) -> PyResult<String> {
+    fn push(&mut self, id: &Bound<PyAny>) -> PyResult<Cow<'_, str>> {
         match ints::id_from_python(id) {
             Ok(id) => {
                 self.count = self.count.saturating_add(1);
                 self.decoder.push(id).or_raise()
             }
-            Err(error) if self.skip_unknown && error.is_instance_of::<PyOverflowError>(id.py()) => Ok(String::new()),
+            Err(error) if self.skip_unknown && error.is_instance_of::<PyOverflowError>(id.py()) => Ok("".into()),
             Err(error) => Err(error),
         }
     }
 
     /// The text that was held back. Call it when the stream has ended.
     fn flush(&mut self, py: Python) -> PyResult<String> {
-        decoding(py, self.count, || self.decoder.flush())
+        gil::run(py, self.count, || self.decoder.flush())
     }
 }
 
@@ -63,7 +64,7 @@ impl Encoding {
             unknown: skip_unknown,
         };
         Ok(StreamDecoder {
-            decoder: decoding(py, prompt.len(), || decode::StreamDecoder::new(decoder, &prompt, skip))?,
+            decoder: gil::run(py, prompt.len(), || decode::StreamDecoder::new(decoder, &prompt, skip))?,
             skip_unknown,
             count: prompt.len(),
         })
