@@ -3,20 +3,24 @@
     python benches/budgets.py corpus.jsonl [more.jsonl ...]
 
 Each line of a file is {"text": ...}. Every tool gets one core, cl100k_base and one document a call. Each timing starts
-from a fresh tokenizer, so no tool has seen the text.
+from a fresh tokenizer, so no tool has seen the text. Figures are medians. tiktoken counts every result again, and each
+of tokmill's must fit its budget and keep the text.
 """
 
 import argparse
-import json
+import sys
 import time
-import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import semchunk
 import tiktoken
 from semantic_text_splitter import TextSplitter
+from tables import print_head, print_row, times
+from texts import read_documents
+from texts import size as size_of
 
 import tokmill
 
@@ -42,55 +46,80 @@ def with_semantic_text_splitter(size: int, overlap: int) -> Splitter:
 TOOLS = {"tokmill": with_tokmill, "semchunk": with_semchunk, "semantic-text-splitter": with_semantic_text_splitter}
 
 
-def read(path: Path, megabytes: float) -> list[str]:
-    texts, size = [], 0
-    with path.open(encoding="utf-8-sig") as lines:
-        for line in filter(str.strip, lines):
-            texts.append(json.loads(line)["text"])
-            size += len(texts[-1].encode())
-            if size >= megabytes * 1e6:
-                break
-    return texts
+def count(text: str) -> int:
+    return len(tiktoken.get_encoding(ENCODING).encode_ordinary(text))
 
 
-def compare_chunkers(texts: list[str], size: int, overlap: int, repeat: int) -> None:
-    megabytes, speeds = sum(len(text.encode()) for text in texts) / 1e6, {}
+def covers(chunks: list[str], text: str) -> bool:
+    """Whether the chunks are parts of the text, in order, and leave out only white space."""
+    covered = 0
+    for chunk in chunks:
+        # Of the places where a chunk could be, the last one that leaves no gap covers the most.
+        next_word = len(text) - len(text[covered:].lstrip())
+        start = text.rfind(chunk, 0, next_word + len(chunk))
+        if start < 0:
+            return False
+        covered = max(covered, start + len(chunk))
+    return not text[covered:].strip()
+
+
+def compare_chunkers(label: str, texts: list[str], size: int, overlap: int, repeat: int) -> None:
+    ours = 0.0
     for name, make in TOOLS.items():
+        speeds = []
         for _ in range(repeat):
             split = make(size, overlap)
             split("Whatever is loaded on first use is not timed.")
             start = time.perf_counter()
-            chunks = [chunk for text in texts for chunk in split(text)]
-            speeds[name] = max(speeds.get(name, 0), megabytes / (time.perf_counter() - start))
-        counts = tokmill.get_encoding(ENCODING).count_batch(chunks)
-        over = sum(count > size for count in counts)
-        print(f"  {name:24}{speeds[name]:7.1f} MB/s{sum(counts) / len(counts):7.1f} tokens a chunk, {over} over")
-    print(f"  tokmill is {speeds.pop('tokmill') / max(speeds.values()):.1f} times as fast as the faster of the others")
+            results = list(map(split, texts))
+            speeds.append(size_of(texts) / 1e6 / (time.perf_counter() - start))
+            counts = [count(chunk) for chunks in results for chunk in chunks]
+            over = sum(tokens > size for tokens in counts)
+            spoilt = sum(not covers(chunks, text) for chunks, text in zip(results, texts, strict=True))
+            if name == "tokmill" and (over or spoilt):
+                sys.exit(f"{over} chunks are over the budget, and {spoilt} texts are not covered")
+        ours = ours or median(speeds)
+        print_row(label, name, median(speeds), times(ours / median(speeds)), sum(counts) / len(counts), over, spoilt)
 
 
-def compare_truncation(texts: list[str]) -> None:
-    enc, joined = tokmill.get_encoding(ENCODING), "\n\n".join(texts).encode()
+def time_truncation(text: str, keep: str) -> float:
+    """Microseconds to cut the text to 1,000 tokens."""
+    enc = tokmill.get_encoding(ENCODING)
+    seconds = []
+    for _ in range(25):
+        start = time.perf_counter()
+        kept = enc.truncate(text, 1000, keep)
+        seconds.append(time.perf_counter() - start)
+        longer = text[: len(kept) + 1] if keep == "start" else text[-len(kept) - 1 :]
+        is_part = text.startswith(kept) if keep == "start" else text.endswith(kept)
+        if not (is_part and count(kept) <= 1000 < count(longer)):
+            sys.exit(f"truncate with keep={keep!r} did not give the part that fits")
+    return median(seconds) * 1e6
+
+
+def compare_truncation(label: str, texts: list[str]) -> None:
+    joined = "\n\n".join(texts).encode()
     joined *= 10**7 // len(joined) + 1
     for keep in ("start", "end"):
         parts = (joined[:size] if keep == "start" else joined[-size:] for size in (10**5, 10**7))
-        calls = (partial(enc.truncate, part.decode(errors="ignore"), 1000, keep) for part in parts)
-        short, long = (min(timeit.repeat(call, number=20, repeat=10)) / 20 * 1e6 for call in calls)
-        print(f"  truncate to 1,000 tokens, keep={keep}: {short:.0f} µs of 100 kB, {long:.0f} µs of 10 MB")
+        print_row(label, keep, *(time_truncation(part.decode(errors="ignore"), keep) for part in parts))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--megabytes", type=float, default=4, help="how much of each file to read")
+    parser.add_argument("--megabytes", type=float, default=2, help="how much of each file to read")
     parser.add_argument("--max-tokens", type=int, default=512)
     parser.add_argument("--overlap", type=int, default=64)
-    parser.add_argument("--repeat", type=int, default=3, help="the best of this many timings counts")
+    parser.add_argument("--repeat", type=int, default=3, help="the median of this many timings counts")
     args = parser.parse_args()
-    for path in args.files:
-        print(path.name)
-        texts = read(path, args.megabytes)
-        compare_chunkers(texts, args.max_tokens, args.overlap, args.repeat)
-        compare_truncation(texts)
+    corpora = {path.stem: read_documents(path, args.megabytes) for path in args.files}
+    print_head("Text", "Chunker", "MB/s", "tokmill's ratio", "Tokens a chunk", "Chunks over", "Texts not covered")
+    for label, texts in corpora.items():
+        compare_chunkers(label, texts, args.max_tokens, args.overlap, args.repeat)
+    print_head("Text", "`truncate` to 1,000 tokens keeps the", "100 kB, µs", "10 MB, µs")
+    for label, texts in corpora.items():
+        compare_truncation(label, texts)
 
 
 if __name__ == "__main__":

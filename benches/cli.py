@@ -3,17 +3,22 @@
     python benches/cli.py CORPUS... [--size MB] [-t NAME]
 
 A corpus is a text file, or JSON Lines with a "text" field. It is repeated up to the size, in the temporary folder.
-Both sides get the same repeats, so the ratio holds, but the speeds are those of a warm cache.
+Both sides get the same repeats, so the ratio holds, but the speeds are those of a warm cache. Figures are medians, and
+every count is compared with tiktoken's, so NAME is one of its encodings.
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
+
+import tiktoken
+from tables import print_head, print_row
+from texts import each_document
 
 import tokmill
 
@@ -29,33 +34,46 @@ print(time.perf_counter() - start, peak)
 """
 
 
-def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+def check(what: str, got: object, expected: object) -> None:
+    if got != expected:
+        sys.exit(f"{what} differs from tiktoken's count")
+
+
+def milliseconds(command: list[str], expected: int | None = None) -> float:
+    """`expected` is the count that the command must print first."""
+    laps = []
+    for _ in range(21):
+        start = time.perf_counter()
+        output = subprocess.check_output(command)
+        laps.append(time.perf_counter() - start)
+        if expected is not None:
+            check("tokmill count", int(output.split()[0]), expected)
+    return median(laps) * 1e3
 
 
 def start_up() -> None:
-    readme = str(Path(__file__).parents[1] / "README.md")
-    bare = min(seconds([sys.executable, "-c", "pass"]) for _ in range(20))
-    print(f"python -c pass: {bare * 1e3:.0f} ms")
+    readme = Path(__file__).parents[1] / "README.md"
+    print_head("Command", "ms")
+    print_row("`python -c pass`", milliseconds([sys.executable, "-c", "pass"]))
     for name in ("gpt2", "o200k_base"):
-        best = min(seconds([*TOKMILL, "count", "-t", name, readme]) for _ in range(20))
-        print(f"tokmill count -t {name} README.md: {(best - bare) * 1e3:.0f} ms more")
-
-
-def documents(path: Path) -> list[str]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        if path.suffix == ".jsonl":
-            return [json.loads(line)["text"] for line in file if line.strip()]
-        return list(iter(lambda: file.read(1 << 14), ""))
+        expected = len(tiktoken.get_encoding(name).encode_ordinary(readme.read_bytes().decode()))
+        command = [*TOKMILL, "count", "-t", name, str(readme)]
+        print_row(f"`tokmill count -t {name} README.md`", milliseconds(command, expected))
 
 
 def throughput(path: Path, name: str, size: float, repeat: int) -> None:
-    enc, texts = tokmill.resolve(name), documents(path)
-    data = "".join(texts).encode()
+    enc = tokmill.get_encoding(name)
+    reference = tiktoken.get_encoding(name)
+    texts = list(each_document(path))
+    # No token of OpenAI's spans a line's end and a letter, so the file's count is the sum of its copies'.
+    whole = f"Start {''.join(texts)} end\n"
+    data = whole.encode()
     copies = -int(-size // len(data))
-    batch, runs = [], []
+    counts = [len(reference.encode_ordinary(text)) for text in texts] * copies
+    total = len(reference.encode_ordinary(whole)) * copies
+    batches = []
+    commands = []
+    peaks = []
     with tempfile.NamedTemporaryFile() as file:
         file.writelines([data] * copies)
         file.flush()
@@ -63,15 +81,16 @@ def throughput(path: Path, name: str, size: float, repeat: int) -> None:
         os.fsync(file.fileno())
         for _ in range(repeat):
             start = time.perf_counter()
-            enc.count_batch(texts * copies)
-            batch.append(time.perf_counter() - start)
+            counted = enc.count_batch(texts * copies)
+            batches.append(time.perf_counter() - start)
+            check("count_batch", counted, counts)
             command = [sys.executable, "-c", MEASURE, *TOKMILL, "count", "-t", name, file.name]
-            runs.append(tuple(map(float, subprocess.check_output(command).split()[-2:])))
-    megabytes, best, peak = len(data) * copies / 1e6, min(runs)[0], max(peak for _, peak in runs)
-    print(
-        f"{path.stem}, {megabytes:.0f} MB: tokmill count {megabytes / best:.0f} MB/s in {peak / 1e6:.0f} MB of memory, "
-        f"count_batch {megabytes / min(batch):.0f} MB/s: {min(batch) / best:.0%}"
-    )
+            printed, *_, seconds, peak = subprocess.check_output(command).split()
+            check("tokmill count", int(printed), total)
+            commands.append(float(seconds))
+            peaks.append(float(peak))
+    megabytes = len(data) * copies / 1e6
+    print_row(path.stem, megabytes, megabytes / median(commands), median(peaks) / 1e6, megabytes / median(batches))
 
 
 def main() -> None:
@@ -79,9 +98,10 @@ def main() -> None:
     parser.add_argument("corpora", nargs="*", type=Path, metavar="CORPUS")
     parser.add_argument("-t", "--tokenizer", default="o200k_base")
     parser.add_argument("--size", type=float, default=1000, help="in MB (default: 1000)")
-    parser.add_argument("--repeat", type=int, default=3, help="the best run counts (default: 3)")
+    parser.add_argument("--repeat", type=int, default=3, help="the median counts (default: 3)")
     args = parser.parse_args()
     start_up()
+    print_head("Text", "MB", "`tokmill count`, MB/s", "Its memory, MB", "`count_batch`, MB/s")
     for path in args.corpora:
         throughput(path, args.tokenizer, args.size * 1e6, args.repeat)
 

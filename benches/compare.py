@@ -2,8 +2,10 @@
 
     python benches/compare.py --vocabularies FOLDER --text english.jsonl code.jsonl --chart docs/speed.svg
 
-Each figure is the best of several fresh processes, taken in turn so that a noisy minute hits all alike. A peer counts
-only if its IDs equal the reference's on the start of the file. Peers that are not installed are left out.
+Each figure is the median of several fresh processes, taken in turn so that a noisy minute hits all alike. Every timed
+result is compared with the reference's, and a peer that differs is not ranked. Peers that are not installed are left
+out. A cell is tokmill's MB/s and its ratio to the best peer, and a loss is bold. Each cell takes some seconds, so pick
+rows with --names and --jobs.
 """
 
 import argparse
@@ -13,8 +15,10 @@ import sys
 from functools import cache
 from html import escape
 from pathlib import Path
+from statistics import median
 
 from libraries import Vocabulary
+from tables import print_head, print_row, times
 
 Cell = dict[str, dict[str, float]]
 
@@ -43,7 +47,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--names", nargs="+", default=OPENAI + OTHERS)
     parser.add_argument("--jobs", nargs="+", default=JOBS, choices=JOBS)
     parser.add_argument("--peers", nargs="+", help="in place of the usual leaders")
-    parser.add_argument("--megabytes", type=float, default=16)
+    parser.add_argument("--megabytes", type=float, default=8)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="where to write an SVG of o200k_base's `list` row")
     return parser.parse_args()
@@ -58,44 +62,44 @@ def time_once(library: str, name: str, job: str, text: Path) -> dict[str, float]
     return None if done.returncode else json.loads(done.stdout.splitlines()[-1])
 
 
-@cache
-def true_checksum(name: str, text: Path) -> float:
-    result = time_once(Vocabulary(arguments().vocabularies, name).reference, name, "check", text)
-    return result["checksum"] if result else sys.exit("the reference is needed")
-
-
 def measure(name: str, job: str, text: Path) -> Cell:
+    reference = Vocabulary(arguments().vocabularies, name).reference
     peers = arguments().peers or PEERS.get(name) or PEERS.get(job) or ["fastokens", "gigatoken"]
     if job == "load" and name not in OPENAI:
-        peers = [Vocabulary(arguments().vocabularies, name).reference]
-    reference = ["tiktoken"] if job == "list" and name in OPENAI else []
-    cell: Cell = {}
-    libraries = ["tokmill", *peers, *reference]
+        peers = []
+    truth = time_once(reference, name, job, text) or sys.exit("the reference is needed")
+    laps = {reference: [truth]}
+    libraries = [library for library in ("tokmill", *peers) if library != reference]
     for _ in range(arguments().repeat):
         for library in libraries:
             result = time_once(library, name, job, text)
-            if result and result["checksum"] == true_checksum(name, text):
-                cell[library] = min(cell.get(library, result), result, key=lambda lap: lap["seconds"])
-        # A peer far behind the best cannot become the best.
-        best = min(cell[library]["seconds"] for library in cell if library != "tokmill")
-        close = [library for library in cell if cell[library]["seconds"] < 1.25 * best]
-        libraries = list(dict.fromkeys(["tokmill", *close, *reference]))
-    return cell if "tokmill" in cell else sys.exit(f"tokmill is not exact on {text} with {name}")
+            if result and result["checksum"] == truth["checksum"]:
+                laps.setdefault(library, []).append(result)
+            elif library == "tokmill":
+                sys.exit(f"tokmill is not exact at {job} on {text} with {name}")
+            elif result:
+                laps.pop(library, None)
+                print(f"{library} is not exact at {job} on {text.name} with {name}", file=sys.stderr)
+        # A peer far behind the best cannot become the best. tiktoken's ratio is printed all the same.
+        seconds = {library: median(lap["seconds"] for lap in laps[library]) for library in laps.keys() - {"tokmill"}}
+        close = [library for library in sorted(seconds) if seconds[library] < 1.5 * min(seconds.values())]
+        libraries = list(dict.fromkeys(["tokmill", *close, *(["tiktoken"] if is_beside_tiktoken(name, job) else [])]))
+    return {library: {key: median(lap[key] for lap in each) for key in truth} for library, each in laps.items()}
+
+
+def is_beside_tiktoken(name: str, job: str) -> bool:
+    return name in OPENAI and job == "list"
 
 
 def speed(lap: dict[str, float]) -> float:
     return lap["bytes"] / lap["seconds"] / 1e6
 
 
-def describe(cell: Cell) -> str:
+def describe(cell: Cell, also: list[str]) -> str:
     ours = cell["tokmill"]
     rival = min(cell.keys() - {"tokmill"}, key=lambda library: cell[library]["seconds"])
-    figure = f"{speed(ours):.0f}" if "bytes" in ours else f"{ours['seconds'] * 1e3:.0f} ms, {ours['megabytes']:.0f} MB"
-    ratios = (
-        f"{cell[other]['seconds'] / ours['seconds']:.2f}× {other}"
-        for other in dict.fromkeys([rival, "tiktoken"])
-        if other in cell
-    )
+    figure = f"{speed(ours):.1f}" if "bytes" in ours else f"{ours['seconds'] * 1e3:.1f} ms, {ours['megabytes']:.1f} MB"
+    ratios = (f"{times(cell[other]['seconds'] / ours['seconds'])} {other}" for other in dict.fromkeys([rival, *also]))
     return ", ".join([figure, *ratios])
 
 
@@ -119,14 +123,14 @@ def chart(cells: dict[str, Cell]) -> str:
 
 def main() -> None:
     options = arguments()
-    print("| Vocabulary | Job |", " | ".join(text.stem for text in options.text), "|")
-    print("|---" * (2 + len(options.text)) + "|")
+    print_head("Vocabulary", "Job", *(text.stem for text in options.text))
     for name in options.names:
         for job in (job for job in options.jobs if name in OPENAI or job in ("list", "batch", "load")):
             texts = options.text[:1] if job in ("decode", "load") else options.text
             cells = {text.stem: measure(name, job, text) for text in texts}
-            row = [*map(describe, cells.values()), *[""] * (len(options.text) - len(cells))]
-            print(f"| {name} | {job} |", " | ".join(row), "|", flush=True)
+            also = ["tiktoken"] if is_beside_tiktoken(name, job) else []
+            row = [describe(cell, also) for cell in cells.values()]
+            print_row(name, job, *row, *[""] * (len(options.text) - len(cells)))
             if options.chart and (name, job) == ("o200k_base", "list"):
                 options.chart.write_text(chart(cells), encoding="utf-8")
 

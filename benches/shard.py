@@ -15,6 +15,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
+
+from tables import print_head, print_row, times
 
 import tokmill
 
@@ -89,12 +92,13 @@ def race(args: argparse.Namespace, label: str, paths: list[str]) -> None:
     names = list(commands(args, paths, ""))
     megabytes = sum(map(os.path.getsize, paths)) / 1e6
     rounds = [{name: run(args, name, paths) for name in names} for _ in range(args.repeat)]
-    best = {name: min(results[name][0] for results in rounds) for name in names}
-    print(f"{label}, {megabytes:.0f} MB")
-    for name, seconds in best.items():
-        same = all(results[name][1] == results["tiktoken"][1] for results in rounds)
-        speed = f"{seconds:6.2f} s {megabytes / seconds:6.0f} MB/s {best['tiktoken'] / seconds:5.1f}x tiktoken"
-        print(f"  {name:10}{speed}{'' if same else '  OTHER IDS'}", flush=True)
+    seconds = {name: median(results[name][0] for results in rounds) for name in names}
+    for name in names:
+        is_exact = all(results[name][1] == results["tiktoken"][1] for results in rounds)
+        if name == "tokmill" and not is_exact:
+            sys.exit("tokmill's IDs differ from tiktoken's")
+        ratio = times(seconds[name] / seconds["tokmill"]) if is_exact else "other IDs"
+        print_row(label, megabytes, name, seconds[name], megabytes / seconds[name], ratio)
 
 
 def memory(args: argparse.Namespace) -> None:
@@ -117,7 +121,7 @@ def main() -> None:
     parser.add_argument("paths", nargs="+", metavar="CORPUS")
     parser.add_argument("-t", "--tokenizer", default="o200k_base", help="one of tiktoken's encodings")
     parser.add_argument("--ranks", help="that encoding's .tiktoken file")
-    parser.add_argument("--repeat", type=int, default=3, help="the best time counts")
+    parser.add_argument("--repeat", type=int, default=3, help="the median time counts")
     parser.add_argument("--each", action="store_true", help="time each file alone")
     parser.add_argument("--memory", action="store_true", help="measure tokmill's peak memory, and not times")
     parser.add_argument("--scratch", help="a folder on the disk to write to")
@@ -125,6 +129,7 @@ def main() -> None:
     if args.memory:
         memory(args)
     else:
+        print_head("Input", "MB", "Tool", "Seconds", "MB/s", "tokmill's ratio")
         for paths in [[path] for path in args.paths] if args.each else [args.paths]:
             race(args, " ".join(map(os.path.basename, paths)), paths)
 

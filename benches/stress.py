@@ -2,7 +2,8 @@
 
     python benches/stress.py --vocabularies FOLDER [CASE ...]
 
-Prints Markdown. Linux only.
+Prints Markdown. Linux only. The references take too long on such text, so every timed result is compared with that of
+tokmill's plain twin, which the tests hold to them.
 """
 
 import argparse
@@ -10,16 +11,20 @@ import ctypes
 import os
 import re
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import numpy as np
-from libraries import Vocabulary
+from libraries import Vocabulary, as_bytes
+from race import checksum
+from tables import print_table
 from texts import novel_pages, random_text
 from timing import resident_megabytes
 
@@ -46,57 +51,72 @@ def hard_texts(enc: tokmill.Encoding, size: int, seed: int = 0) -> dict[str, str
     }
 
 
-def seconds(call: Callable[[], object]) -> float:
+def check(is_right: bool) -> None:
+    if not is_right:
+        sys.exit("a result differs from that of the plain twin")
+
+
+def seconds(enc: tokmill.Encoding, text: str) -> float:
+    """To an array, on one core."""
+    os.environ["TOKMILL_NUM_THREADS"] = "1"
     start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+    ids = enc.encode_to_numpy(text, allowed_special="all")
+    taken = time.perf_counter() - start
+    del os.environ["TOKMILL_NUM_THREADS"]
+    check(checksum(as_bytes(ids)) == plain_checksum(enc, text))
+    return taken
 
 
-def print_table(rows: dict[str, dict[str, str]]) -> None:
-    columns = list(next(iter(rows.values())))
-    print(f"| | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells.values())} |")
+@cache
+def plain_checksum(enc: tokmill.Encoding, text: str) -> int:
+    return checksum(as_bytes(enc._encode_plainly(text, allowed_special="all")[0]))
 
 
 def growth(encodings: Encodings) -> None:
-    """Milliseconds for 1 MB and for 10 MB, to an array: the best of three, each on new text where it is random."""
+    """Milliseconds for 200 kB and for 2 MB, to an array: the median of three, each on new text where it is random."""
 
-    def row(enc: tokmill.Encoding) -> dict[str, str]:
+    def row(enc: tokmill.Encoding) -> dict[str, object]:
         def milliseconds(size: int) -> dict[str, float]:
-            def timed(text: str) -> float:
-                return seconds(partial(enc.encode_to_numpy, text, allowed_special="all")) * 1e3
+            runs = [hard_texts(enc, size, size + run) for run in range(3)]
+            return {case: median(seconds(enc, texts[case]) for texts in runs) * 1e3 for case in runs[0]}
 
-            runs = [{case: timed(text) for case, text in hard_texts(enc, size, size + run).items()} for run in range(3)]
-            return {case: min(run[case] for run in runs) for case in runs[0]}
-
-        small, large = milliseconds(10**6), milliseconds(10**7)
-        return {case: f"{small[case]:.0f} / {large[case]:.0f}" for case in small}
+        small = milliseconds(200_000)
+        large = milliseconds(2_000_000)
+        return {case: f"{small[case]:.1f} / {large[case]:.1f}" for case in small}
 
     print_table({name: row(enc) for name, enc in encodings.items()})
 
 
-def longest_deafness(call: Callable[[], object]) -> float:
-    """The longest that a signal's handler waits during a call, in seconds."""
+def longest_deafness(call: Callable[[], object], expected: object) -> float:
+    """The longest that a signal's handler waits during a call, in milliseconds."""
     heard = [time.perf_counter()]
     signal.signal(signal.SIGALRM, lambda *_: heard.append(time.perf_counter()))
     signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
-    call()
+    result = call()
     signal.setitimer(signal.ITIMER_REAL, 0)
-    return max(later - earlier for earlier, later in pairwise([*heard, time.perf_counter()]))
+    heard.append(time.perf_counter())
+    check(result == expected)
+    return max(later - earlier for earlier, later in pairwise(heard)) * 1e3
 
 
 def interrupts(encodings: Encodings) -> None:
-    """The longest wait for a signal's handler, in seconds, on one run of random letters or of marks."""
+    """The longest wait for a signal's handler, in milliseconds, on one run of 5 MB of random letters or of marks."""
 
-    def row(enc: tokmill.Encoding) -> dict[str, str]:
-        texts = [text for case, text in hard_texts(enc, 10**7).items() if case in ("Random letters", "Marks")]
-        calls = {
-            "`encode`, 10 MB": (partial(enc.encode, text, allowed_special="all") for text in texts),
-            "`encode_with_offsets`, 2 MB": (partial(enc.encode_with_offsets, text[: len(text) // 5]) for text in texts),
-            "`decode`, 10 MB": (partial(enc.decode, enc.encode_ordinary(text)) for text in texts),
+    def waits(enc: tokmill.Encoding, text: str) -> dict[str, float]:
+        ids, offsets, _ = enc._encode_plainly(text)
+        # A stream takes one token at a time, with none of the tables of `decode`.
+        stream = enc.stream_decoder()
+        decoded = "".join(map(stream.push, ids)) + stream.flush()
+        return {
+            "`encode`": longest_deafness(partial(enc.encode_ordinary, text), ids),
+            "`encode_with_offsets`": longest_deafness(partial(enc.encode_with_offsets, text), (ids, offsets)),
+            "`decode`": longest_deafness(partial(enc.decode, ids), decoded),
         }
-        return {name: f"{max(map(longest_deafness, each)):.2f}" for name, each in calls.items()}
+
+    def row(enc: tokmill.Encoding) -> dict[str, object]:
+        texts = hard_texts(enc, 5_000_000)
+        runs = [waits(enc, texts[case]) for case in ("Random letters", "Marks")]
+        return {call: max(run[call] for run in runs) for call in runs[0]}
 
     print_table({name: row(enc) for name, enc in encodings.items()})
 
@@ -114,8 +134,8 @@ def memory(encodings: Encodings) -> None:
             [thread.start() for thread in threads]
             [thread.join() for thread in threads]
         rows[name] = {
-            "Words that never repeat": f"{after_words - before:+.0f} MB over {pages // 20} MB",
-            "10,000 threads": f"{resident_megabytes() - after_words:+.0f} MB",
+            "Words that never repeat": f"{after_words - before:+.1f} MB over {pages // 20} MB",
+            "10,000 threads": f"{resident_megabytes() - after_words:+.1f} MB",
         }
         pages = 2000
     print_table(rows)
@@ -186,17 +206,18 @@ def colliding_words(count: int) -> list[str]:
 def collisions(encodings: Encodings) -> None:
     """MB/s on words that all fall in one slot of the cache, beside new words of the same length."""
     words = colliding_words(200)
+    size = 2_000_000
     texts = {
-        "One slot": "".join(words) * (8_000_000 // (8 * len(words))),
-        "New words": random_text("a", 26, 8_000_000, 1, 8),
+        "One slot": ["".join(words) * (size // (8 * len(words)))] * 3,
+        "New words": [random_text("a", 26, size, seed, 8) for seed in range(3)],
     }
 
-    def speed(enc: tokmill.Encoding, text: str) -> str:
-        return f"{len(text) / seconds(partial(enc.count_batch, [text], num_threads=1)) / 1e6:.0f}"
+    def speed(enc: tokmill.Encoding, runs: list[str]) -> float:
+        return median(len(text) / seconds(enc, text) / 1e6 for text in runs)
 
     # The other families rewrite or cut a word before it becomes a key.
     byte_level = list(encodings.items())[:2]
-    print_table({name: {case: speed(enc, text) for case, text in texts.items()} for name, enc in byte_level})
+    print_table({name: {case: speed(enc, runs) for case, runs in texts.items()} for name, enc in byte_level})
 
 
 def main() -> None:
@@ -208,7 +229,7 @@ def main() -> None:
     encodings = {"o200k_base": tokmill.get_encoding("o200k_base")}
     encodings |= {file: tokmill.from_file(options.vocabularies / file) for file in FILES}
     for case in options.cases or cases:
-        print(f"\n{cases[case].__doc__}\n")
+        print(f"\n{cases[case].__doc__}")
         cases[case](encodings)
 
 

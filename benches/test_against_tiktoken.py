@@ -9,14 +9,15 @@ from typing import Any
 
 import pytest
 import tiktoken
+from libraries import as_bytes
 from texts import read_documents
 
 import tokmill
 
-JOBS: dict[str, Callable[[Any, list[str]], object]] = {
-    "encode": lambda enc, texts: [len(enc.encode(text, disallowed_special=())) for text in texts],
-    "encode_to_numpy": lambda enc, texts: [len(enc.encode_to_numpy(text, disallowed_special=())) for text in texts],
-    "encode_ordinary_batch": lambda enc, texts: list(map(len, enc.encode_ordinary_batch(texts))),
+JOBS: dict[str, Callable[[Any, list[str]], list[Any]]] = {
+    "encode": lambda enc, texts: [enc.encode(text, disallowed_special=()) for text in texts],
+    "encode_to_numpy": lambda enc, texts: [enc.encode_to_numpy(text, disallowed_special=()) for text in texts],
+    "encode_ordinary_batch": lambda enc, texts: enc.encode_ordinary_batch(texts),
 }
 
 
@@ -24,12 +25,23 @@ JOBS: dict[str, Callable[[Any, list[str]], object]] = {
 @pytest.mark.parametrize("job", JOBS)
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base"])
 def test_speed(benchmark: Any, pytestconfig: pytest.Config, path: str, name: str, job: str, library: Any) -> None:
+    def documents() -> list[str]:
+        return read_documents(path, pytestconfig.getoption("megabytes"))
+
+    expected = list(map(as_bytes, tiktoken.get_encoding(name).encode_ordinary_batch(documents())))
+    results: list[Any] = []
+
     def fresh() -> tuple[tuple[Any, list[str]], dict[str, Any]]:
         library.registry.ENCODINGS.clear()
         enc = library.get_encoding(name)
         JOBS[job](enc, ["Set up on first use."])
-        return (enc, read_documents(path, pytestconfig.getoption("megabytes"))), {}
+        return (enc, documents()), {}
+
+    def run(enc: Any, texts: list[str]) -> None:
+        results.append(JOBS[job](enc, texts))
+
+    def check(*_: Any) -> None:
+        assert list(map(as_bytes, results.pop())) == expected
 
     benchmark.group = f"{name} {job} {Path(path).name}"
-    counts = benchmark.pedantic(JOBS[job], setup=fresh, rounds=3)
-    assert counts == JOBS[job](tiktoken.get_encoding(name), fresh()[0][1])
+    benchmark.pedantic(run, setup=fresh, teardown=check, rounds=3)

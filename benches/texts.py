@@ -1,26 +1,47 @@
 """The text that a benchmark times."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 PAGE = 6000
+# Libraries differ on text that spells a special token, which is not what is measured.
+_SPECIAL = re.compile(r"<[|｜]|</?s>|<extra_id_|<(unk|pad|mask|\w+_\w+)>|\[(CLS|SEP|PAD|UNK|MASK)\]")
+
+
+def each_document(path: str | Path) -> Iterator[str]:
+    """The texts of a JSONL file with a "text" field, or a text file cut into pages. Each `str` is new."""
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        if Path(path).suffix.lower() == ".jsonl":
+            yield from (json.loads(line)["text"] for line in file if line.strip())
+        else:
+            yield from iter(lambda: file.read(PAGE), "")
 
 
 def read_documents(path: str | Path, megabytes: float) -> list[str]:
-    """Up to so much of a JSONL file with a "text" field, or of a text file cut into pages. Each `str` is new."""
-    documents, room = [], megabytes * 1e6
-    with open(path, encoding="utf-8-sig", newline="") as file:
-        is_jsonl = Path(path).suffix.lower() == ".jsonl"
-        rows = (json.loads(line)["text"] for line in file if line.strip())
-        for document in rows if is_jsonl else iter(lambda: file.read(PAGE), ""):
-            documents.append(document)
-            # `encode` leaves no UTF-8 copy in the str, which would spare some libraries that work.
-            if (room := room - len(document.encode())) <= 0:
-                break
+    """Up to so much of `each_document`."""
+    documents = []
+    room = megabytes * 1e6
+    for document in each_document(path):
+        documents.append(document)
+        # `encode` leaves no UTF-8 copy in the str, which would spare some libraries that work.
+        room -= len(document.encode())
+        if room <= 0:
+            break
     return documents
+
+
+def spells_special_token(text: str) -> bool:
+    return bool(_SPECIAL.search(text))
+
+
+def parts(items: Any, size: int) -> list[Any]:
+    """Slices of that size. A shorter one at the end is left out."""
+    return [items[at : at + size] for at in range(0, len(items) - size + 1, size)]
 
 
 def size(documents: list[str]) -> int:

@@ -4,30 +4,14 @@ import json
 import os
 import sys
 import time
-import zlib
 from pathlib import Path
+from typing import Any
 
-import numpy  # noqa: F401  (any real pipeline has paid for this import already)
-from libraries import Vocabulary, load
-from texts import read_documents, size
+from libraries import Vocabulary, as_bytes, load, rows_of
+from race import as_is, checksum, lap
+from texts import read_documents, size, spells_special_token
 
 WARM_UP = "Set up on first use."
-# Libraries differ on text that spells a special token, which is not what is measured.
-MARKERS = (
-    "<|",
-    "<｜",
-    "<s>",
-    "</s>",
-    "<unk>",
-    "<pad>",
-    "<mask>",
-    "<extra_id_",
-    "[CLS]",
-    "[SEP]",
-    "[PAD]",
-    "[UNK]",
-    "[MASK]",
-)
 
 
 def resident_megabytes() -> float:
@@ -35,38 +19,47 @@ def resident_megabytes() -> float:
 
 
 def measure(library: str, vocabulary: Vocabulary, job: str, path: str, megabytes: float) -> dict[str, float]:
+    """`checksum` is that of every result that was timed, in a form that is the same for all libraries."""
     if job != "batch":
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     documents = read_documents(path, megabytes * {"warm": 2, "short": 0.25, "load": 0.05}.get(job, 1))
-    documents = [text for text in documents if not any(marker in text for marker in MARKERS)]
-    sample = read_documents(path, 0.5)
+    documents = [text for text in documents if not spells_special_token(text)]
 
-    memory, start = resident_megabytes(), time.perf_counter()
+    memory = resident_megabytes()
+    start = time.perf_counter()
     calls = load(library, vocabulary)
-    calls.to_list(WARM_UP)
-    result = {"seconds": time.perf_counter() - start, "megabytes": resident_megabytes() - memory}
+    first = calls.to_list(WARM_UP)
+    seconds = time.perf_counter() - start
+    if job == "load":
+        return {"seconds": seconds, "megabytes": resident_megabytes() - memory, "checksum": checksum(as_bytes(first))}
 
-    if job not in ("load", "check"):
-        to_array = calls.to_array or calls.to_list
-        count = calls.count or (lambda text: len(to_array(text)))
-        call = {"array": to_array, "warm": to_array, "count": count, "batch": calls.batch, "decode": calls.decode}.get(
-            job, calls.to_list
-        )
-        if job == "short":
-            documents = [line for text in documents for line in text.splitlines() if line]
-        seen = documents[: len(documents) // 2] if job == "warm" else []
-        documents = documents[len(seen) :]
-        prepare = {"batch": lambda texts: [texts], "decode": lambda texts: list(map(calls.to_list, texts))}.get(
-            job, list
-        )
-        for item in prepare([*seen, *[WARM_UP * 400] * (500 if job == "batch" else 1)]):
-            call(item)
-        items, start = prepare(documents), time.perf_counter()
-        for item in items:
-            call(item)
-        result = {"seconds": time.perf_counter() - start, "bytes": size(documents)}
-    ids = [list(calls.to_list(text)) for text in sample if not any(marker in text for marker in MARKERS)]
-    return {**result, "checksum": zlib.crc32(repr(ids).encode())}
+    def of_batch(batch: Any) -> list[int]:
+        return [checksum(as_bytes(row)) for row in rows_of(library, batch)]
+
+    to_array = calls.to_array or calls.to_list
+    call, plain = {
+        "list": (calls.to_list, as_bytes),
+        "short": (calls.to_list, as_bytes),
+        "array": (to_array, as_bytes),
+        "warm": (to_array, as_bytes),
+        "count": (calls.count or (lambda text: len(to_array(text))), as_is),
+        "batch": (calls.batch, of_batch),
+        "decode": (calls.decode, as_is),
+    }[job]
+
+    def inputs(texts: list[str]) -> list[Any]:
+        if job == "decode":
+            # With ints of their own, as if they came from JSON.
+            return [json.loads(json.dumps(calls.to_list(text))) for text in texts]
+        return [texts] if job == "batch" else texts
+
+    if job == "short":
+        documents = [line for text in documents for line in text.splitlines() if line]
+    seen = documents[: len(documents) // 2] if job == "warm" else []
+    documents = documents[len(seen) :]
+    for item in inputs([*seen, *[WARM_UP * 400] * (500 if job == "batch" else 1)]):
+        call(item)
+    return {**lap(call, inputs(documents), plain)._asdict(), "bytes": size(documents)}
 
 
 if __name__ == "__main__":

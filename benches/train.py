@@ -4,7 +4,8 @@
     python benches/train.py notes.jsonl --jobs unigram --vocab-size 16000
 
 A corpus has one {"text": ...} on each line. Every tenth text is held out. Each trainer runs in a fresh process, on all
-cores; one that is not installed is left out. Peak memory is the whole process's, with the list of texts.
+cores; one that is not installed is left out. Peak memory is the whole process's, with the list of texts. Figures
+are medians. Each vocabulary of tokmill's is saved, and must give the reference's IDs on the held-out text.
 """
 
 import argparse
@@ -18,7 +19,10 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
+
+from tables import print_head, print_row, times
 
 O200K = (
     r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -42,7 +46,19 @@ def with_tokmill(job: str, source: Any, size: int) -> Count:
 
     given = {"files": [source]} if job == "bpe-file" else {"texts": source}
     encoding = tokmill.train(**given, vocab_size=size, **JOBS[job][0])
-    return lambda texts: sum(encoding.count_batch(texts))
+    return lambda texts: count_checked(encoding, size, texts)
+
+
+def count_checked(encoding: Any, size: int, texts: list[str]) -> int:
+    from tokenizers import Tokenizer
+
+    with tempfile.TemporaryDirectory() as folder:
+        encoding.save(folder)
+        reference = Tokenizer.from_file(f"{folder}/tokenizer.json")
+    expected = [row.ids for row in reference.encode_batch_fast(texts, add_special_tokens=False)]
+    if encoding.n_vocab != size or encoding.encode_batch(texts, allowed_special="all") != expected:
+        sys.exit(f"the vocabulary has {encoding.n_vocab} tokens of {size}, or tokenizers gives other IDs with it")
+    return sum(map(len, expected))
 
 
 def count_with_tokenizers(tokenizer: Any, texts: list[str]) -> int:
@@ -140,10 +156,10 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--trainers", nargs="+", choices=TRAINERS, default=list(TRAINERS))
     parser.add_argument("--vocab-size", type=int, default=32_000)
-    parser.add_argument("--repeat", type=int, default=1, help="runs of each trainer, of which the fastest counts")
+    parser.add_argument("--repeat", type=int, default=1, help="runs of each trainer, of which the median counts")
     args = parser.parse_args()
     installed = [name for name in args.trainers if importlib.util.find_spec(name)]
-    print(f"{'corpus':14}{'job':22}{'trainer':15}{'seconds':>8}{'peak MB':>9}{'bytes/token':>13}{'time/ours':>11}")
+    print_head("Text", "Job", "Trainer", "ms", "Peak, MB", "Tokens for each kB held out", "tokmill's ratio")
     for corpus in args.corpora:
         with tempfile.TemporaryDirectory() as folder:
             split_corpus(corpus, Path(folder))
@@ -151,10 +167,11 @@ def main() -> None:
                 ours = None
                 for trainer in filter(installed.__contains__, ("tokmill", JOBS[job][1])):
                     command = [sys.executable, __file__, "--measure", str(trainer), job, folder, str(args.vocab_size)]
-                    seconds, peak, ratio = min(json.loads(subprocess.check_output(command)) for _ in range(args.repeat))
+                    runs = [json.loads(subprocess.check_output(command)) for _ in range(args.repeat)]
+                    seconds, peak, token_bytes = map(median, zip(*runs, strict=True))
                     ours = seconds if trainer == "tokmill" else ours
-                    figures = f"{seconds:8.2f}{peak:9.0f}{ratio:13.4f}" + (f"{seconds / ours:11.1f}" if ours else "")
-                    print(f"{corpus.stem:14}{job:22}{trainer:15}{figures}", flush=True)
+                    ratio = times(seconds / ours) if ours else ""
+                    print_row(corpus.stem, job, trainer, seconds * 1e3, peak, 1000 / token_bytes, ratio)
 
 
 if __name__ == "__main__":
