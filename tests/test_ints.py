@@ -92,3 +92,12 @@ def test_ints_are_forged_on_just_the_versions_that_we_release_for():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     released = [int(name.rpartition(".")[2]) for name in project["classifiers"] if "Python :: 3." in name]
     assert (min(released), max(released)) == tokmill._native.TESTED_MINOR_VERSIONS
+
+
+def test_pythons_ints_of_any_size_are_read_from_a_list_as_from_an_iterator():
+    ids = [0, 1, 256, 257, 2**15, 2**30 - 1, 2**30, 2**30 + 1, 2**32 - 2]
+    ranks = {bytes([letter]): rank for letter, rank in enumerate(ids, ord("a"))}
+    enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks=ranks, special_tokens={})
+    assert enc.decode(ids) == enc.decode(tuple(ids)) == enc.decode(iter(ids)) == "abcdefghi"
+    for outside in (-1, -257, 2**32 + 1, 2**60 + 1):
+        assert enc.decode([1, outside], skip_unknown=True) == "b"

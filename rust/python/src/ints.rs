@@ -1,17 +1,17 @@
 //! Token IDs from Python.
 
 use std::ffi::CStr;
-use std::slice::from_raw_parts;
 
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyInt, PyList, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::arguments::{items, type_name};
 use crate::gil::heeding_signals;
-use crate::immortal::Immortals;
+use crate::immortal::{Immortals, TESTED_MINOR_VERSIONS};
 
 /// One ID. The error for an integer that no ID could be names it.
 pub fn id_from_python(token: &Bound<PyAny>) -> PyResult<u32> {
@@ -54,48 +54,72 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
 
 /// `None` unless it is a list or a tuple of exact `int`s in range. The general way then finds out what is wrong.
 fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
+    let one_digit = one_digit_tag(tokens.py());
     if let Ok(list) = tokens.cast_exact::<PyList>() {
         return pyo3::sync::critical_section::with_critical_section(list, || {
-            // An empty list's pointer to its items is null.
-            if list.is_empty() {
-                return Some(Vec::new());
-            }
-            // SAFETY: the list has that many items. It is locked, and no Python code runs here that could change it.
-            let objects = unsafe { from_raw_parts((*list.as_ptr().cast::<ffi::PyListObject>()).ob_item, list.len()) };
-            of_objects(objects, |&object| object)
+            // SAFETY: `at` is in range. The list is locked, and no Python code runs here that could change it.
+            let objects = (0..list.len()).map(|at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) });
+            of_objects(objects, one_digit)
         });
     }
     let tuple = tokens.cast_exact::<PyTuple>().ok()?;
-    of_objects(tuple.as_slice(), Bound::as_ptr)
+    of_objects(tuple.as_slice().iter().map(Bound::as_ptr), one_digit)
 }
 
 #[inline(always)]
-fn of_objects<T>(objects: &[T], pointer: impl Fn(&T) -> *mut ffi::PyObject) -> Option<Vec<u32>> {
+fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>, one_digit: Option<usize>) -> Option<Vec<u32>> {
     let ints = Immortals::now();
     let mut all_bits = 0;
-    let mut read = |object| {
+    let read = |object| {
+        if let Some(id) = ints.recognize(object) {
+            return id;
+        }
         // SAFETY: its container keeps the object alive, and reading an exact `int` runs no Python code. An overflow is -1.
         let value = unsafe {
-            match ints.recognize(object) {
-                Some(id) => id.into(),
-                None if ffi::PyLong_CheckExact(object) != 0 => ffi::PyLong_AsLongLongAndOverflow(object, &mut 0),
-                None => -1,
+            match one_digit {
+                _ if ffi::PyLong_CheckExact(object) == 0 => -1,
+                Some(tag) if tag_of(object) == tag => return digit_of(object),
+                _ => ffi::PyLong_AsLongLongAndOverflow(object, &mut 0),
             }
         };
         all_bits |= value;
         value as u32
     };
-    let mut ids = Vec::with_capacity(objects.len());
-    for some in objects.chunks(64) {
-        // Python's own ints are scattered, and would miss the processor's cache one after another.
-        if ints.recognize(pointer(&some[0])).is_none() {
-            for object in some {
-                tokmill_core::prefetch(pointer(object));
-            }
-        }
-        ids.extend(some.iter().map(&pointer).map(&mut read));
-    }
+    let ids = objects.map(read).collect();
     u32::try_from(all_bits).is_ok().then_some(ids)
+}
+
+/// The tag of a positive `int` of one digit, if we know this interpreter's layout. To call CPython for each item would
+/// take as long as all the rest of decoding.
+fn one_digit_tag(py: Python) -> Option<usize> {
+    static TAG: PyOnceLock<Option<usize>> = PyOnceLock::new();
+    *TAG.get_or_init(py, || {
+        let (oldest, newest) = TESTED_MINOR_VERSIONS;
+        let is_tested = cfg!(not(any(PyPy, GraalPy))) && (oldest..=newest).contains(&py.version_info().minor);
+        // A build with digits of 15 bits needs two for this.
+        let value = 1u32 << 20;
+        let sample = PyInt::new(py, value);
+        // SAFETY: it is an `int` of a tested version.
+        unsafe { (is_tested && digit_of(sample.as_ptr()) == value).then(|| tag_of(sample.as_ptr())) }
+    })
+}
+
+/// The word after the header, which holds the sign and the number of digits.
+///
+/// # Safety
+/// `int` is one, in a tested version of CPython.
+#[inline(always)]
+unsafe fn tag_of(int: *mut ffi::PyObject) -> usize {
+    // SAFETY: every `int` has this word.
+    unsafe { int.add(1).cast::<usize>().read() }
+}
+
+/// # Safety
+/// As for `tag_of`, and it is not zero.
+#[inline(always)]
+unsafe fn digit_of(int: *mut ffi::PyObject) -> u32 {
+    // SAFETY: the digits follow the tag.
+    unsafe { int.add(1).cast::<usize>().add(1).cast::<u32>().read() }
 }
 
 /// `None` unless it is a NumPy array of integers in one dimension. The general way reads any other.

@@ -2,7 +2,7 @@
 //!
 //! A `Flow` is *at rest* when it is past the text's start and holds nothing back. There is only one such state. So if a
 //! token takes a flow from rest to rest, it writes the same text every time. The flow itself works that text out, when
-//! the token is first met: no call pays for tokens that it does not use.
+//! the token or its neighbours are first met: no call pays for a part of the vocabulary that it does not use.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -193,17 +193,32 @@ impl Writer<'_> {
         let Some(page) = self.pages.get(id as usize / PAGE_SLOTS).filter(|_| !is_overridden) else {
             return Entry::new(&[], NEEDS_FLOW);
         };
-        let slot = &page.get(|| std::array::from_fn(|_| Slot::default()))[id as usize % PAGE_SLOTS];
-        let mut entry = slot.load();
-        if entry.tag() == NOT_MET {
-            // An ID that the vocabulary lacks may be an added token's here, and another's in a derived tokenizer.
-            entry = match self.tokens.vocab().get(id) {
-                Some(_) => Entry::work_out(self.flow, self.tokens, id, self.out),
-                None => Entry::new(&[], NEEDS_FLOW),
-            };
-            slot.store(entry);
+        let is_in_use = page.if_built().is_some();
+        let slots = page.get(|| std::array::from_fn(|_| Slot::default()));
+        let slot = &slots[id as usize % PAGE_SLOTS];
+        if slot.load().tag() == NOT_MET {
+            self.fill(slot, id);
+            // Tokens take a fraction of the time when they are worked out together, so a page's second brings in the rest.
+            if is_in_use {
+                for (nth, slot) in slots.iter().enumerate() {
+                    self.fill(slot, id - id % PAGE_SLOTS as u32 + nth as u32);
+                }
+            }
         }
-        entry
+        slot.load()
+    }
+
+    /// The flow is at rest.
+    #[cold]
+    fn fill(&mut self, slot: &Slot, id: u32) {
+        if slot.load().tag() != NOT_MET || self.tokens.overridden(self.skip.special).contains(id) {
+            return;
+        }
+        // An ID that the vocabulary lacks may be an added token's here, and another's in a derived tokenizer.
+        slot.store(match self.tokens.vocab().get(id) {
+            Some(_) => Entry::work_out(self.flow, self.tokens, id, self.out),
+            None => Entry::new(&[], NEEDS_FLOW),
+        });
     }
 
     fn push(&mut self, ids: &[u32]) -> Result<()> {
