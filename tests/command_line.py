@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 from contextlib import suppress
@@ -70,7 +69,7 @@ def read_screen(screen):
 
 def on_terminal(*arguments, **settings):
     """What a command writes when its standard output is a terminal."""
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     with start(*arguments, stdout=terminal, env=environment(**settings)) as process:
         os.close(terminal)
         shown = read_screen(screen)

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 import tiktoken
@@ -15,6 +16,12 @@ os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
 def pytest_sessionstart():
     fixtures.fetch()
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("posix"):
+        if os.name != "posix" or (marker.args and sys.platform not in marker.args):
+            pytest.skip(f"needs {' or '.join(marker.args) or 'POSIX'}")
 
 
 @pytest.fixture(params=families.FILES)

@@ -146,8 +146,10 @@ def read_parquet(folder):
     return [polars.read_parquet(path)["input_ids"].to_list() for path in sorted(folder.glob("*.parquet"))]
 
 
-def command(*arguments, before="", wrapper=()):
+def command(*arguments, before="", wrapper=(), **settings):
     """Runs `tokmill shard` in a process that has first run the code `before`."""
     program = f"import sys\n{before}\nfrom tokmill._cli import main\nsys.exit(main())"
     line = [*wrapper, sys.executable, "-c", program, "shard", *arguments]
-    return subprocess.run(list(map(str, line)), capture_output=True, text=True, timeout=120)
+    return subprocess.run(
+        list(map(str, line)), env=os.environ | settings, capture_output=True, encoding="utf-8", timeout=120
+    )

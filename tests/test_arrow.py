@@ -79,6 +79,7 @@ def test_the_column_is_let_go_of(gpt2, wrap):
     assert pa.total_allocated_bytes() == before
 
 
+@pytest.mark.posix("linux")
 def test_the_text_is_not_copied():
     program = """
 import pyarrow as pa, tokmill

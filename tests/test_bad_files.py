@@ -159,14 +159,14 @@ for path in sys.argv[1:]:
     except ValueError as error:
         print(error)
 """
-needs_rlimit = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on address space")
 
 
 def load_in_little_memory(paths):
+    """Only Linux enforces a limit on address space."""
     return subprocess.check_output([sys.executable, "-c", IN_LITTLE_MEMORY, *paths], text=True).splitlines()
 
 
-@needs_rlimit
+@pytest.mark.posix("linux")
 def test_a_huge_size_is_refused_before_it_is_allocated(tmp_path):
     paths = {cause: write(tmp_path / str(nth), file) for nth, (cause, file) in enumerate(OVER_A_LIMIT.items())}
     with open(paths.setdefault("over 1 GiB", tmp_path / "sparse"), "wb") as file:
@@ -175,7 +175,7 @@ def test_a_huge_size_is_refused_before_it_is_allocated(tmp_path):
         assert line.startswith(str(path)) and cause in line
 
 
-@needs_rlimit
+@pytest.mark.posix("linux")
 def test_a_huge_id_or_setting_that_is_legal_sizes_no_table(tmp_path):
     vocab, mask = {"a": 0, "b": 1, "ab": HUGE}, {"id": HUGE, "content": "ab"}
     wordpiece = {"type": "WordPiece", "vocab": vocab, "unk_token": "a", "max_input_chars_per_word": HUGE}

@@ -18,7 +18,7 @@ def deepseek():
 
 
 def edited(tmp_path, file, edit):
-    description = json.loads((DATA / file).read_text())
+    description = json.loads((DATA / file).read_text("utf-8"))
     edit(description)
     (tmp_path / "tokenizer.json").write_text(json.dumps(description))
     return tokmill.from_file(tmp_path)
@@ -53,7 +53,7 @@ def test_a_control_token_in_the_models_own_vocabulary_is_spelled_out():
 
 
 def test_an_unflagged_marker_is_text_in_content_and_a_token_outside():
-    description = json.loads((DATA / "deepseek/tokenizer.json").read_text())
+    description = json.loads((DATA / "deepseek/tokenizer.json").read_text("utf-8"))
     description["added_tokens"] = []
     bare = tokenizers.Tokenizer.from_str(json.dumps(description))
     marker, other = deepseek().token_to_id("<｜User｜>"), deepseek().token_to_id("<think>")

@@ -1,8 +1,6 @@
 """What all commands have in common."""
 
 import os
-import pty
-import resource
 import select
 import shlex
 import signal
@@ -69,7 +67,7 @@ def test_output_is_utf8_in_any_locale():
 
 @pytest.mark.parametrize("command", ["encode", "show", "count", "compare"])
 def test_a_closed_pipe_ends_quietly(command, tmp_path):
-    (tmp_path / "text").write_text(prose()[:50_000])
+    (tmp_path / "text").write_text(prose()[:50_000], encoding="utf-8")
     reading, writing = os.pipe()
     os.close(reading)
     process = start(command, "-t", "gpt2", tmp_path / "text", stdout=writing, stderr=PIPE)
@@ -77,7 +75,10 @@ def test_a_closed_pipe_ends_quietly(command, tmp_path):
     assert (process.communicate()[1], process.returncode) == (b"", 141)
 
 
+@pytest.mark.posix
 def test_output_that_does_not_fit_is_an_error(tmp_path):
+    import resource
+
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
@@ -89,6 +90,7 @@ def test_output_that_does_not_fit_is_an_error(tmp_path):
     assert (process.communicate(b"995 " * 200)[1], process.returncode) == (b"tokmill: File too large\n", 2)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "line", ["count -t gpt2 missing.txt 2>/dev/full", "count --jsno 2>/dev/full", "--help >/dev/full 2>&-"]
 )
@@ -108,6 +110,7 @@ sys.exit(tokmill._cli.main())"""
     assert done.returncode == 2 and "no room" in done.stderr
 
 
+@pytest.mark.posix
 def test_a_pause_in_a_non_blocking_pipe_is_not_its_end():
     reading, writing = os.pipe()
     os.set_blocking(reading, False)
@@ -120,6 +123,7 @@ def test_a_pause_in_a_non_blocking_pipe_is_not_its_end():
     assert process.communicate()[0] == b"40000\n"
 
 
+@pytest.mark.posix
 def test_ctrl_c_ends_a_command_that_waits_for_input():
     def heed_ctrl_c():
         """A shell's background job ignores it, and so would the command."""
@@ -134,8 +138,9 @@ def test_ctrl_c_ends_a_command_that_waits_for_input():
         assert process.stdout.read() + process.stderr.read() == b""
 
 
+@pytest.mark.posix
 def test_long_work_shows_progress_only_on_a_terminal():
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     piped = start("count", "-t", "gpt2", stdin=PIPE, stdout=PIPE, stderr=PIPE)
     watched = start("count", "-t", "gpt2", stdin=PIPE, stdout=PIPE, stderr=terminal)
     os.close(terminal)

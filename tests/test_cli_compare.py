@@ -65,6 +65,7 @@ def test_the_table_has_bars_to_scale_and_survives_an_empty_file(tmp_path):
     ]
 
 
+@pytest.mark.posix
 def test_the_table_is_coloured_only_where_that_is_wanted(folder):
     assert "\x1b[" in on_terminal("compare", "-t", "gpt2", folder)
     assert "\x1b[" not in on_terminal("compare", "-t", "gpt2", folder, NO_COLOR="1")

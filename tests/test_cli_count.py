@@ -170,6 +170,7 @@ def peak_memory(path):
     return int(subprocess.check_output(command, env=os.environ | {"TOKMILL_NUM_THREADS": "2"}).split()[-1])
 
 
+@pytest.mark.posix
 def test_memory_does_not_grow_with_the_file(tmp_path):
     make(tmp_path, {"small": prose() * 10, "large": prose() * 100})
     assert peak_memory(tmp_path / "large") < 1.3 * peak_memory(tmp_path / "small")

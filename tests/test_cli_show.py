@@ -66,6 +66,7 @@ def test_ids_stand_under_their_tokens_and_rows_fit_the_screen():
     assert max(map(len, shown("word " * 200, "--ids"))) <= 120
 
 
+@pytest.mark.posix
 def test_on_a_terminal_neighbours_differ_in_colour_unless_no_color_is_set():
     arguments = "show", "-t", "gpt2", "--text", "one two three"
     styles, tokens = zip(*COLOUR.findall(on_terminal(*arguments).splitlines()[1]), strict=True)
@@ -73,6 +74,7 @@ def test_on_a_terminal_neighbours_differ_in_colour_unless_no_color_is_set():
     assert on_terminal(*arguments, NO_COLOR="1") == "gpt2: 3 tokens\none│·two│·three│\n"
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("mode", [[], ["--ids"], ["--steps"]])
 def test_control_characters_never_reach_the_terminal(mode, tmp_path):
     (tmp_path / "text").write_bytes(f"\x1b[41m\x1b]0;title\x07{CONTROLS}".encode())
@@ -83,7 +85,7 @@ def test_control_characters_never_reach_the_terminal(mode, tmp_path):
 
 def test_the_page_has_a_column_for_each_tokenizer_with_ids_and_bytes(tmp_path):
     run("show", "-t", "gpt2", "-t", "cl100k_base", "--html", tmp_path / "page.html", stdin="hello world")
-    first, second = Page((tmp_path / "page.html").read_text()).columns
+    first, second = Page((tmp_path / "page.html").read_text("utf-8")).columns
     assert [span["text"] for span in first] == ["hello", "·world"]
     assert first[1]["data-tip"] == "ID 995   ·world   bytes 20 77 6f 72 6c 64"
     assert second[0]["data-tip"].startswith(f"ID {tiktoken.get_encoding('cl100k_base').encode('hello')[0]} ")

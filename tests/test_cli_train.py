@@ -79,4 +79,4 @@ def test_the_output_is_tried_before_the_corpus_is_read_and_is_never_an_input(tmp
     arguments = "train", "--vocab-size", 257, "-o"
     assert "Not a directory" in refusal(*arguments, "tokenizer.json/out.json", "bad.jsonl", cwd=tmp_path)
     assert "would replace the input" in refusal(*arguments, "tokenizer.json", ".", cwd=tmp_path)
-    assert (tmp_path / "tokenizer.json").read_text() == "my corpus"
+    assert (tmp_path / "tokenizer.json").read_text("utf-8") == "my corpus"

@@ -47,6 +47,7 @@ print("done")
     assert run(program, tmp_path) == "done"
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("call", ["encode", "encode_with_offsets"])
 def test_no_half_filled_list_can_be_found_through_the_collector(call):
     program = f"""

@@ -52,6 +52,7 @@ def test_the_python_examples_hold(page, folder):
     subprocess.run([sys.executable, manual.__file__, page], cwd=folder, env=os.environ | offline, check=True)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_the_commands_print_what_the_page_says(page, tmp_path):
     _, *steps = re.split(r"^\$ ", "".join(example.code for example in examples(page, "console")), flags=re.MULTILINE)
@@ -60,12 +61,14 @@ def test_the_commands_print_what_the_page_says(page, tmp_path):
         assert without_prices(shell(command, tmp_path).strip("\n")) == without_prices(expected.strip("\n")), command
 
 
+@pytest.mark.posix
 def test_the_commands_for_corpora_write_their_shards(folder):
     shell("".join(example.code for example in examples("docs/corpora.md", "sh")), folder, "-e")
     assert read_llmc(folder / "shards") == [[EOT, 31373, 995, EOT, 31373]]
     assert np.fromfile(folder / "train.bin", "<u2").tolist() == [31373, 995, EOT, 31373, EOT]
 
 
+@pytest.mark.posix
 def test_the_readmes_first_command_prints_ids(tmp_path):
     [command] = re.findall(r'python -c ".*"', examples("README.md", "sh")[0].code)
     assert shell(command, tmp_path) == "[31373, 995]\n"

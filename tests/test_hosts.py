@@ -29,6 +29,7 @@ def test_more_threads_than_workers_share_one_encoding(enc):
         assert all(batch.result() == expected for batch in batches)
 
 
+@pytest.mark.posix
 def test_a_child_forked_while_threads_encode_can_run_a_batch():
     program = """
 import os, threading, warnings, families
@@ -50,6 +51,7 @@ print(set(codes))"""
     assert run(program) == "{0}"
 
 
+@pytest.mark.posix
 def test_a_child_forked_after_a_batch_runs_one_with_no_warning():
     program = """
 import os, warnings, families
@@ -72,6 +74,7 @@ def test_every_family_reaches_a_spawned_worker():
     assert there == [enc.encode_ordinary(text) for enc in encodings]
 
 
+@pytest.mark.posix("linux")
 @pytest.mark.parametrize(
     ("limit", "threads"),
     [
@@ -105,6 +108,7 @@ print(tokmill._native.simd_level())"""
     assert run(program) == tokmill._native.simd_level()
 
 
+@pytest.mark.posix("linux")
 def test_ten_thousand_short_lived_threads_leave_no_memory_behind():
     program = """
 import pathlib, threading, families

@@ -10,6 +10,8 @@ import pytest
 import tokmill
 from families import load, prose
 
+pytestmark = pytest.mark.posix
+
 
 class Interrupted(Exception):
     pass

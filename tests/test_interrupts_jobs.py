@@ -7,6 +7,8 @@ from test_interrupts import assert_stops
 import tokmill
 from families import load, prose
 
+pytestmark = pytest.mark.posix
+
 
 @pytest.fixture(scope="module")
 def long_text():

@@ -31,6 +31,7 @@ def past_the_ordinary_ints():
     assert enc.encode("a")[0] is enc.encode("a")[0]
 
 
+@pytest.mark.posix
 def test_the_table_is_made_after_some_thousands_of_ids_and_a_forked_child_starts_with_its_low_end():
     program = """
 import os, tokmill
@@ -89,7 +90,7 @@ def test_ids_outlive_their_lists_and_are_never_changed_in_place():
 
 
 def test_ints_are_forged_on_just_the_versions_that_we_release_for():
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text("utf-8"))["project"]
     released = [int(name.rpartition(".")[2]) for name in project["classifiers"] if "Python :: 3." in name]
     assert (min(released), max(released)) == tokmill._native.TESTED_MINOR_VERSIONS
 

@@ -39,6 +39,7 @@ def test_text_that_grows_past_the_limit_is_refused(tmp_path):
         enc.count("a" * 1000)
 
 
+@pytest.mark.posix("linux")
 def test_a_run_of_marks_is_sorted_in_little_memory(tmp_path):
     program = f"""
 import resource, tokmill

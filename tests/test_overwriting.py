@@ -83,7 +83,7 @@ def test_a_command_replaces_its_own_earlier_output():
         command("convert", source, "mine.json")
         command("show", "-t", source, "--text", "a", "--html", "page")
     assert Path("mine.json").read_bytes() == Path("next/tokenizer.json").read_bytes()
-    assert "<b>next</b>" in Path("page").read_text()
+    assert "<b>next</b>" in Path("page").read_text("utf-8")
 
 
 @pytest.mark.parametrize("page", ["nowhere/page.html", "notes.txt/page.html", "model", "x" * 300])

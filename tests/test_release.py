@@ -13,6 +13,9 @@ from corpora import write
 from fixtures import DATA
 from manual import ROOT
 
+# scripts/bundle-vocabularies is run as a program.
+pytestmark = pytest.mark.posix
+
 PROGRAM = """
 import runpy, sys
 from importlib.util import find_spec

@@ -181,6 +181,7 @@ def test_runs_of_rare_combining_marks_are_ordered_and_split_as_in_tokenizers(tmp
         assert enc.encode(text) == reference.encode(text).ids
 
 
+@pytest.mark.posix("linux")
 @pytest.mark.parametrize("model", ["bpe", "unigram"])
 def test_the_trainers_memory_does_not_grow_with_more_of_the_same_unspaced_text(model):
     """https://github.com/huggingface/tokenizers/issues/1681 and https://github.com/google/sentencepiece/issues/704"""

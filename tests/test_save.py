@@ -287,4 +287,4 @@ def test_a_format_that_cannot_be_exact_is_refused_and_the_old_file_stays(load, n
     (tmp_path / name).write_text("old")
     with pytest.raises(ValueError, match=f"{name} .*{reason}"):
         load().save(tmp_path / name)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "old")]
+    assert [(file.name, file.read_text("utf-8")) for file in tmp_path.iterdir()] == [(name, "old")]

@@ -99,7 +99,7 @@ def test_a_finished_folder_takes_no_new_input():
 
 def files_in_shards(inputs, out, settings):
     """How many of the inputs, from the first, reach to the end of the finished shards."""
-    lines = map(json.loads, Path(out, "unfinished.journal").read_text().splitlines())
+    lines = map(json.loads, Path(out, "unfinished.journal").read_text("utf-8").splitlines())
     shards = [line["shard"] for line in lines if "shard" in line]
     documents = sum(shard["documents"] for shard in shards)
     tokens = sum(shard["tokens"] for shard in shards)
@@ -197,7 +197,7 @@ def test_a_users_own_files_in_the_folder_outlive_the_job():
     stop_before("shard-000002", "a.jsonl", out="out", **SETTINGS)
     own = [write(Path("out", name), "mine") for name in (".partial-notes/a", "shard-000009.parquet", "shard-list")]
     tokmill.shard("a.jsonl", out="out", **SETTINGS)
-    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert [path.read_text("utf-8") for path in own] == ["mine"] * 3
 
 
 @pytest.mark.parametrize("out", ["notes.txt", "notes.txt/out"])

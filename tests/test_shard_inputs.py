@@ -158,12 +158,17 @@ def test_an_empty_corpus_has_no_shards(run, tmp_path):
     assert run.manifest["shards"] == [] and [input["documents"] for input in run.manifest["inputs"]] == [0, 0]
 
 
-def test_what_is_no_input_is_refused(run, tmp_path):
+@pytest.mark.posix
+def test_a_pipe_is_refused(run, tmp_path):
     os.mkfifo(tmp_path / "pipe.jsonl")
+    with pytest.raises(ValueError, match="is a pipe"):
+        run(tmp_path / "pipe.jsonl")
+
+
+def test_what_is_no_input_is_refused(run, tmp_path):
     write(tmp_path / "tables/a.csv", "a,b")
     for inputs, error, message in [
         (tmp_path / "none*.jsonl", FileNotFoundError, "none"),
-        (tmp_path / "pipe.jsonl", ValueError, "is a pipe"),
         (tmp_path / "tables/a.csv", ValueError, "a.csv does not end in .*--input-format"),
         (tmp_path / "tables", ValueError, "has no file that ends in"),
         ([], ValueError, "no input"),

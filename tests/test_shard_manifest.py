@@ -85,7 +85,7 @@ def store(out, manifest):
 
 def test_the_manifest_is_as_documented(out):
     returned = tokmill.shard("a.jsonl", out=out, **SETTINGS)
-    assert returned == json.loads((out / "manifest.json").read_text()) == MANIFEST_1 | {"tokmill": tokmill.__version__}
+    assert returned == json.loads((out / "manifest.json").read_bytes()) == MANIFEST_1 | {"tokmill": tokmill.__version__}
 
 
 def test_a_finished_folder_of_version_1_is_recognised_and_left_alone(out):

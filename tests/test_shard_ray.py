@@ -16,6 +16,9 @@ from corpora import contents, documents, jsonl, write
 from fixtures import DATA
 from tokmill._shard.job import Job
 
+# Ray's clusters of several nodes are not for Windows.
+pytestmark = pytest.mark.posix
+
 SETTINGS = {"encoding": "cl100k_base", "shard_tokens": 150_000, "skip_bad": True}
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -51,7 +51,7 @@ def finished(job):
 
 
 def restore_stopped(job, shards=2):
-    lines = (STORED / job / JOURNAL).read_text().splitlines(keepends=True)[: 1 + shards]
+    lines = (STORED / job / JOURNAL).read_text("utf-8").splitlines(keepends=True)[: 1 + shards]
     write(Path("out", JOURNAL), "".join(lines))
     for nth in range(shards):
         for path in (STORED / job).glob(f"shard-{nth:06}.*"):

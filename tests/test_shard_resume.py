@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 
 import pytest
 
@@ -13,6 +12,9 @@ from tokmill._shard.job import Job
 
 SETTINGS = {"encoding": "gpt2", "shard_tokens": 60_000, "skip_bad": True}
 OPTIONS = ["-t", "gpt2", "--shard-tokens", "60000", "--skip-bad"]
+KILL = "os.kill(os.getpid(), 9)"
+# Windows has no SIGKILL. It ends the process as abruptly, with the number as its status.
+KILLED = -9 if os.name == "posix" else 9
 
 
 @pytest.fixture(scope="module")
@@ -28,14 +30,14 @@ def undisturbed(corpus, tmp_path_factory):
     return {format: contents(out) for format, out in folders.items()}
 
 
-def signal_at_rename(nth, number=signal.SIGKILL):
+def signal_at_rename(nth, send=KILL):
     """Code that signals its own process just before a file is moved into place."""
     return f"""
 import itertools, os
 renames = itertools.count(1)
 def hook(event, arguments):
     if event == "os.rename" and ".partial" in str(arguments[0]) and next(renames) == {nth}:
-        os.kill(os.getpid(), {int(number)})
+        {send}
 sys.addaudithook(hook)
 """
 
@@ -61,7 +63,7 @@ def stop_after(shards, corpus, out, format="nanogpt", skip_bad=True, then=None):
 def test_a_run_that_is_killed_again_and_again_ends_with_the_same_bytes(corpus, undisturbed, tmp_path, format):
     arguments, whole = [corpus, "--out", tmp_path, "--format", format, *OPTIONS], undisturbed[format]
     for nth in (1, 4, 6):
-        assert command(*arguments, before=signal_at_rename(nth)).returncode == -signal.SIGKILL
+        assert command(*arguments, before=signal_at_rename(nth)).returncode == KILLED
         assert shards_in(tmp_path).items() <= whole.items() and not (tmp_path / "manifest.json").exists()
     kept = sorted(inodes(tmp_path).items())[:-1]
     assert command(*arguments).returncode == 0
@@ -73,7 +75,7 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_bytes(corpus, u
 def test_a_run_resumes_from_every_line_of_its_journal_and_from_a_torn_one(corpus, undisturbed, tmp_path, format):
     out, whole = tmp_path / "killed", undisturbed[format]
     last = command(corpus, "--out", out, "--format", format, *OPTIONS, before=signal_at_rename(len(whole)))
-    assert last.returncode == -signal.SIGKILL
+    assert last.returncode == KILLED
     lines = (out / "unfinished.journal").read_bytes().splitlines(keepends=True)
     assert len(lines) > 8
     for count in range(1, len(lines) + 1):
@@ -84,14 +86,15 @@ def test_a_run_resumes_from_every_line_of_its_journal_and_from_a_torn_one(corpus
 
 
 def test_ctrl_c_stops_a_run_tidily(corpus, undisturbed, tmp_path):
-    before = "import signal; signal.signal(2, signal.default_int_handler)" + signal_at_rename(3, signal.SIGINT)
-    one_thread = ["env", "TOKMILL_NUM_THREADS=1"]
-    done = command(corpus, "--out", tmp_path, *OPTIONS, before=before, wrapper=one_thread)
+    before = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    before += signal_at_rename(3, "signal.raise_signal(signal.SIGINT)")
+    done = command(corpus, "--out", tmp_path, *OPTIONS, before=before, TOKMILL_NUM_THREADS="1")
     assert (done.returncode, done.stderr) == (130, "") and not list(tmp_path.glob(".*"))
     tokmill.shard(corpus, out=tmp_path, **SETTINGS)
     assert contents(tmp_path) == undisturbed["megatron"]
 
 
+@pytest.mark.posix("linux")
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_run_that_fills_its_disk_resumes_to_the_same_bytes(corpus, undisturbed, tmp_path, format):
     """The disk is a tmpfs of half the size needed, which only the run's own mount namespace sees."""
@@ -202,6 +205,7 @@ def test_a_folder_with_other_files_is_left_alone(corpus, tmp_path, name):
     assert contents(tmp_path) == {name: b"{}"}
 
 
+@pytest.mark.posix("linux")
 @pytest.mark.parametrize("name", ["a.jsonl", "a.txt"])
 def test_memory_does_not_grow_with_the_input(tmp_path, name):
     report = (
@@ -211,6 +215,6 @@ def test_memory_does_not_grow_with_the_input(tmp_path, name):
     for copies in (6, 60):
         corpus = write(tmp_path / name, (jsonl(documents()) + b'{"text": "a"}\n' * 10_000) * copies)
         arguments = [corpus, "--out", tmp_path / str(copies), "-t", "gpt2"]
-        done = command(*arguments, before=report, wrapper=["env", "TOKMILL_NUM_THREADS=2"])
+        done = command(*arguments, before=report, TOKMILL_NUM_THREADS="2")
         peaks.append(int(done.stdout.split()[-1]))
     assert peaks[1] < 1.2 * peaks[0]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -131,11 +130,12 @@ def test_a_lone_surrogate_is_learnt_as_it_is_encoded():
     assert vocabulary(["a\ud800b"], vocab_size=259) == vocabulary(["a\ufffdb"], vocab_size=259)
 
 
+@pytest.mark.posix
 def test_the_bar_is_on_a_terminal_and_not_in_a_pipe():
     command = [sys.executable, "-c", "import tokmill; tokmill.train(['some text'], vocab_size=258)"]
     piped = subprocess.run(command, capture_output=True, check=True)
     assert piped.stdout + piped.stderr == b""
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     with subprocess.Popen(command, stderr=terminal, env={**os.environ, "TERM": "xterm"}):
         os.close(terminal)
         assert "Learning" in read_screen(screen)
@@ -159,6 +159,7 @@ except KeyboardInterrupt as error:
 """
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(("model", "stage"), [("bpe", "reading"), ("bpe", "learning"), ("unigram", "learning")])
 def test_ctrl_c_stops_training(model, stage):
     """Reading never ends, and learning that ran to its end would warn that the corpus is too small."""

@@ -227,7 +227,7 @@ def test_a_compressed_reply_is_inflated_up_to_the_limit(coding, compress, server
         tokmill.load.read_file(server.url)
 
 
-def test_a_download_or_a_device_of_unstated_length_is_read_up_to_the_limit(server, monkeypatch):
+def test_a_download_of_unstated_length_is_read_up_to_the_limit(server, monkeypatch):
     monkeypatch.setattr(_storage, "MAX_FILE_SIZE", 1000)
     server.states_length = False
     server.body = b"a" * 1000
@@ -235,10 +235,16 @@ def test_a_download_or_a_device_of_unstated_length_is_read_up_to_the_limit(serve
     server.body += b"a"
     with pytest.raises(ValueError, match="is over 1 GiB"):
         tokmill.load.read_file(server.url)
+
+
+@pytest.mark.posix
+def test_a_device_is_read_up_to_the_limit(monkeypatch):
+    monkeypatch.setattr(_storage, "MAX_FILE_SIZE", 1000)
     with pytest.raises(ValueError, match="/dev/zero is over 1 GiB"):
         tokmill.from_file("/dev/zero")
 
 
+@pytest.mark.posix
 def test_with_no_home_folder_there_is_no_cache(monkeypatch, tmp_path):
     def no_such_user(uid):
         raise KeyError(uid)
@@ -263,8 +269,8 @@ def test_a_cache_that_cannot_be_written_is_no_error(server):
     assert hello() == [15339, 1917]
 
 
+@pytest.mark.posix("linux")
 @pytest.mark.parametrize("held", [[], ["*.tiktoken"], ["*.tiktoken", "*.tables"]])
-@pytest.mark.skipif(sys.platform == "win32", reason="a folder's mode does not stop writes on Windows")
 def test_a_read_only_cache_is_used_as_far_as_it_goes(held, server):
     server.body = GOOD
     hello()
