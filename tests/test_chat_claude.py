@@ -70,6 +70,22 @@ def test_a_request_in_anthropics_form_is_sent_once_as_it_is(server, client):
     assert count == chat.Count(total=37, exact=False, parts={"whole": 37})
 
 
+def test_extra_body_and_a_later_system_message_are_sent_as_the_sdk_sends_them(server, client):
+    messages = [*HELLO, {"role": "system", "content": "Now in French"}]
+    extra = {"context_management": {"edits": []}, "thinking": None, "system": "Be kind"}
+    request = {"system": "Be brief", "thinking": {"type": "disabled"}, "extra_body": extra}
+    chat.count(messages, MODEL, client=client, **request)
+    client.messages.count_tokens(model=MODEL, messages=messages, **request)
+    [ours, direct] = server.seen
+    assert ours == direct
+
+
+def test_only_the_first_system_messages_of_openais_form_become_the_system_prompt(server, client):
+    first, later = ({"role": "developer", "content": text} for text in ("Be brief", "Now in French"))
+    chat.count([first, *HELLO, later], MODEL, client=client, extra_body={"temperature": 0})
+    assert server.seen == [{"model": MODEL, "system": "Be brief", "messages": [*HELLO, later | {"role": "system"}]}]
+
+
 def test_a_request_in_openais_form_is_translated(server, client):
     images = [
         {"type": "image_url", "image_url": {"url": url}} for url in ("data:image/png;base64,AA==", "https://a.test")

@@ -36,6 +36,14 @@ def test_the_table_has_each_part_and_max_sets_the_status():
     assert (total, cost) == (["total", str(COUNT.total)], ["cost", f"${price('gpt-4o', COUNT.total).normalize():f}"])
 
 
+@pytest.mark.parametrize("is_bare", [False, True])
+def test_a_responses_request_is_counted_and_says_what_is_unseen(is_bare):
+    items = [MESSAGES[1], {"type": "reasoning", "id": "rs_1", "summary": []}]
+    result = run("chat", "--model", "gpt-5", "--json", stdin=json.dumps(items if is_bare else {"input": items}))
+    assert result.json["total"] == tokmill.chat.count(input=items, model="gpt-5").total
+    assert result.json["unseen"] == ["reasoning"] and "only the server can see reasoning" in result.err
+
+
 def test_an_open_model_is_counted_by_its_template_and_needs_no_price():
     result = run("chat", "-t", "smollm2", "--json", stdin=json.dumps(MESSAGES), cwd=DATA)
     assert result.json["total"] == len(tokmill.chat.encode(MESSAGES, encoding=DATA / "smollm2"))
@@ -52,6 +60,7 @@ def test_an_open_model_is_counted_by_its_template_and_needs_no_price():
         ('"hello"', "expected a list of messages"),
         (json.dumps(MESSAGES), "names no model"),
         (json.dumps(REQUEST | {"messages": [1]}), "messages[0] must be"),
+        ('{"model": "gpt-5", "input": "a", "previous_response_id": "r"}', "previous_response_id= names"),
         (json.dumps(REQUEST | {"model": 4}), "model must be"),
         (json.dumps(REQUEST | {"client": 1}), "'client' is not a part of a request"),
         (json.dumps(REQUEST | {"model": "claude-sonnet-4-5"}), "no public tokenizer"),

@@ -42,6 +42,9 @@ def test_every_public_name_takes_the_calls_that_it_took():
         today = parameters(resolve_name(name))
         if released is None:
             continue
+        # What was required may have become optional.
+        required = {parameter.rpartition(" ")[0] for parameter in released if parameter.endswith(" required")}
+        today = [f"{head} required" if (head := " ".join(now.split()[:2])) in required else now for now in today]
         assert set(released) <= set(today), name
         positional = [parameter for parameter in released if "POSITIONAL" in parameter]
         assert today[: len(positional)] == positional, name

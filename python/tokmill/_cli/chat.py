@@ -28,12 +28,23 @@ def _parse(text: str, name: str) -> dict[str, Any]:
         raise ValueError(f"{name}, line {error.lineno}, column {error.colno}: not JSON ({error.msg}){more}") from error
     except RecursionError as error:
         raise ValueError(f"{name} is nested too deeply") from error
-    request = {"messages": request} if isinstance(request, list) else request
-    if not isinstance(request, dict) or "messages" not in request:
-        raise ValueError(f'{name}: expected a list of messages, or an object with "messages"')
+    if isinstance(request, list):
+        request = {"input" if any(map(_is_item, request)) else "messages": request}
+    if not isinstance(request, dict) or not request.keys() & {"messages", "input", "previous_response_id", "prompt"}:
+        raise ValueError(f'{name}: expected a list of messages, or an object with "messages" or "input"')
     if ours := request.keys() & {"client", "encoding"}:
         raise ValueError(f"{name}: {min(ours)!r} is not a part of a request")
     return request
+
+
+def _is_item(value: Any) -> bool:
+    """Whether only the Responses API would take it."""
+    match value:
+        case {"role": _, "content": [{"type": str(kind)}, *_]}:
+            return kind in ("input_text", "input_image", "input_file", "output_text")
+        case {"role": _}:
+            return False
+    return isinstance(value, dict) and "type" in value
 
 
 def _price(model: object, tokens: int) -> Decimal | None:
@@ -61,9 +72,13 @@ def run(args: argparse.Namespace) -> int:
     except (TypeError, ValueError) as error:
         where = "\nThe command line sends nothing: call tokmill.chat.count for that." if "client=" in str(error) else ""
         raise ValueError(f"{name}: {describe(error)}{where}") from error
+    if count.unseen:
+        note(f"only the server can see {' and '.join(count.unseen)}, so the estimate can be far off")
     price = _price(model, count.total)
     if args.json:
         report = {"model": model, "total": count.total, "exact": count.exact, "parts": count.parts}
+        if count.unseen:
+            report["unseen"] = count.unseen
         print_json(report | {"cost_usd": None if price is None else float(price)})
     else:
         rows = [(part.replace("_", " "), f"{tokens:,}") for part, tokens in count.parts.items()]

@@ -3,6 +3,7 @@
 import inspect
 import json
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from ._request import FREE_KEYWORDS, SYSTEM_ROLES, Count, Json, Request, as_object, calls, content_parts, plain
@@ -20,10 +21,16 @@ class Claude:
 
     def total(self, request: Request) -> int:
         """What is in OpenAI's form is translated. What is in Anthropic's is sent as it is."""
-        body = {
-            name: value for name, value in request.options.items() if name not in FREE_KEYWORDS or name in _TRANSPORT
-        }
-        prompts = [message for message in request.conversation() if message["role"] in SYSTEM_ROLES]
+        extra = request.extra_body or {}
+        # The endpoint refuses the keywords that cost nothing.
+        given = {name: value for name, value in request.options.items() if name not in FREE_KEYWORDS}
+        body = {name: value for name, value in given.items() if name not in extra}
+        body |= {name: request.options[name] for name in _TRANSPORT if name in request.options}
+        # In `given`, an iterator has been read into a list.
+        if extra := {name: given.get(name, value) for name, value in extra.items() if name not in FREE_KEYWORDS}:
+            body["extra_body"] = extra
+        conversation = request.conversation()
+        prompts = [*takewhile(lambda message: message["role"] in SYSTEM_ROLES, conversation)]
         if prompts:
             blocks = [block for message in prompts for block in content_parts(message)]
             body["system"] = prompts[0]["content"] if len(prompts) == 1 else blocks
@@ -31,7 +38,7 @@ class Claude:
             body["tools"] = [*map(_tool, request.tools)]
         if "tool_choice" in body:
             body["tool_choice"] = _choice(plain(body["tool_choice"]))
-        messages = [_message(message) for message in request.messages if message["role"] not in SYSTEM_ROLES]
+        messages = [*map(_message, conversation[len(prompts) :])]
         answer = self.client.messages.count_tokens(model=self.name, messages=messages, **body)
         if inspect.iscoroutine(answer):
             answer.close()
@@ -78,7 +85,8 @@ def _message(message: Json) -> Json:
         {"type": "tool_use", "id": call.get("id"), "name": name, "input": _input(name, arguments)}
         for call, (name, arguments) in zip(message.get("tool_calls", []), calls(message), strict=True)
     ]
-    return {"role": message["role"], "content": [*(blocks if content else []), *uses] if uses else content}
+    role = "system" if message["role"] in SYSTEM_ROLES else message["role"]
+    return {"role": role, "content": [*(blocks if content else []), *uses] if uses else content}
 
 
 def _input(name: str, arguments: Any) -> Any:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from ._request import SYSTEM_ROLES, Json, content_parts
+from ._responses import REASONING
 
 
 def choose(messages: list[Json], tokens: Callable[[list[int]], int], budget: int, *, user_first: bool) -> list[int]:
@@ -40,10 +41,11 @@ def choose(messages: list[Json], tokens: Callable[[list[int]], int], budget: int
 
 
 def _starts(messages: list[Json]) -> list[int]:
-    """The places where the history may begin, with no result parted from its call."""
+    """The places where the history may begin, with no result parted from its call, nor a reply from its reasoning."""
     starts: list[int] = []
     made_at: dict[str, int] = {}
     last_reply = None
+    follows_reasoning = False
     for nth, message in enumerate(messages):
         role = message["role"]
         blocks = content_parts(message)
@@ -55,8 +57,10 @@ def _starts(messages: list[Json]) -> list[int]:
             calls = [made_at.get(str(id), last_reply) for id in answered]
             earliest = min((call for call in calls if call is not None), default=nth)
             del starts[bisect_left(starts, earliest + 1) :]
-        elif role not in SYSTEM_ROLES:
+        elif role not in SYSTEM_ROLES and not (role == "assistant" and follows_reasoning):
             starts.append(nth)
+        # In the Responses API, a reply is several items, and the others need the reasoning that they came from.
+        follows_reasoning = REASONING in message or (role == "assistant" and follows_reasoning)
         if role == "assistant":
             last_reply = nth
             made_at |= {str(call["id"]): nth for call in (*message.get("tool_calls", ()), *blocks) if "id" in call}

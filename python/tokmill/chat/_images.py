@@ -10,6 +10,9 @@ from ._request import as_object, as_text
 
 Size = tuple[int, int]
 
+# The API refuses an image of more patches than this.
+MAX_PATCHES = 30_000
+
 
 @dataclass(frozen=True)
 class Tiles:
@@ -17,45 +20,86 @@ class Tiles:
 
     base: int
     each: int
-    # Whether the rule has been held against counts from the API.
-    checked: bool = False
+
+    def is_fixed(self, detail: str) -> bool:
+        return detail == "low"
 
     def tokens(self, size: Size | None, detail: str) -> int:
-        if detail == "low":
+        if self.is_fixed(detail):
             return self.base
-        short, long = sorted(size or (768, 2048))
-        scale = min(1, 2048 / long, 768 / short)
-        return self.base + self.each * math.prod(math.ceil(max(1, round(side * scale)) / 512) for side in (short, long))
+        short, long = sorted(_within(size or (768, 2048), 2048))
+        if short > 768:
+            long = long * 768 // short
+            short = 768
+        return self.base + self.each * _squares((short, long), 512)
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An image shrinks until its long side has at most `side` pixels, and then until `patches` cover it."""
+
+    side: int
+    patches: int | None = None
+
+    def count(self, size: Size) -> int:
+        size = _within(size, self.side)
+        patches = _squares(size, 32)
+        if self.patches is None or patches <= self.patches:
+            return patches
+        # The scale that makes the area right, less a little so that one side is a whole number of patches.
+        width, height = size
+        across = max(1, math.isqrt(self.patches * width // height))
+        down = max(1, math.isqrt(self.patches * height // width))
+        whole, side = (across, width) if across * height <= down * width else (down, height)
+        shrunk = (max(1, width * 32 * whole // side), max(1, height * 32 * whole // side))
+        return min(self.patches, _squares(shrunk, 32))
+
+    def most(self) -> int:
+        return min(self.patches or MAX_PATCHES, _squares((self.side, self.side), 32))
 
 
 @dataclass(frozen=True)
 class Patches:
-    """The image shrinks until `most` squares of 32 pixels cover it, whatever the detail."""
+    """The image is covered with squares of 32 pixels. A detail that has no limit of its own has that of "auto"."""
 
     factor: float
-    most: int = 1536
-    checked = False
+    auto: Limit
+    low: Limit | None = None
+    high: Limit | None = None
+    original: Limit | None = None
+
+    def is_fixed(self, detail: str) -> bool:
+        return False
 
     def tokens(self, size: Size | None, detail: str) -> int:
-        most = 10_000 if detail == "original" else self.most
-        sides = [side / 32 for side in size or (32 * most, 32)]
-        if math.prod(map(math.ceil, sides)) > most:
-            sides = [side * math.sqrt(most / math.prod(sides)) for side in sides]
-            # It shrinks a little more, so that one side is a whole number of squares.
-            snug = min(max(1, math.floor(side + 1e-9)) / side for side in sides)
-            sides = [side * snug - 1e-9 for side in sides]
-        return math.ceil(min(most, math.prod(map(math.ceil, sides))) * self.factor)
+        limit: Limit = getattr(self, detail) or self.auto
+        patches = limit.count(size) if size else limit.most()
+        if patches > MAX_PATCHES:
+            raise ValueError(
+                f"an image has {patches:,} patches, and OpenAI refuses more than {MAX_PATCHES:,}: "
+                'shrink it, or give detail="high"'
+            )
+        # A product that is whole may come out a hair above.
+        return math.ceil(round(patches * self.factor, 2))
 
 
-def image_tokens(image: Any, rule: Tiles | Patches) -> tuple[int, bool]:
-    """The tokens of an `image_url`, and whether they are exact. A link is not fetched: it costs the most it could."""
+def _within(size: Size, side: int) -> Size:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _squares(size: Size, side: int) -> int:
+    return math.ceil(size[0] / side) * math.ceil(size[1] / side)
+
+
+def read_image(image: Any) -> tuple[Size | None, str]:
+    """The size and the detail of an `image_url`. A link is not fetched, and so has no size."""
     image = {"url": image} if isinstance(image, str) else as_object("image_url", image)
     url = as_text("an image's url", image.get("url"))
     detail = image.get("detail") or "auto"
     if detail not in ("auto", "low", "high", "original"):
         raise ValueError(f"an image's detail must be auto, low, high or original, not {detail!r}")
-    size = _size_in_url(url) if url[:5].lower() == "data:" else None
-    return rule.tokens(size, detail), rule.checked and (size is not None or detail == "low")
+    return _size_in_url(url) if url[:5].lower() == "data:" else None, detail
 
 
 def _size_in_url(url: str) -> Size:

@@ -1,16 +1,12 @@
-"""The input tokens of a request to OpenAI's Chat Completions.
+"""The input tokens of a request to OpenAI, by the rules of its model."""
 
-The rule for plain messages is published. The rest is inferred from the counts that the API reports, and is an estimate.
-"""
-
-import json
-import re
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 from ..core import Encoding
-from ._images import Patches, Tiles, image_tokens
+from . import _responses
+from ._calls import Calls
+from ._images import read_image
 from ._request import (
     PARTS,
     ROLES,
@@ -18,72 +14,27 @@ from ._request import (
     Count,
     Json,
     Request,
-    as_object,
     calls,
     content_parts,
     is_simple,
     objects,
     part_of,
     plain,
+    plain_object,
 )
-from ._tools import as_json, comment, compact, declarations, function_of
+from ._rules import Rules, Shape
+from ._tools import declarations, format_section, functions_in, reply_format
 
-
-@dataclass(frozen=True)
-class Rules:
-    # The control tokens of a message, what a name adds besides itself, and what opens the reply.
-    per_message: int = 3
-    per_name: int = 1
-    reply: int = 3
-    # Whether that has been held against counts from the API.
-    checked: bool = True
-    images: Tiles | Patches | None = None
-    # What is added to the tools' declarations, to a past call and its result, and by a `tool_choice`.
-    per_tools: int = -1
-    per_call: int = 3
-    per_result: int = 3
-    per_named_choice: int = 7
-    per_none: int = 0
-
-
-_GPT_3 = Rules(per_none=1)
-_GPT_4O = Rules(images=Tiles(85, 170))
-_REASONING = Rules(reply=2, images=Tiles(75, 150), checked=False)
-# With tools it is given instructions that we cannot see, and fewer of them if it is told which to call.
-_GPT_5 = Rules(reply=2, images=Tiles(70, 140), per_tools=81, per_call=8, per_result=4, per_named_choice=-2)
-# The first pattern that matches the start of a model's name wins.
-_RULES = {
-    r"gpt-35?(\.5)?-turbo-instruct": None,
-    r"gpt-35?(\.5)?-turbo-0301": replace(_GPT_3, per_message=4, per_name=-1),
-    r"gpt-3": _GPT_3,
-    r"gpt-4o-mini": replace(_GPT_4O, images=Tiles(2833, 5667, checked=True)),
-    r"gpt-4o": replace(_GPT_4O, images=Tiles(85, 170, checked=True)),
-    r"gpt-4\.1-mini": replace(_GPT_4O, images=Patches(1.62)),
-    r"gpt-4\.1-nano": replace(_GPT_4O, images=Patches(2.46)),
-    r"gpt-4\.|chatgpt-4o": _GPT_4O,
-    r"gpt-4-(turbo|.*vision)": replace(_GPT_3, images=Tiles(85, 170)),
-    r"gpt-4": _GPT_3,
-    r"gpt-5-nano": replace(_GPT_5, images=Patches(1.5)),
-    r"gpt-5(\.\d+)?-(mini|nano)|gpt-5\.[23]": replace(_GPT_5, images=Patches(1.2)),
-    r"gpt-5(\.1)?($|-)": _GPT_5,
-    r"gpt-5": replace(_GPT_5, images=Patches(1.2, most=2500)),
-    r"o1-(mini|preview)": replace(_REASONING, reply=10, images=None),
-    r"o3-mini": replace(_REASONING, images=None, checked=True),
-    r"o4-mini": replace(_REASONING, images=Patches(1.72)),
-    r"o[13]": _REASONING,
-}
-# These have prompts of their own that we cannot see.
-_SPECIALISED = re.compile("search|audio|realtime|transcribe|tts")
 _KEYWORDS = ("functions", "function_call", "tool_choice", "response_format", "web_search_options")
+# These may change the prompt, and no recording has them.
+_UNRECORDED = frozenset({"access_programs", "context_management", "image", "verbosity"})
 _RESULT_ROLES = ("tool", "function")
-_FIELDS = {"role", "content", "name", "refusal", "tool_calls", "tool_call_id", "function_call", "annotations"}
-
-
-def rules_for(model: str) -> Rules | None:
-    """`None` if this is not one of OpenAI's chat models."""
-    base = model.removeprefix("ft:").partition(":")[0]
-    rules = next((rules for pattern, rules in _RULES.items() if re.match(pattern, base)), None)
-    return replace(rules, checked=False) if rules and _SPECIALISED.search(base) else rules
+_FIELDS = {"role", "content", "name", "tool_calls", "annotations"}
+# The least that `reasoning.mode="pro"` adds.
+_PRO = 1500
+# The characters of encrypted reasoning that hold none of it, and about how many each token of it takes.
+_ENVELOPE = 1000
+_CHARACTERS_A_TOKEN = 6
 
 
 @dataclass(frozen=True)
@@ -99,132 +50,201 @@ class OpenAI:
         return self.count(request).total
 
     def count(self, request: Request) -> Count:
-        request.refuse_unknown(_KEYWORDS)
-        tally = _Tally(self)
-        messages = request.conversation()
-        request.map_messages(lambda nth, message: tally.add_message(message, part_of(messages, nth)))
+        tally = _Tally(self, request)
+        if request.options:
+            tally.read_options()
+        request.map_messages(tally.add_message)
+        if tally.calls:
+            tally.calls.finish()
         if request.tools or request.options:
-            tally.add_definitions(request, messages[0])
-        exact = tally.exact and "web_search_options" not in request.options
-        return Count(sum(tally.parts.values()), exact, tally.parts)
+            tally.add_definitions()
+        return Count(sum(tally.parts.values()), tally.exact, tally.parts, tally.unseen)
 
 
 class _Tally:
-    def __init__(self, model: OpenAI) -> None:
+    def __init__(self, model: OpenAI, request: Request) -> None:
         self.model = model.name
         self.rules = model.rules
+        self.api = self.rules.responses if request.is_responses else self.rules.completions
         self.tokens = model.encoding.count
+        self.request = request
+        self.messages = request.conversation()
         self.parts = dict.fromkeys(PARTS, 0)
-        self.parts["framing"] = self.rules.reply
-        self.exact = self.rules.checked
-        # A tool's result is headed by the tool's name, which only the call has.
-        self.called: dict[str, str] = {}
+        self.parts["framing"] = self.api.reply
+        self.exact = ("text" if len(self.messages) == 1 else "messages") in self.api.recorded
+        self.unseen: tuple[str, ...] = ("the model's own prompt",) if self.rules.has_own_prompt else ()
+        self.calls: Calls | None = None
+        self.keeps_reasoning = self.rules.keeps_reasoning
+        # The schema for the reply, and what a reply's heading takes to name it.
+        self.schema: Json = {}
+        self.schema_name = 0
 
-    def add_message(self, message: Json, part: str) -> None:
+    def note_shape(self, shape: Shape) -> None:
+        self.exact &= shape in self.api.recorded
+
+    def note_unseen(self, what: str) -> None:
+        self.exact = False
+        if what not in self.unseen:
+            self.unseen += (what,)
+
+    def read_options(self) -> None:
+        options = self.request.options
+        if self.request.is_responses:
+            self.request.refuse_unknown(_responses.KEYWORDS)
+            self.read_reasoning(plain_object("reasoning", options.get("reasoning", {})))
+        elif "input" in options:
+            raise TypeError("give messages for Chat Completions or input= for the Responses API, and not both")
+        else:
+            self.request.refuse_unknown(_KEYWORDS)
+        self.exact &= _UNRECORDED.isdisjoint(options)
+        if "web_search_options" in options:
+            self.note_unseen("web search")
+        if "response_format" in options:
+            self.schema = reply_format(options["response_format"])
+        if self.schema and not self.request.is_responses:
+            self.schema_name = 2 + self.tokens(self.schema.get("name", ""))
+
+    def read_reasoning(self, reasoning: Json) -> None:
+        self.exact &= not reasoning.get("experimental") and reasoning.get("mode") in (None, "standard")
+        if reasoning.get("context") in ("all_turns", "current_turn"):
+            self.keeps_reasoning = reasoning["context"] == "all_turns"
+        if reasoning.get("mode") == "pro":
+            self.note_unseen("pro mode")
+            self.parts["framing"] += _PRO
+
+    def add_message(self, nth: int, message: Json) -> None:
         role = message["role"]
         if role not in ROLES:
             raise ValueError(f"OpenAI's roles are {', '.join(ROLES)}, and not {role!r}")
+        part = part_of(self.messages, nth)
         if role not in _RESULT_ROLES and is_simple(message):
             self.parts[part] += self.tokens(message["content"])
-            self.parts["framing"] += self.rules.per_message + self.tokens(role)
+            self.add_heading(role)
             return
         if "audio" in message:
             raise ValueError("we cannot count a message's audio")
-        self.exact &= message.keys() <= _FIELDS and "refusal" not in message and role not in _RESULT_ROLES
-        self.parts[part] += self.content(message) + self.tokens(message.get("refusal", ""))
-        if made := calls(message):
-            self.exact = False
-            ids = (str(call.get("id")) for call in message.get("tool_calls", []))
-            self.called |= {id: name for id, (name, _) in zip(ids, made, strict=False)}
-            self.parts[part] += self.calls(made)
-        if role == "tool":
-            heading = self.tokens(self.called.get(message.get("tool_call_id", ""), "tool")) + self.rules.per_result
-        elif role == "function":
-            heading = self.tokens(message.get("name", "function"))
-        elif "name" in message:
-            heading = self.tokens(role) + self.rules.per_name + self.tokens(message["name"])
-        else:
-            heading = self.tokens(role)
-        self.parts["framing"] += self.rules.per_message + heading
+        if _responses.REASONING in message:
+            self.add_reasoning(nth, part)
+            return
+        made = calls(message)
+        self.exact &= message.keys() <= _FIELDS and "content" in message and role not in _RESULT_ROLES and not made
+        text = _text_of(message)
+        said = self.tokens(text) + self.other_parts(message)
+        self.parts[part] += said
+        if role in _RESULT_ROLES:
+            self.past_calls().add_result(message, text)
+        elif said or not made:
+            self.add_heading(role)
+            self.add_name(message)
+        if made:
+            # The Responses API has an item for each of the calls that were made at once.
+            joins = self.request.is_responses and nth > 0 and "tool_calls" in self.messages[nth - 1]
+            self.past_calls().add(message, part, joins=joins)
 
-    def content(self, message: Json) -> int:
-        total = 0
-        images = 0
-        for part in content_parts(message):
-            match kind := part["type"]:
-                case "text" | "refusal":
-                    total += self.tokens(part[kind])
-                case "image_url" if self.rules.images:
-                    tokens, exact = image_tokens(part.get(kind), self.rules.images)
-                    total += tokens
-                    images += 1
-                    self.exact &= exact and images == 1
-                case "image_url":
-                    raise ValueError(f"{self.model} takes no images")
-                case _:
-                    raise ValueError(f"we cannot count a part of the type {kind!r}: only text and image_url")
-        return total
+    def add_heading(self, role: str) -> None:
+        # Each role is one token.
+        self.parts["framing"] += self.rules.per_message + 1
+        if role == "assistant":
+            self.note_shape("past reply")
+            self.parts["framing"] += self.rules.past_reply + self.schema_name
 
-    def calls(self, made: list[tuple[str, Any]]) -> int:
-        if len(made) == 1:
-            [(name, arguments)] = made
-        else:
-            # Several calls are one call of a tool that runs the others.
-            uses = [{"recipient_name": f"functions.{name}", "parameters": _parsed(given)} for name, given in made]
-            name = "parallel"
-            arguments = {"tool_uses": uses}
-        return self.rules.per_call + self.tokens(name) + self.tokens(as_json(arguments))
+    def add_name(self, message: Json) -> None:
+        if "name" not in message:
+            return
+        self.note_shape("name")
+        name = message["name"]
+        if self.rules.name_replaces_role:
+            self.parts["framing"] += self.tokens(name) - 1
+            return
+        # The published rule is one token and the name. That token is a colon, which merges with a few names. Of those,
+        # only "user" is recorded.
+        added = self.tokens(f":{name}")
+        self.parts["framing"] += added
+        self.exact &= name == "user" or (added == 1 + self.tokens(name) and name != message["role"])
 
-    def add_definitions(self, request: Request, first: Json) -> None:
-        """Tools and a schema for the reply follow the text of the first system message, or make one."""
-        options = request.options
+    def other_parts(self, message: Json) -> int:
+        """The tokens of what is not text."""
+        kinds = [part["type"] for part in content_parts(message)]
+        if other := next((kind for kind in kinds if kind not in ("text", "refusal", "image_url")), None):
+            raise ValueError(f"we cannot count a part of the type {other!r}: only text and image_url")
+        if kinds.count("text") > 1:
+            self.note_shape("parts")
+        # Where text and images mix, only one of each is recorded.
+        self.exact &= set(kinds) <= {"text"} or sorted(kinds) in (["image_url"], ["image_url", "text"])
+        return sum(self.image(part) for part in content_parts(message) if part["type"] == "image_url")
+
+    def image(self, part: Json) -> int:
+        rule = self.rules.images
+        if rule is None:
+            raise ValueError(f"{self.model} takes no images")
+        size, detail = read_image(part.get("image_url"))
+        self.note_shape("image")
+        if size is None and not rule.is_fixed(detail):
+            self.note_unseen("an image's size")
+        return rule.tokens(size, detail)
+
+    def past_calls(self) -> Calls:
+        self.calls = self.calls or Calls(self.api, self.tokens, self.parts)
+        return self.calls
+
+    @cached_property
+    def last_question(self) -> int:
+        return max((nth for nth, message in enumerate(self.messages) if message["role"] == "user"), default=-1)
+
+    def add_reasoning(self, nth: int, part: str) -> None:
+        """The server may drop the reasoning of earlier turns. The length of the rest shows through its encryption."""
+        self.note_unseen("reasoning")
+        if self.keeps_reasoning or nth > self.last_question:
+            encrypted = self.messages[nth][_responses.REASONING]
+            self.parts[part] += max(0, len(encrypted) - _ENVELOPE) // _CHARACTERS_A_TOKEN
+
+    def add_definitions(self) -> None:
+        """The tools, and the schema for the reply."""
+        options = self.request.options
+        functions = functions_in(self.request.tools + objects("functions", options.get("functions", [])))
         sections = []
-        functions = [*map(function_of, request.tools + objects("functions", options.get("functions", [])))]
         if functions:
-            sections.append(declarations(functions, legacy=not request.tools))
-            self.parts["tools"] += self.rules.per_tools + self.choice(options)
-        sections += _response_format(options.get("response_format"))
+            sections.append(declarations(functions, is_old=self.rules.has_old_functions and not self.request.tools))
+            self.parts["tools"] += self.api.tools + self.choice(functions)
+            if options.get("parallel_tool_calls") is False:
+                self.parts["tools"] += self.api.serial
+        if self.schema:
+            sections.append(format_section(self.schema))
+            self.parts["tools"] += self.api.schema
+            if self.rules.opens_with_schema and not functions:
+                self.parts["tools"] += self.schema_name
         if not sections:
             return
         self.exact = False
-        if first["role"] in SYSTEM_ROLES:
-            # Only the end of its text can share a token with what follows.
-            before = "".join(part.get("text", "") for part in content_parts(first))[-200:]
-            self.parts["tools"] += self.tokens("\n\n".join([before, *sections])) - self.tokens(before)
+        # The Responses API counts each alone. In Chat Completions they follow the first system message, or make one.
+        if self.request.is_responses:
+            self.parts["tools"] += sum(map(self.tokens, sections))
+        elif self.messages[0]["role"] in SYSTEM_ROLES:
+            text = _text_of(self.messages[0])
+            joined = "\n\n".join([self.rules.system_heading + text, *sections])
+            self.parts["tools"] += self.tokens(joined) - self.tokens(text)
         else:
             self.parts["tools"] += self.tokens("\n\n".join(sections))
-            self.parts["framing"] += self.rules.per_message + 1
+            self.add_heading("system")
 
-    def choice(self, options: Json) -> int:
+    def choice(self, functions: list[Json]) -> int:
+        options = self.request.options
         match plain(options.get("tool_choice") or options.get("function_call")):
             case "none":
-                return self.rules.per_none
-            case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}}:
-                return self.rules.per_named_choice + self.tokens(name)
-            case {"name": str(name)}:
+                return self.api.none
+            case {"name": str(name)} if "function_call" in options:
                 return 4 + self.tokens(name)
+            case {"function": {"name": str(name)}} | {"custom": {"name": str(name)}} | {"name": str(name)}:
+                return self.forced_call(name)
+            case "required" if self.request.is_responses and len(functions) == 1:
+                return self.forced_call(functions[0]["name"])
         return 0
 
-
-def _parsed(arguments: Any) -> Any:
-    with suppress(TypeError, ValueError, RecursionError):
-        return json.loads(arguments)
-    return arguments
+    def forced_call(self, name: str) -> int:
+        return 0 if self.api.named is None else self.api.named + self.tokens(f"functions.{name}")
 
 
-def _response_format(given: Any) -> list[str]:
-    if hasattr(given, "model_json_schema"):
-        given = {"json_schema": {"name": given.__name__, "schema": given.model_json_schema()}}
-    wanted = as_object("json_schema", as_object("response_format", plain(given or {})).get("json_schema", {}))
-    if not wanted:
-        return []
-    lines = ["# Response Formats", "", f"## {wanted.get('name')}", "", *comment(wanted.get("description"))]
-    return ["\n".join([*lines, compact(_shown(wanted.get("schema", {})))])]
-
-
-def _shown(schema: Any) -> Any:
-    """What only constrains the decoding is left out of the prompt."""
-    if not isinstance(schema, dict):
-        return [*map(_shown, schema)] if isinstance(schema, list) else schema
-    hidden = {"required": list, "additionalProperties": bool}
-    return {key: _shown(value) for key, value in schema.items() if type(value) is not hidden.get(key)}
+def _text_of(message: Json) -> str:
+    """The parts are joined before they are encoded."""
+    texts = (part[part["type"]] for part in content_parts(message) if part["type"] in ("text", "refusal"))
+    return "".join([*texts, message.get("refusal", "")])

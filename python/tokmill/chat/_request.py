@@ -16,21 +16,25 @@ MAX_DEPTH = 100
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
 _FREE = """audio best_of container diagnostics extra_headers extra_query frequency_penalty inference_geo logit_bias
-    logprobs max_completion_tokens max_tokens metadata min_p min_tokens modalities n parallel_tool_calls prediction
-    presence_penalty prompt_cache_key prompt_cache_options prompt_cache_retention reasoning_effort repetition_penalty
-    safety_identifier seed service_tier stop stop_sequences store stream stream_options temperature timeout top_k
-    top_logprobs top_p user verbosity"""
+    logprobs max_completion_tokens max_tokens metadata min_p min_tokens modalities moderation n parallel_tool_calls
+    prediction presence_penalty prompt_cache_key prompt_cache_options prompt_cache_retention reasoning_effort
+    repetition_penalty safety_identifier seed service_tier stop stop_sequences store stream stream_options temperature
+    timeout top_k top_logprobs top_p user verbosity"""
 # Keywords that add nothing to a prompt.
 FREE_KEYWORDS = frozenset(_FREE.split())
 
 
 @dataclasses.dataclass(frozen=True)
 class Count:
-    """The input tokens of a request. `parts` adds up to `total`; unless `exact`, both are estimates."""
+    """The input tokens of a request. `parts` adds up to `total`; unless `exact`, both are estimates.
+
+    `unseen` names what the server adds that the request does not show. With any, the estimate can be far off.
+    """
 
     total: int
     exact: bool
     parts: dict[str, int] = dataclasses.field(hash=False)
+    unseen: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(slots=True)
@@ -40,15 +44,20 @@ class Request:
     system: str | list[Json] | None
     # The other keywords, as they were given.
     options: Json
+    # Those of them that came in `extra_body`, as they were there.
+    extra_body: Json | None = None
+    # Whether it goes to OpenAI's Responses API. Each message then stands for one item of its input.
+    is_responses: bool = False
 
     @classmethod
     def read(cls, messages: Iterable[Any], tools: Iterable[Any] | None, system: Any, options: Json) -> "Request":
-        options = _options(options) if options else {}
+        extra_body = options.get("extra_body") or None
+        options = read_options(options) if options else {}
         read = [_message(nth, message) for nth, message in enumerate(listed("messages", messages))]
         if not read:
             raise ValueError("messages is empty: a request needs at least one")
-        system = _system(system) if _is_given(system) else None
-        return cls(read, objects("tools", tools) if _is_given(tools) else [], system, options)
+        system = _system(system) if is_given(system) else None
+        return cls(read, objects("tools", tools) if is_given(tools) else [], system, options, extra_body)
 
     def conversation(self) -> list[Json]:
         """The messages, after one for Anthropic's `system=` if that is given."""
@@ -62,7 +71,8 @@ class Request:
                 results.append(handle(nth, message))
         except (TypeError, ValueError) as error:
             place = len(results) - 1 if self.system else len(results)
-            error.add_note("in system" if place < 0 else f"in messages[{place}]")
+            system, messages = ("instructions", "input") if self.is_responses else ("system", "messages")
+            error.add_note(f"in {system}" if place < 0 else f"in {messages}[{place}]")
             raise
         return results
 
@@ -71,12 +81,12 @@ class Request:
             raise TypeError(f"we do not know what {min(unknown)}= adds to this model's prompt: leave it out")
 
 
-def _options(given: Json) -> Json:
+def read_options(given: Json) -> Json:
     extra = given.get("extra_body") or {}
     if not isinstance(extra, Mapping):
         raise TypeError(f"extra_body must be a dict, not {type(extra).__name__}")
     merged = {**given, **extra, "extra_body": None}
-    options = {name: _rereadable(value) for name, value in merged.items() if _is_given(value)}
+    options = {name: _rereadable(value) for name, value in merged.items() if is_given(value)}
     if isinstance(options.get("add_generation_prompt"), str):
         raise TypeError("add_generation_prompt must be True or False, not a str")
     return options
@@ -88,7 +98,7 @@ def _system(given: Any) -> Any:
     return system
 
 
-def _is_given(value: Any) -> bool:
+def is_given(value: Any) -> bool:
     """OpenAI's and Anthropic's packages each have their own marks for an argument that is left out."""
     return value is not None and type(value).__name__ not in ("NotGiven", "Omit")
 
@@ -120,10 +130,10 @@ def listed(name: str, values: Any) -> list[Any]:
 
 
 def objects(name: str, values: Any) -> list[Json]:
-    return [_plain_object(f"{name}[{nth}]", value) for nth, value in enumerate(listed(name, values))]
+    return [plain_object(f"{name}[{nth}]", value) for nth, value in enumerate(listed(name, values))]
 
 
-def _plain_object(name: str, value: Any) -> Json:
+def plain_object(name: str, value: Any) -> Json:
     return as_object(name, _plain_named(name, value))
 
 
@@ -166,7 +176,9 @@ def plain(value: Any, depth: int = 0) -> Any:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return plain(dataclasses.asdict(value), depth + 1)
     if hasattr(value, "model_dump") and not isinstance(value, type):
-        return plain(value.model_dump(exclude_none=True), depth + 1)
+        # A parsed reply holds the user's own Pydantic model, which may have dates and the like.
+        mode = {"mode": "json"} if hasattr(value, "model_json_schema") else {}
+        return plain(value.model_dump(exclude_none=True, **mode), depth + 1)
     raise TypeError(f"a request holds only what JSON can, and this one has a {type(value).__name__}")
 
 
@@ -181,7 +193,7 @@ def _message(nth: int, given: Any) -> Json:
         # Made anew, in case a key is of a subclass of str. A template may write the keys in their order.
         return {str.__str__(key): text for key, text in given.items()}
     name = f"messages[{nth}]"
-    message = {key: value for key, value in _plain_object(name, given).items() if value is not None}
+    message = {key: value for key, value in plain_object(name, given).items() if value is not None}
     if not message.get("role"):
         raise ValueError(f"{name} has no role")
     for key in ("role", "name", "refusal", "tool_call_id"):
