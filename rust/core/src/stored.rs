@@ -73,6 +73,7 @@ macro_rules! stored {
     };
     (enum $name:ident { $($variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?),* $(,)? }) => {
         const _: () = {
+            #[allow(clippy::upper_case_acronyms, reason = "the names are the variants'")]
             enum Tag { $($variant),* }
 
             impl $crate::stored::Stored for $name {
