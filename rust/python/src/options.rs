@@ -64,9 +64,12 @@ struct Sorted {
     others: Vec<Py<PyString>>,
 }
 
-/// The large set that an argument last was, frozen, and what its members are.
+/// A set, frozen, and what its members are.
+type SortedSet = Arc<(Py<PyAny>, Sorted)>;
+
+/// The large set that an argument last was.
 #[derive(Default)]
-struct LastSet(Mutex<Option<Arc<(Py<PyAny>, Sorted)>>>);
+struct LastSet(Mutex<Option<SortedSet>>);
 
 #[derive(Default)]
 pub struct LastSets {
@@ -89,7 +92,7 @@ impl Compiled {
     }
 
     /// Never waits for the lock, which may be held by a thread that a forked child does not have.
-    fn sort_large(&self, set: &Bound<PyAny>, last: &LastSet) -> PyResult<Arc<(Py<PyAny>, Sorted)>> {
+    fn sort_large(&self, set: &Bound<PyAny>, last: &LastSet) -> PyResult<SortedSet> {
         let known = last.0.try_lock().ok().and_then(|known| known.clone());
         if let Some(known) = known
             && (set.is(&known.0) || set.eq(&known.0)?)
