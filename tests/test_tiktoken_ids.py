@@ -67,7 +67,7 @@ def test_every_scalar_value_in_several_contexts(name):
 @given(st.text(st.characters(codec=None) | st.sampled_from("\ud83d\ude00\udc00 a\xe9")))
 def test_any_str_even_with_surrogates(text):
     for ours, theirs in map(both, ["gpt2", "cl100k_base", "o200k_base"]):
-        assert ours.encode(text) == theirs.encode(text)
+        assert ours.encode_ordinary(text) == theirs.encode_ordinary(text)
 
 
 @pytest.mark.parametrize("widest", ["\x7f", "\xff", "\u07ff", "\uffff", "\U0010ffff"])
