@@ -58,22 +58,30 @@ fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
     if let Ok(list) = tokens.cast_exact::<PyList>() {
         return pyo3::sync::critical_section::with_critical_section(list, || {
             // SAFETY: `at` is in range. The list is locked, and no Python code runs here that could change it.
-            let objects = (0..list.len()).map(|at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) });
-            of_objects(objects, one_digit)
+            let object = |at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) };
+            of_objects(list.len(), object, one_digit)
         });
     }
-    let tuple = tokens.cast_exact::<PyTuple>().ok()?;
-    of_objects(tuple.as_slice().iter().map(Bound::as_ptr), one_digit)
+    let tuple = tokens.cast_exact::<PyTuple>().ok()?.as_slice();
+    of_objects(tuple.len(), |at| tuple[at].as_ptr(), one_digit)
 }
 
+/// `object_at` is asked only for places under `len`.
 #[inline(always)]
-fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>, one_digit: Option<usize>) -> Option<Vec<u32>> {
+fn of_objects(
+    len: usize,
+    object_at: impl Fn(usize) -> *mut ffi::PyObject,
+    one_digit: Option<usize>,
+) -> Option<Vec<u32>> {
     let ints = Immortals::now();
     let mut all_bits = 0;
-    let read = |object| {
+    let read = |at: usize| {
+        let object = object_at(at);
         if let Some(id) = ints.recognize(object) {
             return id;
         }
+        // Python's own ints are scattered, and would miss the processor's cache one after another.
+        tokmill_core::prefetch(object_at((at + 32).min(len - 1)));
         // SAFETY: its container keeps the object alive, and reading an exact `int` runs no Python code. An overflow is -1.
         let value = unsafe {
             match one_digit {
@@ -85,7 +93,7 @@ fn of_objects(objects: impl Iterator<Item = *mut ffi::PyObject>, one_digit: Opti
         all_bits |= value;
         value as u32
     };
-    let ids = objects.map(read).collect();
+    let ids = (0..len).map(read).collect();
     u32::try_from(all_bits).is_ok().then_some(ids)
 }
 

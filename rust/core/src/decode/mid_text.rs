@@ -93,6 +93,8 @@ impl Slot {
 }
 
 const PAGE_SLOTS: usize = 64;
+/// Vocabularies put their common tokens first. Of the later ones, a text uses only a few in each page.
+const COMMON_IDS: u32 = 1 << 15;
 /// The slots of consecutive IDs, which take no memory until one of them is met.
 type Page = Lazy<[Slot; PAGE_SLOTS]>;
 
@@ -199,7 +201,7 @@ impl Writer<'_> {
         if slot.load().tag() == NOT_MET {
             self.fill(slot, id);
             // Tokens take a fraction of the time when they are worked out together, so a page's second brings in the rest.
-            if is_in_use {
+            if is_in_use && id < COMMON_IDS {
                 for (nth, slot) in slots.iter().enumerate() {
                     self.fill(slot, id - id % PAGE_SLOTS as u32 + nth as u32);
                 }
