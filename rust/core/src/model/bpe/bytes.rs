@@ -13,8 +13,10 @@ use crate::stored::{every, stored};
 use crate::table::Table;
 use crate::vocab::Vocab;
 
-/// Only characters of two and three bytes are merged ahead.
-const CHARACTERS: usize = 1 << 16;
+/// The characters that are merged ahead: the basic plane, and after it the block from `EMOJI` on.
+const CHARACTERS: usize = BASIC + (1 << 12);
+const BASIC: usize = 1 << 16;
+const EMOJI: usize = 0x1_F000;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -97,19 +99,19 @@ impl ByteStart {
             let (Some(&last), Some(&first)) = (left.last(), right.first()) else {
                 continue;
             };
-            if right.len() <= 3 && first >= 0xC0 {
+            if right.len() <= 4 && first >= 0xC0 {
                 leftward.push((rule.right, rule.rank, last));
             }
-            if left.len() <= 3 && is_continuation(last) && !is_continuation(first) {
+            if left.len() <= 4 && is_continuation(last) && !is_continuation(first) {
                 rightward.push((rule.left, rule.rank, first));
             }
         }
         let crossings = [leftward, rightward].map(Crossings::new);
         let mut characters = Table::<Character>::zeroed(CHARACTERS);
-        for (c, entry) in characters.iter_mut().enumerate().skip(0x80) {
+        for (c, entry) in (0..BASIC).chain(EMOJI..).zip(characters.iter_mut()).skip(0x80) {
             let Some(c) = char::from_u32(c as u32) else { continue };
-            let mut parts = [NO_SYMBOL; 3];
-            for (part, byte) in parts.iter_mut().zip(c.encode_utf8(&mut [0; 3]).bytes()) {
+            let mut parts = [NO_SYMBOL; 4];
+            for (part, byte) in parts.iter_mut().zip(c.encode_utf8(&mut [0; 4]).bytes()) {
                 *part = symbols[usize::from(byte)];
             }
             if let Some(character) = merge_alone(&mut parts[..c.len_utf8()], rules, &crossings) {
@@ -157,11 +159,8 @@ impl ByteStart {
         let mut count = 0;
         let mut before = EDGE;
         while let Some(&lead) = piece.get(at) {
-            if (0xC0..0xF0).contains(&lead) {
-                let end = at + 2 + usize::from(lead >= 0xE0);
-                let two = usize::from(lead & 0x1F) << 6 | usize::from(piece[at + 1] & 0x3F);
-                let three = two << 6 | usize::from(piece[end - 1] & 0x3F);
-                let character = characters[if lead >= 0xE0 { three } else { two } % CHARACTERS];
+            if let Some((place, end)) = character_at(piece, at) {
+                let character = characters[place];
                 let after = piece.get(end).map_or(EDGE, |&byte| NEIGHBOUR[usize::from(byte)]);
                 if character.safe_after & before != 0 && character.safe_before & after != 0 {
                     out[count..count + 2].copy_from_slice(&character.symbols);
@@ -180,9 +179,24 @@ impl ByteStart {
     }
 }
 
-/// Merges the two or three bytes of one character. `None` if none of them merge.
+/// The place in the table of the character that starts at `at`, and where it ends.
+#[inline(always)]
+fn character_at(piece: &[u8], at: usize) -> Option<(usize, usize)> {
+    let tail = |at: usize| usize::from(piece[at] & 0x3F);
+    let lead = piece[at];
+    if (0xC0..0xF0).contains(&lead) {
+        let end = at + 2 + usize::from(lead >= 0xE0);
+        let two = usize::from(lead & 0x1F) << 6 | tail(at + 1);
+        let three = two << 6 | tail(end - 1);
+        return Some((if lead >= 0xE0 { three } else { two } % BASIC, end));
+    }
+    let is_emoji = lead == 0xF0 && piece[at + 1] == 0x9F;
+    is_emoji.then(|| (BASIC + (tail(at + 2) << 6 | tail(at + 3)), at + 4))
+}
+
+/// Merges the bytes of one character. `None` if none of them merge, or more than two symbols are left.
 fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Crossings; 2]) -> Option<Character> {
-    let mut edges = [(parts[0], parts[parts.len() - 1]); 3];
+    let mut edges = [(parts[0], parts[parts.len() - 1]); 4];
     let mut steps = 0;
     let mut highest = 0;
     loop {
@@ -197,7 +211,7 @@ fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Cr
         highest = highest.max(rank);
         edges[steps] = (parts[0], parts[parts.len() - 1]);
     }
-    (steps > 0).then(|| Character {
+    (steps > 0 && parts.len() <= 2).then(|| Character {
         symbols: [parts[0], parts.get(1).copied().unwrap_or(NO_SYMBOL)],
         safe_after: !edges[..=steps]
             .iter()

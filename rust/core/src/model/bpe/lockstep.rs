@@ -1,7 +1,9 @@
 //! Merges many short pieces in turn, one step each.
 //!
-//! One piece's merges are a chain of dependent loads from a table larger than the nearest caches. Here each round
-//! gathers the pairs that all pieces ask about and looks them up together, in loops with no branch on the text.
+//! One piece's merges are a chain of dependent loads from a table larger than the nearest caches. Here, in each round, every
+//! piece makes one merge and asks for the rules of its two new pairs, so that all those loads are under way together.
+
+use std::hint::select_unpredictable;
 
 use super::rules::{Lookup, NO_RANK, NO_SYMBOL, key};
 use crate::simd::prefetch;
@@ -16,15 +18,32 @@ const NO_MERGE: u32 = NO_RANK * LANES as u32;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Piece {
+pub struct Piece {
     /// The rank of merging with the next symbol, then the lane: the least key is the next merge.
     keys: [u32; LANES],
     symbols: [u32; LANES],
     products: [u32; LANES],
     alive: u64,
     least: u32,
+    /// The pairs that its latest merge has made.
+    awaited: [Awaited; 2],
     owner: u32,
 }
+
+/// A pair whose rule is on its way from memory.
+#[derive(Clone, Copy)]
+struct Awaited {
+    key: u64,
+    slot: u32,
+    lane: u32,
+}
+
+/// It has no rule, and its place in the table stays in the nearest cache.
+const NO_PAIR: Awaited = Awaited {
+    key: key(NO_SYMBOL, NO_SYMBOL),
+    slot: 0,
+    lane: 0,
+};
 
 /// A pair to look up, and the piece and lane that its rank goes to.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
@@ -48,12 +67,48 @@ impl Question {
 }
 
 impl Piece {
-    /// Calls `ask` with each of the two new pairs, and whether it is a real one.
+    /// What was given to `add` with it.
     #[inline(always)]
-    fn merge_least<const DIRECT: bool>(&mut self, index: usize, mut ask: impl FnMut(Question, bool)) {
-        let lane = self.least as usize % LANES;
+    pub fn owner(&self) -> usize {
+        self.owner as usize
+    }
+
+    #[inline(always)]
+    pub fn symbols(&self) -> impl Iterator<Item = u32> {
+        let lanes = self.alive & !1 & !(1 << self.alive.ilog2());
+        bits(lanes).map(|lane| self.symbols[lane])
+    }
+
+    /// Each symbol, and where it ends among the first ones.
+    #[inline(always)]
+    pub fn parts(&self) -> impl Iterator<Item = (u32, usize)> {
+        self.symbols().zip(bits(self.alive >> 1 & !1))
+    }
+
+    /// Takes in the awaited rules, and finds the key of the next merge.
+    #[inline(always)]
+    fn find_least<const DIRECT: bool>(&mut self, rules: Lookup) {
+        // Before the new keys are written, since a wide read would wait for those writes. Their lanes hold `NO_MERGE`.
+        let mut least = self.keys.iter().fold(NO_MERGE, |least, &key| least.min(key));
+        for Awaited { key, slot, lane } in self.awaited {
+            let [rank, product] = rules.outcome::<DIRECT>(key, *rules.entry(slot));
+            let key = rank * LANES as u32 + lane;
+            self.keys[lane as usize % LANES] = key;
+            if !DIRECT {
+                self.products[lane as usize % LANES] = product;
+            }
+            least = select_unpredictable(key < least, key, least);
+        }
+        self.least = least;
+    }
+
+    /// Makes the next merge, and asks for the rules of the new pairs.
+    #[inline(always)]
+    fn merge_least<const DIRECT: bool>(&mut self, rules: Lookup) {
+        let least = self.least;
+        let lane = least as usize % LANES;
         let product = if DIRECT {
-            self.least / LANES as u32
+            least / LANES as u32
         } else {
             self.products[lane]
         };
@@ -61,15 +116,24 @@ impl Piece {
         let absorbed = above.trailing_zeros() as usize % LANES;
         let right = (above & above.wrapping_sub(1)).trailing_zeros() as usize % LANES;
         let left = (self.alive & !(u64::MAX << lane) | 1).ilog2() as usize;
+        let before = self.symbols[left];
+        let after = self.symbols[right];
         self.alive &= !(1 << absorbed);
-        self.keys[absorbed] = NO_MERGE;
+        self.keys[left] = NO_MERGE;
         self.keys[lane] = NO_MERGE;
+        self.keys[absorbed] = NO_MERGE;
         self.symbols[lane] = product;
-        ask(Question::new(index, left, self.symbols[left], product), left != 0);
-        ask(
-            Question::new(index, lane, product, self.symbols[right]),
-            self.symbols[right] != NO_SYMBOL,
-        );
+        let ask = |lane: usize, key: u64, is_pair: bool| {
+            let key = select_unpredictable(is_pair, key, NO_PAIR.key);
+            let slot = rules.find(key);
+            prefetch(rules.entry(slot));
+            let lane = lane as u32;
+            Awaited { key, slot, lane }
+        };
+        self.awaited = [
+            ask(left, key(before, product), left != 0),
+            ask(lane, key(product, after), after != NO_SYMBOL),
+        ];
     }
 }
 
@@ -115,6 +179,7 @@ impl Default for Lockstep {
             products: lanes,
             alive: 0,
             least: 0,
+            awaited: [NO_PAIR; 2],
             owner: 0,
         };
         Self {
@@ -128,6 +193,8 @@ impl Default for Lockstep {
 }
 
 impl Lockstep {
+    pub const CAPACITY: usize = PIECES;
+
     pub fn is_full(&self) -> bool {
         self.count == PIECES
     }
@@ -138,13 +205,14 @@ impl Lockstep {
         let piece = &mut self.pieces[self.count % PIECES];
         piece.keys = [NO_MERGE; LANES];
         piece.alive = u64::MAX >> (MAX_SYMBOLS - len);
+        piece.awaited = [NO_PAIR; 2];
         piece.owner = owner as u32;
         piece.symbols[(len + 1) % LANES] = NO_SYMBOL;
         self.count += 1;
         (self.count - 1) % PIECES
     }
 
-    /// Queues up to `MAX_SYMBOLS` symbols. `finish` gives `owner` back with their result.
+    /// Queues up to `MAX_SYMBOLS` symbols.
     #[inline(always)]
     pub fn add(&mut self, symbols: &[u32], owner: usize) {
         let index = self.next_piece(symbols.len(), owner);
@@ -188,10 +256,18 @@ impl Lockstep {
         all_bits.is_ascii()
     }
 
+    /// Looks up the first pairs of all pieces.
     #[inline(always)]
     fn answer<const DIRECT: bool>(&mut self, rules: Lookup) {
+        let questions = &mut *self.questions;
+        let mut kept = 0;
+        for nth in 0..std::mem::take(&mut self.asked) {
+            let question = questions[nth % questions.len()];
+            questions[kept % questions.len()] = question;
+            kept += usize::from(rules.may_have(question.key()));
+        }
         let slots = &mut self.slots;
-        for questions in self.questions[..self.asked].chunks(slots.len()) {
+        for questions in questions[..kept].chunks(slots.len()) {
             for (slot, question) in slots.iter_mut().zip(questions) {
                 *slot = rules.find(question.key());
                 prefetch(rules.entry(*slot));
@@ -207,45 +283,32 @@ impl Lockstep {
         }
     }
 
-    /// Merges all that is queued. Appends each result to `out`, then calls `done` with its owner, start and end.
+    /// Merges all that is queued.
     #[inline(always)]
-    pub fn finish<const DIRECT: bool>(
-        &mut self,
-        rules: Lookup,
-        out: &mut Vec<u32>,
-        mut done: impl FnMut(usize, usize, usize),
-    ) {
+    pub fn merge<const DIRECT: bool>(&mut self, rules: Lookup) {
+        self.answer::<DIRECT>(rules);
+        let pieces = &mut *self.pieces;
         let mut active: [u8; PIECES] = std::array::from_fn(|piece| piece as u8);
         let mut remaining = self.count;
         while remaining > 0 {
-            self.answer::<DIRECT>(rules);
             // Keeps the pieces that have a merge left.
-            let candidates = remaining;
-            remaining = 0;
+            let candidates = std::mem::take(&mut remaining);
             for place in 0..candidates {
                 let index = active[place % PIECES];
-                let piece = &mut self.pieces[usize::from(index) % PIECES];
-                piece.least = piece.keys.iter().fold(NO_MERGE, |least, &key| least.min(key));
+                let piece = &mut pieces[usize::from(index) % PIECES];
+                piece.find_least::<DIRECT>(rules);
                 active[remaining % PIECES] = index;
                 remaining += usize::from(piece.least < NO_MERGE);
             }
-            let questions = &mut *self.questions;
-            let mut asked = 0;
             for &index in &active[..remaining] {
-                self.pieces[usize::from(index) % PIECES].merge_least::<DIRECT>(index.into(), |question, is_real| {
-                    questions[asked % questions.len()] = question;
-                    asked += usize::from(is_real);
-                });
+                pieces[usize::from(index) % PIECES].merge_least::<DIRECT>(rules);
             }
-            self.asked = asked;
         }
-        let count = self.count;
-        self.count = 0;
-        for piece in &self.pieces[..count] {
-            let start = out.len();
-            let lanes = piece.alive & !1 & !(1 << piece.alive.ilog2());
-            out.extend(bits(lanes).map(|lane| piece.symbols[lane]));
-            done(piece.owner as usize, start, out.len());
-        }
+    }
+
+    /// Empties the queue, and gives its pieces in order.
+    #[inline(always)]
+    pub fn drain(&mut self) -> &[Piece] {
+        &self.pieces[..std::mem::take(&mut self.count)]
     }
 }

@@ -1,88 +1,231 @@
-//! Merges a long piece one window at a time, in linear time and a fixed amount of working memory.
+//! Merges a long piece by overlapping windows, in linear time and a fixed amount of working memory.
 //!
 //! A row of tokens is the result of BPE exactly when each two neighbours, merged alone, come out as those two. (The
-//! first merge to cross the border between two of them would cross it there too.) That holds inside any window, so only
-//! the borders between windows need checking. A window's last eighth is thrown away, which makes a bad border very
-//! rare; if one turns up, the windows grow.
-
-use std::ops::Range;
+//! first merge to cross the border between two of them would cross it there too.) That holds inside any window. So if
+//! two windows have a token in common, the first up to that token and the second from it on are again such a row.
+//!
+//! Short windows at fixed places merge in lockstep, and nearly always have a token in common. A long window bridges
+//! those that have none. If that fails too, which is very rare, the work starts again with longer bridges.
 
 use super::heap::HeapMerger;
+use super::lockstep::{Lockstep, MAX_SYMBOLS};
 use super::rules::Lookup;
 use super::scan::{self, WINDOW};
 use crate::interrupt::checkpoint;
+use crate::simd::dispatch;
 
-pub fn merge(rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, out: &mut Vec<u32>) {
-    merge_from(WINDOW, rules, symbols, merger, out);
+/// A symbol, and where it ends among the symbols that it was merged from.
+type Part = (u32, usize);
+
+/// The sizes of the windows, in symbols.
+#[derive(Clone, Copy)]
+pub(super) struct Sizes {
+    pub short: usize,
+    /// From the start of one short window to the start of the next.
+    pub stride: usize,
+    pub bridge: usize,
 }
 
-pub(super) fn merge_from(
-    mut window: usize,
-    rules: Lookup,
-    symbols: &[u32],
-    merger: &mut HeapMerger,
-    out: &mut Vec<u32>,
-) {
-    let start = out.len();
-    while window < symbols.len() {
-        if by_windows(window, rules, symbols, merger, out).is_some() {
-            return;
+#[derive(Default)]
+pub struct LongMerger {
+    lockstep: Lockstep,
+    heap: HeapMerger,
+    starts: Vec<usize>,
+    short: Vec<Part>,
+    bridge: Vec<Part>,
+    tail: Vec<Part>,
+}
+
+/// The result for the first symbols of a piece. Only its last tokens, the `tail`, can still change.
+struct Row<'a> {
+    out: &'a mut Vec<u32>,
+    tail: &'a mut Vec<Part>,
+    tail_start: usize,
+}
+
+/// Merges long windows, one at a time.
+struct Bridges<'a> {
+    rules: Lookup<'a>,
+    symbols: &'a [u32],
+    size: usize,
+    heap: &'a mut HeapMerger,
+    /// The latest window and its result. A run of one character repeats it, and it is worked out once.
+    window: &'a [u32],
+    parts: &'a mut Vec<Part>,
+}
+
+impl LongMerger {
+    pub fn merge(&mut self, rules: Lookup, symbols: &[u32], out: &mut Vec<u32>) {
+        let sizes = Sizes {
+            short: MAX_SYMBOLS,
+            stride: 48,
+            bridge: WINDOW,
+        };
+        self.merge_with(sizes, rules, symbols, out);
+    }
+
+    pub(super) fn merge_with(&mut self, mut sizes: Sizes, rules: Lookup, symbols: &[u32], out: &mut Vec<u32>) {
+        let start = out.len();
+        // This ends, since a bridge that holds all of the piece cannot fail.
+        while self.by_windows(sizes, rules, symbols, out).is_none() {
+            out.truncate(start);
+            sizes.bridge *= 8;
         }
-        out.truncate(start);
-        window *= 8;
     }
-    let mut parts = Vec::new();
-    merge_whole(rules, symbols, merger, &mut parts);
-    out.extend(parts.iter().map(|part| part.0));
+
+    /// `None` if a bridge fails.
+    fn by_windows(&mut self, sizes: Sizes, rules: Lookup, symbols: &[u32], out: &mut Vec<u32>) -> Option<()> {
+        self.tail.clear();
+        let mut row = Row {
+            out,
+            tail: &mut self.tail,
+            tail_start: 0,
+        };
+        let mut bridges = Bridges {
+            rules,
+            symbols,
+            size: sizes.bridge,
+            heap: &mut self.heap,
+            window: &[],
+            parts: &mut self.bridge,
+        };
+        let window_at = |start: usize| &symbols[start..symbols.len().min(start + sizes.short)];
+        let last_start = symbols.len().saturating_sub(sizes.short).next_multiple_of(sizes.stride);
+        // Where the text repeats, bridges are quicker.
+        let is_new = |&start: &usize| start == 0 || window_at(start) != window_at(start - sizes.stride);
+        let mut starts = (0..=last_start).step_by(sizes.stride).filter(is_new).peekable();
+        while starts.peek().is_some() {
+            row.checkpoint();
+            self.starts.clear();
+            self.starts.extend(starts.by_ref().take(Lockstep::CAPACITY));
+            let windows = self.starts.iter().map(|&start| window_at(start));
+            merge_together(&mut self.lockstep, rules, windows);
+            for merged in self.lockstep.drain() {
+                let start = self.starts[merged.owner()];
+                self.short.clear();
+                self.short.extend(merged.parts());
+                while row.end() < start + window_at(start).len() && !row.join(start, &self.short) {
+                    bridges.extend(&mut row)?;
+                }
+                row.settle(sizes.bridge);
+            }
+        }
+        while row.end() < symbols.len() {
+            bridges.extend(&mut row)?;
+        }
+        row.out.extend(row.tail.iter().map(|part| part.0));
+        Some(())
+    }
 }
 
-/// Puts in `parts` each symbol that is left, and where it ends.
-fn merge_whole(rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, parts: &mut Vec<(u32, usize)>) {
-    parts.clear();
-    match symbols.len() {
-        1..=WINDOW => scan::merge(rules, symbols, parts),
-        _ => parts.extend(merger.merge(symbols, |left, right| rules.get(left, right))),
+fn merge_together<'a>(lockstep: &mut Lockstep, rules: Lookup, windows: impl Iterator<Item = &'a [u32]>) {
+    for (nth, window) in windows.enumerate() {
+        lockstep.add(window, nth);
+    }
+    if rules.is_direct() {
+        dispatch!(|_simd| lockstep.merge::<true>(rules));
+    } else {
+        dispatch!(|_simd| lockstep.merge::<false>(rules));
     }
 }
 
-/// `None` if a border is bad, or a token fills its window.
-fn by_windows(size: usize, rules: Lookup, symbols: &[u32], merger: &mut HeapMerger, out: &mut Vec<u32>) -> Option<()> {
-    let rule = |left, right| rules.get(left, right);
-    // A run of one character repeats both the window and the border, and each is worked out once.
-    let mut window: &[u32] = &[];
-    let mut parts: Vec<(u32, usize)> = Vec::new();
-    let mut good_border: (&[u32], usize) = (&[], 0);
-    let mut last: Range<usize> = 0..0;
-    while last.end < symbols.len() {
-        let at = last.end;
-        // The pieces of a batch share the engine's working memory, so only a piece longer than a batch may be stopped.
-        if at > crate::split::SPAN {
+impl Row<'_> {
+    /// Where the `nth` token of the tail starts.
+    fn start_of(&self, nth: usize) -> usize {
+        nth.checked_sub(1).map_or(self.tail_start, |before| self.tail[before].1)
+    }
+
+    fn end(&self) -> usize {
+        self.start_of(self.tail.len())
+    }
+
+    /// The first token of the tail that ends after `place`.
+    fn token_at(&self, place: usize) -> usize {
+        self.tail
+            .iter()
+            .rposition(|part| part.1 <= place)
+            .map_or(0, |nth| nth + 1)
+    }
+
+    /// Goes on as a window does, from the first token that the two have in common. False if there is none.
+    fn join(&mut self, start: usize, window: &[Part]) -> bool {
+        let mut ours = self.token_at(start);
+        let mut theirs = 0;
+        let mut place = start;
+        // A window at the start of the piece is a row by itself.
+        while place > 0 {
+            let (Some(&(_, our_end)), Some(&(_, end))) = (self.tail.get(ours), window.get(theirs)) else {
+                return false;
+            };
+            let end = start + end;
+            if our_end == end && self.start_of(ours) == place {
+                break;
+            }
+            ours += usize::from(our_end <= end);
+            if end <= our_end {
+                theirs += 1;
+                place = end;
+            }
+        }
+        self.tail.truncate(ours);
+        let rest = window[theirs..].iter().map(|&(symbol, end)| (symbol, start + end));
+        self.tail.extend(rest);
+        true
+    }
+
+    /// Moves the tokens that are more than `kept` symbols from the end to `out`, once there are many.
+    fn settle(&mut self, kept: usize) {
+        const MANY: usize = 16;
+        if self.end() - self.tail_start > MANY * kept {
+            let count = self.token_at(self.end() - kept);
+            self.tail_start = self.start_of(count);
+            self.out.extend(self.tail.drain(..count).map(|part| part.0));
+        }
+    }
+
+    /// The pieces of a batch share the engine's working memory, so only a piece longer than a batch may be stopped.
+    fn checkpoint(&self) {
+        if self.end() > crate::split::SPAN {
             checkpoint();
         }
-        let next_window = &symbols[at..symbols.len().min(at + size)];
-        if next_window != window {
-            window = next_window;
-            merge_whole(rules, window, merger, &mut parts);
-        }
-        // The symbols of the tokens on both sides, and how many are on the left.
-        let border = (&symbols[last.start..at + parts[0].1], last.len());
-        if at > 0 && border != good_border {
-            let (neighbours, left_len) = border;
-            let ends = merger.merge(neighbours, rule).map(|part| part.1);
-            if !ends.eq([left_len, neighbours.len()]) {
-                return None;
-            }
-            good_border = border;
-        }
-        let trusted = if at + window.len() == symbols.len() {
-            size
-        } else {
-            size - size / 8
-        };
-        let kept = &parts[..parts.partition_point(|part| part.1 <= trusted)];
-        let (&(_, end), before) = kept.split_last()?;
-        out.extend(kept.iter().map(|part| part.0));
-        last = at + before.last().map_or(0, |part| part.1)..at + end;
     }
-    Some(())
+}
+
+impl Bridges<'_> {
+    /// The last tokens of a row are the likeliest to change, so a bridge starts before them if it has the room.
+    fn start_in(&self, row: &Row) -> usize {
+        if self.size >= self.symbols.len() {
+            return 0;
+        }
+        let late = row.token_at(row.end().saturating_sub(self.size / 8));
+        let earlier = row.start_of(late.saturating_sub(1));
+        if row.end() - earlier <= self.size / 2 {
+            earlier
+        } else {
+            row.start_of(late)
+        }
+    }
+
+    /// Makes a row longer, by a window that starts at one of its last tokens.
+    fn extend(&mut self, row: &mut Row) -> Option<()> {
+        row.checkpoint();
+        let end = row.end();
+        let start = self.start_in(row);
+        let window = &self.symbols[start..self.symbols.len().min(start + self.size)];
+        if window != self.window {
+            self.window = window;
+            self.parts.clear();
+            if window.len() <= WINDOW {
+                scan::merge(self.rules, window, self.parts);
+            } else {
+                let rule = |left, right| self.rules.get(left, right);
+                self.parts.extend(self.heap.merge(window, rule));
+            }
+        }
+        if start + window.len() <= end || !row.join(start, self.parts) {
+            return None;
+        }
+        row.settle(self.size);
+        Some(())
+    }
 }

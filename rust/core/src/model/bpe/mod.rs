@@ -19,6 +19,7 @@ use foldhash::HashMap;
 pub(crate) use heap::HeapMerger;
 use letters::Letters;
 use lockstep::{AsciiStart, Lockstep, MAX_SYMBOLS};
+use long::LongMerger;
 use rules::Rules;
 
 use super::{Resolved, Token, as_text};
@@ -55,7 +56,8 @@ stored!(Bpe { rules, bytes, letters, spells_bytes, whole_first, unreachable, sta
 pub struct Scratch {
     symbols: Vec<u32>,
     lockstep: Lockstep,
-    merger: HeapMerger,
+    /// Made for the first long piece.
+    merger: Option<LongMerger>,
 }
 
 impl Bpe {
@@ -117,13 +119,18 @@ impl Bpe {
                 } else {
                     match self.start(piece, vocab, symbols) {
                         short if short.len() <= MAX_SYMBOLS => lockstep.add(short, nth),
-                        long => long::merge(rules, long, merger, &mut out.ids),
+                        long => merger.get_or_insert_default().merge(rules, long, &mut out.ids),
                     }
                 }
                 out.places[nth] = start..out.ids.len();
                 nth += 1;
             }
-            lockstep.finish::<DIRECT>(rules, &mut out.ids, |nth, start, end| out.places[nth] = start..end);
+            lockstep.merge::<DIRECT>(rules);
+            for merged in lockstep.drain() {
+                let start = out.ids.len();
+                out.ids.extend(merged.symbols());
+                out.places[merged.owner()] = start..out.ids.len();
+            }
         }
     }
 

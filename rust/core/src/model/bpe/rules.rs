@@ -58,8 +58,8 @@ pub struct Lookup<'a> {
 }
 
 #[inline(always)]
-pub fn key(left: u32, right: u32) -> u64 {
-    u64::from(left) << 21 | u64::from(right)
+pub const fn key(left: u32, right: u32) -> u64 {
+    (left as u64) << 21 | right as u64
 }
 
 /// Both lengths are powers of two.
@@ -207,6 +207,13 @@ impl<'a> Lookup<'a> {
     #[inline(always)]
     pub fn is_direct(self) -> bool {
         self.outcomes.is_empty()
+    }
+
+    /// False for most pairs that have no rule.
+    #[inline(always)]
+    pub fn may_have(self, key: u64) -> bool {
+        let hash = key.wrapping_mul(self.seed);
+        self.pilots[bucket(hash, self.pilots.len())].marks & mark(hash) != 0
     }
 
     /// The one slot that could hold a pair's `key`.

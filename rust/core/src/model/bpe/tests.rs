@@ -46,6 +46,7 @@ fn toy(rng: &mut fastrand::Rng) -> (Vocab, Vec<char>) {
 fn every_merge_loop_equals_the_definition_for_any_ranks() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut scratch = Scratch::default();
+    let mut merger = LongMerger::default();
     let mut resolved = Resolved::default();
     for _ in 0..300 {
         let (ranks, letters) = toy(&mut rng);
@@ -65,10 +66,15 @@ fn every_merge_loop_equals_the_definition_for_any_ranks() {
             bpe.tokens(piece, &ranks, &mut tokens).unwrap();
             assert!(tokens.iter().map(|token| token.index).eq(expected.iter().copied()));
 
-            // Windows this small make bad borders common.
+            // Windows this small often have no token in common.
+            let sizes = long::Sizes {
+                short: rng.usize(6..12),
+                stride: rng.usize(2..7),
+                bridge: rng.usize(4..20),
+            };
             let symbols = Vec::from_iter(bpe.bytes.as_ref().unwrap().plain(piece));
             let mut by_windows = Vec::new();
-            long::merge_from(8, bpe.rules.lookup(), &symbols, &mut scratch.merger, &mut by_windows);
+            merger.merge_with(sizes, bpe.rules.lookup(), &symbols, &mut by_windows);
             assert!(by_windows == expected || expected.len() == 1);
         }
     }
