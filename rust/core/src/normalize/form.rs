@@ -5,7 +5,7 @@ use unicode_normalization_alignments::char::{
 };
 use unicode_normalization_alignments::{IsNormalized, UnicodeNormalization, is_nfc_quick, is_nfkc_quick};
 
-use super::Path;
+use super::{Path, settled};
 use crate::interrupt::paced;
 use crate::view::{Buffer, View};
 
@@ -44,12 +44,12 @@ impl Form {
         let mut copied = 0;
         let mut end = 0;
         loop {
-            let first = end + encoding_rs::Encoding::ascii_valid_up_to(&bytes[end..]);
-            if first == bytes.len() {
+            let Some(skipped) = self.first_doubtful(&source.text[end..]) else {
                 return out.copy(source.after(copied));
-            }
-            end = first + bytes[first..].iter().take_while(|byte| !byte.is_ascii()).count();
-            let start = first.saturating_sub(1);
+            };
+            let (before, after) = bytes.split_at(end + skipped);
+            let start = before.iter().rposition(u8::is_ascii).unwrap_or(0);
+            end = before.len() + after.iter().take_while(|byte| !byte.is_ascii()).count();
             let stretch = source.slice(start..end);
             if self.is_sure_to_keep(stretch.text) {
                 continue;
@@ -60,6 +60,18 @@ impl Form {
                 self.put_with_changes(stretch, out);
             } else {
                 self.put_text(stretch.text, &mut scratch, &mut out.text);
+            }
+        }
+    }
+
+    /// Where the first character starts that this form could change. It is never ASCII.
+    fn first_doubtful(self, text: &str) -> Option<usize> {
+        match self {
+            Self::C => settled::IN_NFC.first_other(text),
+            Self::Kc => settled::IN_NFKC.first_other(text),
+            Self::D | Self::Kd => {
+                let ascii = encoding_rs::Encoding::ascii_valid_up_to(text.as_bytes());
+                (ascii < text.len()).then_some(ascii)
             }
         }
     }

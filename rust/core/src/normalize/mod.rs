@@ -5,6 +5,7 @@ mod charsmap;
 mod form;
 mod printable;
 mod sentencepiece;
+mod settled;
 
 use base64::Engine;
 pub(crate) use bert::{BertWords, is_punctuation};
