@@ -1,34 +1,67 @@
-//! Cuts between any two bytes that a model never joins, for pipelines that have no split pattern.
+//! Cuts between any two characters that a model never joins, for pipelines that have no split pattern.
 //!
-//! If no token holds two given characters side by side, no token spans them, and the two sides encode alone. Only the
-//! two bytes that meet are looked at, which finds fewer cuts and never a wrong one.
+//! If no token holds two given characters side by side, no token spans them, and the two sides encode alone. Mostly just
+//! the two bytes that meet are looked at, which finds fewer cuts and never a wrong one. In Chinese or Japanese that would
+//! find almost none, so two *wide* characters, of three bytes each, are looked up whole.
 
 use super::batch::{Batch, Cutter, FULL, Taken};
+use super::window::{below, bits};
+use crate::simd::{Simd, dispatch};
+use crate::stored::{Reader, Stored, write_bytes};
 
-/// For each pair of bytes, 1 if there is a cut between them.
+const WIDE: usize = 3;
+const WIDE_HASH_BITS: u32 = 19;
+const WIDE_BYTES: usize = (1 << WIDE_HASH_BITS) / 8;
+
 #[derive(Clone)]
-pub struct CutTable(Box<[u8; 1 << 16]>);
+pub struct CutTable {
+    /// For each pair of bytes, 1 if there is a cut between them.
+    bytes: Box<[u8; 1 << 16]>,
+    /// A bit for the hash of each two wide characters that some token joins. `None` if only the bytes count.
+    joined: Option<Box<[u8; WIDE_BYTES]>>,
+}
+
+/// Whether these bytes start with two wide characters, and the hash of those.
+#[inline(always)]
+fn wide_pair(bytes: [u8; 8]) -> (bool, usize) {
+    let word = u64::from_le_bytes(bytes);
+    let hash = (word << 16).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - WIDE_HASH_BITS);
+    (word as u32 & 0xF000_00F0 == 0xE000_00E0, hash as usize)
+}
 
 impl CutTable {
     /// `is_cut` is asked about the last byte of each character and the first byte of each other.
     pub fn new(is_cut: impl Fn(u8, u8) -> bool) -> Self {
-        let mut table = bytemuck::zeroed_box::<[u8; 1 << 16]>();
+        let mut bytes = bytemuck::zeroed_box::<[u8; 1 << 16]>();
         for before in 0..0xC0 {
             for after in (0..0x80).chain(0xC0..=0xFF) {
-                table[Self::index(before, after)] = is_cut(before, after).into();
+                bytes[Self::index(before, after)] = is_cut(before, after).into();
             }
         }
-        Self(table)
+        Self { bytes, joined: None }
     }
 
     pub fn between_tokens<'a>(tokens: impl Iterator<Item = &'a [u8]>) -> Self {
-        Self::new(|_, _| true).keeping_whole(tokens)
+        let mut cuts = Self::new(|_, _| true);
+        cuts.joined = Some(bytemuck::zeroed_box());
+        cuts.keeping_whole(tokens)
     }
 
     /// Removes the cuts inside these tokens.
     pub fn keeping_whole<'a>(mut self, tokens: impl Iterator<Item = &'a [u8]>) -> Self {
-        for pair in tokens.flat_map(|token| token.windows(2)) {
-            self.0[Self::index(pair[0], pair[1])] = 0;
+        for token in tokens {
+            for &[before, after] in token.array_windows() {
+                self.bytes[Self::index(before, after)] = 0;
+            }
+            // A token that ends inside a character could join it to any other.
+            if !token.is_ascii() && str::from_utf8(token).is_err() {
+                self.joined = None;
+            }
+            let Some(joined) = &mut self.joined else { continue };
+            for &[a, b, c, d, e, f] in token.array_windows() {
+                let (is_wide, hash) = wide_pair([a, b, c, d, e, f, 0, 0]);
+                joined[hash / 8] |= u8::from(is_wide) << (hash % 8);
+            }
         }
         self
     }
@@ -36,6 +69,12 @@ impl CutTable {
     #[inline(always)]
     fn index(before: u8, after: u8) -> usize {
         u16::from_le_bytes([before, after]).into()
+    }
+
+    /// Whether there is a cut between any two characters that meet with these bytes.
+    #[inline(always)]
+    pub fn is_cut(&self, before: u8, after: u8) -> bool {
+        self.bytes[Self::index(before, after)] != 0
     }
 
     /// Ends a piece at each cut inside some text, which is in the batch from `start` on. Every place is written, and is
@@ -50,7 +89,7 @@ impl CutTable {
             let mut found = 0u8;
             for (&pair, place) in bytes.array_windows().zip((start + at + 1) as u16..) {
                 room[usize::from(found)] = place;
-                found += self.0[usize::from(u16::from_le_bytes(pair))];
+                found += self.bytes[usize::from(u16::from_le_bytes(pair))];
             }
             batch.count += usize::from(found);
         };
@@ -62,8 +101,40 @@ impl CutTable {
         add(&text[at..], at);
     }
 
-    pub fn is_cut(&self, before: u8, after: u8) -> bool {
-        self.0[Self::index(before, after)] != 0
+    /// `end_pieces`, with the cuts between wide characters too. It goes by blocks of 64 places.
+    #[inline(always)]
+    fn end_wide_pieces(
+        &self,
+        simd: impl Simd,
+        joined: &[u8; WIDE_BYTES],
+        text: &[u8],
+        start: usize,
+        batch: &mut Batch,
+    ) {
+        let end = start + text.len();
+        for first in (start + 1..end).step_by(64) {
+            let block = batch.block(first).first_chunk().expect("a block is longer");
+            let valid = below(end - first);
+            if (simd.between(block, 0xE0, 0xEF) & valid).count_ones() < 2 {
+                let around = first - 1 - start..text.len().min(first + 64 - start);
+                self.end_pieces(&text[around], first - 1, batch);
+                continue;
+            }
+            let mut cuts = 0;
+            for lane in bits(!simd.between(block, 0x80, 0xBF) & valid) {
+                let at = first + lane;
+                let &[before, after] = batch.block(at - 1).first_chunk().expect("a block is longer");
+                let around = batch
+                    .block(at.wrapping_sub(WIDE))
+                    .first_chunk()
+                    .expect("a block is longer");
+                let (is_wide, hash) = wide_pair(*around);
+                let is_whole = (at >= start + WIDE) & (at + WIDE <= end);
+                let is_apart = joined[hash / 8] >> (hash % 8) & 1 == 0;
+                cuts |= u64::from(self.is_cut(before, after) | is_wide & is_whole & is_apart) << lane;
+            }
+            batch.end_pieces(simd, first, cuts);
+        }
     }
 }
 
@@ -72,11 +143,32 @@ impl Cutter for CutTable {
         let text = text.as_bytes();
         let start = batch.used();
         let end = batch.load(text);
-        self.end_pieces(&text[..end - start], start, batch);
+        let loaded = &text[..end - start];
+        match &self.joined {
+            Some(joined) if !loaded.is_ascii() => {
+                dispatch!(|simd| self.end_wide_pieces(simd, joined, loaded, start, batch));
+            }
+            _ => self.end_pieces(loaded, start, batch),
+        }
         let first_cut = || {
             let mut pairs = text[FULL..].array_windows();
             Some(FULL + 1 + pairs.position(|&[before, after]| self.is_cut(before, after))?)
         };
         batch.close(start..end, text.len(), first_cut)
+    }
+}
+
+/// It is rebuilt from its answers, so no image can put a cut inside a character.
+impl Stored for CutTable {
+    fn write(&self, image: &mut Vec<u8>) {
+        write_bytes(&self.bytes[..], image);
+        write_bytes(self.joined.as_deref().map_or(&[], |joined| joined), image);
+    }
+
+    fn read(reader: &mut Reader) -> Option<Self> {
+        let answers: &[u8; 1 << 16] = reader.bytes()?.try_into().ok()?;
+        let mut cuts = Self::new(|before, after| answers[Self::index(before, after)] != 0);
+        cuts.joined = Box::<[u8]>::from(reader.bytes()?).try_into().ok();
+        Some(cuts)
     }
 }

@@ -427,3 +427,26 @@ fn a_table_cuts_exactly_where_no_token_joins_two_characters() {
         expected
     );
 }
+
+#[test]
+fn a_table_cuts_between_wide_characters_whose_bytes_meet_in_a_token() {
+    // The two characters of each pair start with the same byte, and end with the same byte.
+    let cuts = CutTable::between_tokens(["日本", "ab"].into_iter().map(str::as_bytes));
+    let mut rng = fastrand::Rng::with_seed(4);
+    let pieces = ["日本", "日", "旬", "ab", "é", "😀"];
+    for count in [1, 30, FULL] {
+        // A wide pair is looked up only in a block that has two wide characters, as each does here.
+        let mut expected = Vec::new();
+        for _ in 0..count {
+            expected.extend(["日", "旬", pieces[rng.usize(..pieces.len())], "ab", "語", "語"]);
+        }
+        let text = expected.concat();
+        let found = by_cutter(&text, |text, batch| cuts.cut(text, batch));
+        assert_eq!(found.concat(), text);
+        assert_eq!(
+            found.iter().filter(|piece| piece.contains("日本")).count(),
+            text.matches("日本").count()
+        );
+        assert!(found.len() + 2 >= expected.len());
+    }
+}

@@ -8,7 +8,7 @@ use crate::model::wordpiece::WordPiece;
 use crate::shortcut;
 use crate::spec::{self, Algorithm, Dialect, Spec};
 use crate::split::CutTable;
-use crate::stored::{Reader, Stored, stored, write_bytes};
+use crate::stored::stored;
 use crate::tokens::raw_bytes;
 use crate::vocab::Vocab;
 
@@ -65,19 +65,4 @@ fn compile_model(spec: &Spec, raw: Option<&Vocab>) -> Result<Model> {
             Algorithm::Unigram => Model::Unigram(Unigram::from_proto(model, vocab, model.unknown_piece()).into()),
         },
     })
-}
-
-/// It is rebuilt from its answers, so no image can put a cut inside a character.
-impl Stored for CutTable {
-    fn write(&self, image: &mut Vec<u8>) {
-        let pairs = (0..=u16::MAX).map(u16::to_be_bytes);
-        let answers: Vec<u8> = pairs.map(|[before, after]| self.is_cut(before, after).into()).collect();
-        write_bytes(&answers, image);
-    }
-
-    fn read(reader: &mut Reader) -> Option<Self> {
-        let answers: &[u8; 1 << 16] = reader.bytes()?.try_into().ok()?;
-        let is_cut = |before, after| answers[usize::from(u16::from_be_bytes([before, after]))] != 0;
-        Some(Self::new(is_cut))
-    }
 }
