@@ -21,6 +21,15 @@ def test_text_long_enough_to_be_cut_and_shared_out_equals_the_plain_path(enc):
         assert enc.encode(text, allowed_special=allowed, disallowed_special=(), add_special_tokens=True) == expected
 
 
+def test_a_chat_that_is_sent_again_at_each_turn_equals_the_plain_path(enc):
+    token = min(enc.special_tokens_set)
+    chat = ""
+    for message in tricky_texts(12, parts=600):
+        chat += token + message
+        expected, *_ = enc._encode_plainly(chat, allowed_special="all")
+        assert enc.encode(chat, allowed_special="all") == expected
+
+
 def test_a_limited_count_is_cut_into_sections_without_changing(enc):
     for text in tricky_texts(40, parts=8000):
         count = len(enc.encode_ordinary(text))

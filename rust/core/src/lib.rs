@@ -11,6 +11,7 @@ pub mod decode;
 mod engine;
 mod error;
 pub mod explain;
+pub mod fork;
 pub mod formats;
 pub mod image;
 pub mod interrupt;

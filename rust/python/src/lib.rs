@@ -61,6 +61,7 @@ mod _native {
     fn register(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         // The core reads `TOKMILL_SIMD` once, and must not do so while another thread sets a variable.
         tokmill_core::simd_level();
+        tokmill_core::fork::watch();
         super::threads::read_setting(module.py())?;
         super::immortal::enable(module.py())?;
         super::errors::make_panics_ordinary(module)?;

@@ -2,15 +2,18 @@
 //!
 //! A piece has two places, its home slot and the other slot of the same cache line. A new key evicts an old one,
 //! so text built to collide costs no more than text never seen before.
+//!
+//! The room for all slots is reserved at the start, but a cache may begin with the first few. Their number doubles
+//! as they fill.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::simd::prefetch;
 use crate::table::Table;
 
-/// A fuzzer's cache is small, so that it is cheap to make and soon full.
+/// The most slots. A fuzzer's cache is small, so that it is cheap to make and soon full.
 pub const SLOTS: usize = if cfg!(fuzzing) { 1 << 10 } else { 1 << 18 };
-/// Words of long keys and long results. When they run out, the cache starts again.
+/// Words of long keys and long results. When they run out, all those are forgotten.
 const ARENA_WORDS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 20 };
 /// Longer pieces are not kept.
 pub const LONGEST_KEY: usize = 512;
@@ -60,19 +63,31 @@ impl Key {
         Self([hash << 8, piece.len() as u64])
     }
 
+    #[inline(always)]
+    fn is_long(self) -> bool {
+        (self.0[0] != 0) & (self.0[0] as u8 == 0)
+    }
+
     /// Whether the key in `slot` moves to the other slot when a new key takes its place. A short key does if `slot` is its
     /// home. A long key always does, since its home cannot be told from what the slot holds.
     #[inline(always)]
-    fn stays_at(self, slot: usize) -> bool {
-        (self.0[0] != 0) & ((self.0[0] as u8 == 0) | (self.home() == slot))
+    fn stays_at(self, slot: usize, mask: usize) -> bool {
+        self.is_long() | (self.0[0] != 0) & (self.home(mask) == slot)
     }
 
+    /// Some bits of a long key's hash.
     #[inline(always)]
-    pub fn home(self) -> usize {
+    pub fn fingerprint(self) -> u32 {
+        (self.0[0] >> 32) as u32
+    }
+
+    /// `mask` is one less than the number of slots in use.
+    #[inline(always)]
+    pub fn home(self, mask: usize) -> usize {
         // Products of 32-bit halves, since vector units have no wider ones.
         let product = |word: u64| (word >> 32) * u64::from(word as u32);
         let hash = product(self.0[0] ^ HOME_SALT[0]).wrapping_add(product(self.0[1] ^ HOME_SALT[1]));
-        (hash >> HOME_SHIFT) as usize % SLOTS
+        (hash >> HOME_SHIFT) as usize & mask & (SLOTS - 1)
     }
 }
 
@@ -141,62 +156,111 @@ pub struct Slot {
     pub value: Value,
 }
 
+/// How a cache begins.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    /// Quick to make, for one that is soon thrown away.
+    Small,
+    /// For a forked child, which is often one of many.
+    Half,
+    Full,
+}
+
 pub struct Cache {
     slots: Table<Slot>,
     arena: Table<u32>,
-    arena_used: usize,
+    fill: Fill,
+}
+
+struct Fill {
+    /// The slots in use, which is a power of two.
+    slots: usize,
+    /// Keys put in since that number last grew.
+    inserted: usize,
+    arena: usize,
 }
 
 /// A [`Cache`], borrowed for one batch.
 pub struct Open<'a> {
     pub slots: &'a mut [Slot; SLOTS],
+    /// For `Key::home`.
+    pub mask: usize,
     arena: &'a mut [u32],
-    arena_used: &'a mut usize,
+    fill: &'a mut Fill,
 }
 
 impl Cache {
-    pub fn new(lasting: bool) -> Self {
-        let mut slots = Table::on_pages(SLOTS, lasting);
-        let mut arena = Table::on_pages(ARENA_WORDS, lasting);
-        if lasting {
+    pub fn new(size: Size) -> Self {
+        let mut slots = Table::on_pages(SLOTS, size != Size::Small);
+        let arena = Table::on_pages(ARENA_WORDS, size == Size::Full);
+        let used = match size {
+            Size::Small => SLOTS / 256,
+            Size::Half => SLOTS / 2,
+            Size::Full => SLOTS,
+        };
+        if size != Size::Small {
             // Fault the pages in now, and not as pauses in later calls.
-            for slot in slots.iter_mut().step_by(128) {
+            for slot in slots[..used].iter_mut().step_by(128) {
                 *slot = std::hint::black_box(Slot::zeroed());
             }
-            arena[0] = std::hint::black_box(0);
         }
-        Self {
-            slots,
-            arena,
-            arena_used: 0,
-        }
+        let fill = Fill {
+            slots: used,
+            inserted: 0,
+            arena: 0,
+        };
+        Self { slots, arena, fill }
     }
 
     #[inline(always)]
     pub fn open(&mut self) -> Open<'_> {
-        if self.arena_used > ARENA_WORDS - ARENA_WORDS / 64 {
-            self.slots.fill(Slot::zeroed());
-            self.arena_used = 0;
+        if self.fill.arena > ARENA_WORDS - ARENA_WORDS / 64 {
+            self.empty_arena();
         }
-        let slots = self.slots.first_chunk_mut().expect("allocated at this size");
+        if self.fill.inserted > self.fill.slots / 2 {
+            self.grow();
+        }
         Open {
-            slots,
+            slots: self.slots.first_chunk_mut().expect("allocated at this size"),
+            mask: self.fill.slots - 1,
             arena: &mut self.arena,
-            arena_used: &mut self.arena_used,
+            fill: &mut self.fill,
         }
+    }
+
+    #[cold]
+    fn empty_arena(&mut self) {
+        for slot in &mut self.slots[..self.fill.slots] {
+            if slot.key.is_long() || slot.value.kind() == IN_ARENA as usize {
+                *slot = Slot::zeroed();
+            }
+        }
+        self.fill.arena = 0;
+    }
+
+    /// A key's new home is its old one, or the same place in the new half. So each slot is copied there, and the copy that
+    /// is not at home is the first to be evicted.
+    #[cold]
+    fn grow(&mut self) {
+        let used = self.fill.slots;
+        if used < SLOTS {
+            self.slots.copy_within(..used, used);
+            self.fill.slots = 2 * used;
+        }
+        self.fill.inserted = 0;
     }
 }
 
 impl Open<'_> {
     #[inline(always)]
     pub fn prefetch(&self, key: Key) {
-        prefetch(&self.slots[key.home()]);
+        prefetch(&self.slots[key.home(self.mask)]);
     }
 
     /// Looks in both places, and moves what it finds to its home.
     #[inline(always)]
     pub fn get(&mut self, key: Key, piece: &[u8]) -> Option<Value> {
-        let home = key.home();
+        let home = key.home(self.mask);
         if piece.len() <= LONGEST_SHORT_KEY {
             let at = [home ^ 1, home].into_iter().find(|&at| self.slots[at].key == key)?;
             self.slots.swap(at, home);
@@ -211,7 +275,7 @@ impl Open<'_> {
     /// `value` stands for `ids`.
     #[inline(always)]
     pub fn insert(&mut self, mut key: Key, piece: &[u8], mut value: Value, ids: &[u32]) {
-        let home = key.home();
+        let home = key.home(self.mask);
         if piece.len() > LONGEST_SHORT_KEY {
             let Some(start) = self.claim(piece.len().div_ceil(4)) else {
                 return;
@@ -225,36 +289,37 @@ impl Open<'_> {
             value = Value::new([start as u32, ids.len() as u32, 0, 0], IN_ARENA, value.tolerance());
         }
         self.place(home, Slot { key, value });
+        self.fill.inserted += 1;
     }
 
     /// Writes `slot` at `home`. The key there moves to the other slot if `home` is its own home, and is evicted if not.
     #[inline(always)]
     fn place(&mut self, home: usize, slot: Slot) {
         let occupant = self.slots[home];
-        self.slots[home ^ usize::from(occupant.key.stays_at(home))] = occupant;
+        self.slots[home ^ usize::from(occupant.key.stays_at(home, self.mask))] = occupant;
         self.slots[home] = slot;
     }
 
     /// `insert`, for a short piece and a value that holds its own tokens.
     #[inline(always)]
     pub fn settle(&mut self, key: Key, value: Value) {
-        self.place(key.home(), Slot { key, value });
+        self.place(key.home(self.mask), Slot { key, value });
     }
 
     /// Puts a short piece in the slot beside its home. It is the first to be evicted, unless `get` moves it home before.
     #[inline(always)]
     pub fn lodge(&mut self, key: Key, value: Value) {
-        self.slots[key.home() ^ 1] = Slot { key, value };
+        self.slots[key.home(self.mask) ^ 1] = Slot { key, value };
     }
 
     /// The start of that many free words of the arena.
     #[inline(always)]
     fn claim(&mut self, words: usize) -> Option<usize> {
-        let start = *self.arena_used;
+        let start = self.fill.arena;
         if start + words > ARENA_WORDS {
             return None;
         }
-        *self.arena_used = start + words;
+        self.fill.arena = start + words;
         Some(start)
     }
 

@@ -6,6 +6,8 @@ use crate::split::SPAN;
 /// Twice what the pieces of a batch can need, written inline.
 const ROOM: usize = 2 * INLINE_IDS * SPAN;
 
+const GROUP: usize = 16;
+
 /// Where the tokens are of the values that do not hold their own.
 #[derive(Clone, Copy)]
 pub struct Spilled<'a> {
@@ -25,27 +27,36 @@ impl Indexes {
     /// Writes from the start.
     #[inline(never)]
     pub fn put_all(&mut self, values: &[Value], spilled: Spilled) -> usize {
-        const GROUP: usize = 16;
         let (groups, rest) = values.as_chunks::<GROUP>();
         let mut count = 0;
         for group in groups {
-            // A kind is a byte, so this window needs no bounds checks.
-            let room: &mut [u32; GROUP << 8] = self.0[count..].first_chunk_mut().expect("`append` keeps this room");
-            let mut used = 0;
-            for value in group {
-                room[used..][..INLINE_IDS].copy_from_slice(&value.inline());
-                used += value.kind();
-            }
-            // A kind that is no count is more than all of a group's counts together.
-            if used <= GROUP * INLINE_IDS {
-                count += used;
-            } else {
-                for &value in group {
-                    count = self.put(value, spilled, count);
-                }
-            }
+            count = self.put_group(group, spilled, count);
         }
-        for &value in rest {
+        self.put_group(rest, spilled, count)
+    }
+
+    /// Writes up to `GROUP` values as if each held its own tokens, and again if one does not.
+    #[inline(always)]
+    fn put_group(&mut self, group: &[Value], spilled: Spilled, count: usize) -> usize {
+        // A kind is a byte, so this window needs no bounds checks.
+        const WINDOW: usize = GROUP << 8;
+        let room: &mut [u32; WINDOW + INLINE_IDS] =
+            self.0[count..].first_chunk_mut().expect("`append` keeps this room");
+        let mut used = 0;
+        for value in group {
+            room[used % WINDOW..][..INLINE_IDS].copy_from_slice(&value.inline());
+            used += value.kind();
+        }
+        // A kind that is no count is more than all of a group's counts together.
+        if used <= GROUP * INLINE_IDS {
+            return count + used;
+        }
+        self.put_each(group, spilled, count)
+    }
+
+    #[inline(never)]
+    fn put_each(&mut self, values: &[Value], spilled: Spilled, mut count: usize) -> usize {
+        for &value in values {
             count = self.put(value, spilled, count);
         }
         count

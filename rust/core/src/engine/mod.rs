@@ -5,12 +5,14 @@ mod cache;
 mod emit;
 pub(crate) mod found;
 mod probe;
+mod repeats;
 mod resolve;
 mod run;
 mod shapes;
 
 pub use align::Place;
 pub(crate) use align::{Aligner, Numbering};
+pub(crate) use cache::Size;
 use cache::{Cache, Key, LONGEST_SHORT_KEY, Open, Value};
 use resolve::Resolver;
 pub use run::{Carry, Sink};
@@ -43,18 +45,19 @@ pub struct Engine {
     batch: Box<Batch>,
     breaks: Vec<run::Break>,
     cache: Cache,
+    messages: repeats::Messages,
     resolver: Resolver,
     indexes: emit::Indexes,
     lattice: RunningLattice,
 }
 
 impl Engine {
-    /// An engine that is not `lasting` is quicker to make and slower to use.
-    pub fn new(lasting: bool) -> Self {
+    pub(crate) fn new(size: Size) -> Self {
         Self {
             batch: Batch::new(),
             breaks: Vec::new(),
-            cache: Cache::new(lasting),
+            cache: Cache::new(size),
+            messages: Default::default(),
             resolver: Resolver::new(),
             indexes: emit::Indexes::new(),
             lattice: Vec::new(),

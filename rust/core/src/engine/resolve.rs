@@ -2,13 +2,14 @@
 //!
 //! The work goes in passes, so that the pass over all pieces has no branch, and the misses are merged together.
 
+use super::Tables;
 use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value};
-use super::probe::{Group, Probe, probe_homes};
+use super::probe::{Group, probe_homes};
+use super::repeats::Seen;
 use crate::error::Result;
-use crate::model::{self, Model, Resolved};
-use crate::raw_words::RawWords;
+use crate::model::{self, Resolved};
+use crate::simd::dispatch;
 use crate::split::{Batch, SPAN};
-use crate::vocab::Vocab;
 
 const RECENT: usize = 1024;
 
@@ -26,19 +27,25 @@ pub struct Resolver {
     repeats: Vec<(u16, u16)>,
     /// The latest job for each hash. An entry from an earlier batch is harmless, since the bytes are compared.
     recent: Box<[u16; RECENT]>,
+    pub seen: Seen,
     scratch: model::Scratch,
 }
 
+/// The key of a piece that is worth looking up and keeping.
+///
+/// A long run of kana or ideographs is a whole clause, and most are never seen again. One gets a key when it is.
 #[inline(always)]
-fn short_key(batch: &Batch, piece: usize) -> Key {
-    let range = batch.range(piece);
-    Key::short(batch.sixteen_at(range.start), range.len())
-}
-
-/// A long run of kana or ideographs is a whole clause, which is seldom seen twice.
-#[inline(always)]
-fn worth_keeping(piece: &[u8]) -> bool {
-    piece.len() <= LONGEST_SHORT_KEY || piece.len() <= LONGEST_KEY && !(0xE3..=0xE9).contains(&piece[piece.len() - 3])
+fn key_of(batch: &Batch, piece: usize, seen: &mut Seen) -> Option<Key> {
+    let bytes = batch.piece(piece);
+    if bytes.len() <= LONGEST_SHORT_KEY {
+        return Some(Key::short(batch.sixteen_at(batch.range(piece).start), bytes.len()));
+    }
+    if bytes.len() > LONGEST_KEY {
+        return None;
+    }
+    let key = Key::long(bytes);
+    let is_clause = (0xE3..=0xE9).contains(&bytes[bytes.len() - 3]);
+    (!is_clause || seen.is_again(key.fingerprint())).then_some(key)
 }
 
 impl Resolver {
@@ -52,37 +59,34 @@ impl Resolver {
             jobs: Vec::new(),
             repeats: Vec::new(),
             recent: bytemuck::zeroed_box(),
+            seen: Seen::new(),
             scratch: model::Scratch::default(),
         }
     }
 
     #[inline(always)]
-    pub fn resolve(
-        &mut self,
-        simd: impl Probe,
-        batch: &Batch,
-        cache: &mut Open,
-        model: &Model,
-        vocab: &Vocab,
-        raw: Option<&RawWords>,
-    ) -> Result<()> {
-        let missed = probe_homes(
-            simd,
-            &mut self.groups,
-            batch,
-            cache.slots,
-            &mut self.values,
-            &mut self.missed,
-        );
+    pub fn resolve(&mut self, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
+        let Self {
+            groups, values, missed, ..
+        } = self;
+        let missed = dispatch!(|simd| probe_homes(simd, groups, batch, cache, values, missed));
         if missed == 0 {
             return Ok(());
         }
+        self.resolve_missed(missed, batch, cache, tables)
+    }
+
+    #[inline(never)]
+    fn resolve_missed(&mut self, missed: usize, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
         self.look_again(missed, batch, cache);
         if self.jobs.is_empty() {
             return Ok(());
         }
         let pieces = self.jobs.iter().map(|&(piece, _)| batch.piece(piece.into()));
-        model.encode_pieces(pieces, raw, vocab, &mut self.scratch, &mut self.fresh)?;
+        let raw = tables.shortcut.raw_words();
+        tables
+            .cached
+            .encode_pieces(pieces, raw, tables.vocab, &mut self.scratch, &mut self.fresh)?;
         self.keep_results(batch, cache);
         Ok(())
     }
@@ -96,15 +100,9 @@ impl Resolver {
         let mut kept = 0;
         for nth in 0..missed {
             let piece = self.missed[nth];
-            let bytes = batch.piece(piece.into());
-            if !worth_keeping(bytes) {
+            let Some(key) = key_of(batch, piece.into(), &mut self.seen) else {
                 self.jobs.push((piece, None));
                 continue;
-            }
-            let key = if bytes.len() <= LONGEST_SHORT_KEY {
-                short_key(batch, piece.into())
-            } else {
-                Key::long(bytes)
             };
             cache.prefetch(key);
             self.missed_keys.push(key);
@@ -117,7 +115,7 @@ impl Resolver {
                 self.values[usize::from(piece) % SPAN] = value;
                 continue;
             }
-            let recent = &mut self.recent[key.home() % RECENT];
+            let recent = &mut self.recent[key.home(RECENT - 1)];
             let is_same = |&(other, other_key): &(u16, _)| {
                 other_key == Some(key) && (bytes.len() <= LONGEST_SHORT_KEY || batch.piece(other.into()) == bytes)
             };

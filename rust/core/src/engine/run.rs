@@ -12,7 +12,6 @@ use crate::model::unigram::{Running, RunningLattice};
 use crate::model::{Resolved, Scratch};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
-use crate::simd::dispatch;
 use crate::split::{Cutter, FULL, Taken};
 use crate::view::View;
 
@@ -92,6 +91,41 @@ impl<'a, 'p> Run<'a, 'p> {
         }
     }
 
+    /// `text`, in a walk that finds added tokens. What follows one may be a message of a chat, and have come before.
+    pub fn message(&mut self, view: View) -> Result<()> {
+        let Engine {
+            batch,
+            breaks,
+            messages,
+            resolver,
+            ..
+        } = &mut *self.engine;
+        let tables = self.outlet.tables;
+        let follows_token = breaks
+            .last()
+            .is_some_and(|last| last.id.is_some() && last.pieces_before == batch.count);
+        // A message's IDs are all that is kept: no offsets, and no `Carry`.
+        let needs_only_ids =
+            self.outlet.aligner.is_none() && tables.model.running().is_none() && tables.fused.is_none();
+        if !(follows_token && needs_only_ids && messages.wants(view.text, &mut resolver.seen)) {
+            return self.text(view);
+        }
+        self.flush()?;
+        if let Some(ids) = self.engine.messages.get(view.text) {
+            return self.outlet.hand_over(ids);
+        }
+        let mut ids = Vec::new();
+        let mut sink = |more: &[u32]| {
+            ids.extend_from_slice(more);
+            Ok(())
+        };
+        let mut alone = Run::new(self.engine, tables, Carry::default(), &mut sink);
+        alone.text(view)?;
+        alone.finish()?;
+        self.engine.messages.keep(view.text, &ids);
+        self.outlet.hand_over(&ids)
+    }
+
     /// A word that every stage has seen.
     pub fn word(&mut self, view: View) -> Result<()> {
         match self.outlet.tables.shortcut {
@@ -144,7 +178,7 @@ impl<'a, 'p> Run<'a, 'p> {
         self.flush()
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn cut(&mut self, view: View, cutter: &impl Cutter) -> Result<()> {
         let mut at = 0;
         while at < view.text.len() {
@@ -178,6 +212,7 @@ impl<'a, 'p> Run<'a, 'p> {
             resolver,
             indexes,
             lattice,
+            ..
         } = &mut *self.engine;
         let outlet = &mut self.outlet;
         if batch.count == 0 && breaks.is_empty() {
@@ -188,9 +223,7 @@ impl<'a, 'p> Run<'a, 'p> {
         }
         let mut cache = cache.open();
         if batch.count > 0 {
-            let Tables { cached, vocab, .. } = outlet.tables;
-            let raw = outlet.tables.shortcut.raw_words();
-            dispatch!(|simd| resolver.resolve(simd, batch, &mut cache, cached, vocab, raw))?;
+            resolver.resolve(batch, &mut cache, &outlet.tables)?;
         }
         let found = Found {
             batch,
@@ -200,13 +233,11 @@ impl<'a, 'p> Run<'a, 'p> {
                 fresh: &resolver.fresh.ids,
             },
         };
-        let mut done = 0;
-        for &Break { pieces_before, id } in breaks.iter() {
-            outlet.pieces(&found, done..pieces_before, indexes, lattice)?;
-            outlet.take_break(id)?;
-            done = pieces_before;
+        if breaks.is_empty() {
+            outlet.pieces(&found, 0..batch.count, indexes, lattice)?;
+        } else {
+            outlet.pieces_and_breaks(&found, breaks, indexes, lattice)?;
         }
-        outlet.pieces(&found, done..batch.count, indexes, lattice)?;
         batch.clear();
         breaks.clear();
         if let Some(aligner) = &mut outlet.aligner {
@@ -261,6 +292,23 @@ impl Outlet<'_, '_> {
         self.deliver(&mut indexes.0[..count])
     }
 
+    #[inline(never)]
+    fn pieces_and_breaks(
+        &mut self,
+        found: &Found,
+        breaks: &[Break],
+        indexes: &mut Indexes,
+        lattice: &mut RunningLattice,
+    ) -> Result<()> {
+        let mut done = 0;
+        for &Break { pieces_before, id } in breaks {
+            self.pieces(found, done..pieces_before, indexes, lattice)?;
+            self.take_break(id)?;
+            done = pieces_before;
+        }
+        self.pieces(found, done..found.batch.count, indexes, lattice)
+    }
+
     fn take_break(&mut self, id: Option<u32>) -> Result<()> {
         self.carry = Carry::default();
         if let Some(aligner) = &mut self.aligner {
@@ -284,9 +332,14 @@ impl Outlet<'_, '_> {
                 *index = ids[*index as usize];
             }
         }
+        self.hand_over(indexes)
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, ids: &[u32]) -> Result<()> {
         match self.screen {
-            Some(screen) => screen.pass(indexes, self.sink),
-            None => (self.sink)(indexes),
+            Some(screen) => screen.pass(ids, self.sink),
+            None => (self.sink)(ids),
         }
     }
 }

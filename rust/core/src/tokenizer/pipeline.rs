@@ -106,10 +106,15 @@ impl Tokenizer {
         if self.skips_all_stages && !seeks_tokens {
             return run.text(source);
         }
+        self.feed_steps(source, allowed, buffers, run)
+    }
+
+    #[inline(never)]
+    fn feed_steps(&self, source: View, allowed: &Specials, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
         // `Fast` is the usual policy: find the allowed tokens, and take the shortcut.
         self.walk(source, &Fast(allowed), buffers, |step| match step {
             Step::Token(id, view) => run.token(id, view),
-            Step::Text(view) => run.text(view),
+            Step::Text(view) => run.message(view),
             Step::Word(view) => run.word(view),
         })
     }

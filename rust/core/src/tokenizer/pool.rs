@@ -6,14 +6,14 @@ use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use super::{Buffers, Tokenizer};
-use crate::engine::Engine;
-use crate::interrupt;
+use crate::engine::{Engine, Size};
 use crate::lazy::Lazy;
 use crate::model::Model;
 use crate::parallel::available_threads;
 use crate::spec::Dialect;
 use crate::text::Text;
 use crate::view::{Buffer, Span};
+use crate::{fork, interrupt};
 
 /// Working memory over this many bytes is given back when a call ends.
 const KEPT: usize = 8 << 20;
@@ -94,24 +94,34 @@ impl Slot {
 struct Slots {
     common: Box<[Slot]>,
     reserved: [Slot; RESERVED],
-    process: u32,
-    /// A forked child lacks the threads that held workers at the fork, so it may need a set of its own.
+    generation: u32,
+    /// A forked child has a set of its own. It lacks the threads that held workers at the fork, and to write to its parent's
+    /// caches would copy them, a small page at a time.
     in_child: Lazy<Slots>,
 }
 
 impl Slots {
     fn new() -> Self {
+        fork::watch();
         Self {
             common: (0..2 * available_threads() + 2).map(|_| Slot::default()).collect(),
             reserved: Default::default(),
-            process: std::process::id(),
+            generation: fork::generation(),
             in_child: Lazy::new(),
         }
     }
 
     #[inline]
     fn take(&self) -> Option<Guard<'_>> {
+        if self.generation != fork::generation() {
+            return self.take_in_child();
+        }
         self.take_common().or_else(|| self.take_when_busy())
+    }
+
+    #[inline(never)]
+    fn take_in_child(&self) -> Option<Guard<'_>> {
+        self.in_child.get(Self::new).take()
     }
 
     #[inline]
@@ -121,9 +131,6 @@ impl Slots {
 
     #[cold]
     fn take_when_busy(&self) -> Option<Guard<'_>> {
-        if self.process != std::process::id() {
-            return self.in_child.get(Self::new).take();
-        }
         if !interrupt::prepare_to_wait() {
             return self.reserved.iter().find_map(Slot::take);
         }
@@ -166,19 +173,24 @@ impl Tokenizer {
     #[inline]
     pub fn session(&self) -> Session<'_> {
         let Some(mut guard) = self.core.pool.slots.get(Slots::new).take() else {
-            return Session(Loan::Spare(self.new_worker(false)));
+            return Session(Loan::Spare(self.new_worker(Size::Small)));
         };
         if guard.is_none() {
-            *guard = Some(self.new_worker(true));
+            let size = if fork::generation() == 0 {
+                Size::Full
+            } else {
+                Size::Half
+            };
+            *guard = Some(self.new_worker(size));
         }
         Session(Loan::Pooled(guard))
     }
 
     #[cold]
-    fn new_worker(&self, lasting: bool) -> Box<Worker> {
-        let mut engine = Engine::new(lasting);
+    fn new_worker(&self, size: Size) -> Box<Worker> {
+        let mut engine = Engine::new(size);
         if let Model::Bpe(model) = &*self.model
-            && lasting
+            && size != Size::Small
             && (self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes())
         {
             let surfaces = self.tokens.surfaces();
@@ -249,7 +261,7 @@ mod tests {
         }
         assert!(!finds_one_for_a_long_call(&slots));
         assert!(slots.take().is_some());
-        slots.process += 1;
+        slots.generation += 1;
         assert!(finds_one_for_a_long_call(&slots));
     }
 }

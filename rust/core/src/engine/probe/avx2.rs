@@ -6,7 +6,7 @@ use std::arch::x86_64::*;
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
 use super::{GROUP, Group, Probe};
-use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, SLOTS, Slot, Value};
+use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
 use crate::simd::{Avx2, prefetch};
 use crate::split::Batch;
 
@@ -17,9 +17,9 @@ const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 /// For AVX2 and for AVX-512.
 impl<S: Copy + Into<Avx2>> Probe for S {
     #[inline(always)]
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]) {
+    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
         // SAFETY: the function is unsafe only for its use of AVX2, and only a proof of that converts to `Avx2`.
-        unsafe { ask(group, batch, first, count, slots) }
+        unsafe { ask(group, batch, first, count, cache) }
     }
 
     #[inline(always)]
@@ -31,7 +31,7 @@ impl<S: Copy + Into<Avx2>> Probe for S {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]) {
+fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
     let bounds: &[u16; GROUP + 1] = batch.bounds[first..].first_chunk().expect("bounds to spare");
     let keys: &mut [[__m256i; STEP / 2]; GROUP / STEP] = cast_mut(&mut group.keys);
     let homes: &mut [[u32; STEP]; GROUP / STEP] = cast_mut(&mut group.homes);
@@ -42,12 +42,12 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Sl
             bounds[step * STEP..].first_chunk().expect("within a group"),
             count - step * STEP,
         );
-        homes[step] = homes_of(keys[step]);
+        homes[step] = homes_of(keys[step], cache.mask);
     }
     // The prefetches have a loop of their own, so that the processor has more of them under way at once.
     for homes in &homes[..steps] {
         for &home in homes {
-            prefetch(slots.as_ptr().wrapping_byte_add(home as usize));
+            prefetch(cache.slots.as_ptr().wrapping_byte_add(home as usize));
         }
     }
 }
@@ -76,7 +76,7 @@ fn keys_of(batch: &Batch, bounds: &[u16; STEP + 1], count: usize) -> [__m256i; S
 /// `Key::home` for eight keys, as offsets.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn homes_of(keys: [__m256i; STEP / 2]) -> [u32; STEP] {
+fn homes_of(keys: [__m256i; STEP / 2], mask: usize) -> [u32; STEP] {
     let products = |nth: usize| {
         let salted = _mm256_xor_si256(keys[nth], cast([HOME_SALT; 2]));
         _mm256_mul_epu32(salted, _mm256_srli_epi64::<32>(salted))
@@ -88,7 +88,7 @@ fn homes_of(keys: [__m256i; STEP / 2]) -> [u32; STEP] {
     let low_halves = _mm256_shuffle_ps::<0b10_00_10_00>(sums(products(0), products(1)), sums(products(2), products(3)));
     cast(_mm256_and_si256(
         _mm256_castps_si256(low_halves),
-        _mm256_set1_epi32(OFFSETS as i32),
+        _mm256_set1_epi32((mask * size_of::<Slot>()) as i32),
     ))
 }
 

@@ -3,15 +3,14 @@
 use bytemuck::Zeroable;
 
 use super::{Group, probe_homes};
-use crate::engine::cache::{Cache, INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Value};
+use crate::engine::cache::{Cache, INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Size, Value};
 use crate::simd::at_each_level;
 use crate::split::{Batch, SPAN};
 
 /// Inserts each piece that is paired with `true`, and looks up each other one. No piece may get another's IDs, and the
 /// probe must find just the short pieces that are in their home slots, at every level that the processor has.
 pub fn check_probe(pieces: &[(&str, bool)]) {
-    let mut cache = Cache::new(false);
-    let mut cache = cache.open();
+    let mut cache = Cache::new(Size::Small);
     let mut batch = Batch::new();
     let mut short_keys = Vec::new();
     for &(piece, is_inserted) in pieces {
@@ -24,6 +23,8 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
         short_keys.push(is_short.then_some(short));
         let key = if is_short { short } else { Key::long(piece) };
         let ids = ids_for(piece);
+        // Opened for each piece, so that it grows.
+        let mut cache = cache.open();
         if is_inserted && piece.len() <= LONGEST_KEY {
             let fresh = [&ids[..], &[0; INLINE_IDS]].concat();
             cache.insert(key, piece, Value::fresh(&fresh, 0..ids.len(), 0), &ids);
@@ -34,9 +35,10 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
     if batch.count == 0 {
         return;
     }
+    let cache = cache.open();
     let at_home = |nth: usize| {
         let key = short_keys[nth]?;
-        (cache.slots[key.home()].key == key).then(|| ids_for(batch.piece(nth)))
+        (cache.slots[key.home(cache.mask)].key == key).then(|| ids_for(batch.piece(nth)))
     };
     let expected = Vec::from_iter((0..batch.count).map(at_home));
     let mut groups: Box<[Group; 2]> = bytemuck::zeroed_box();
@@ -44,7 +46,7 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
     let mut missed: Box<[u16; SPAN]> = bytemuck::zeroed_box();
     at_each_level!(|simd| {
         values[..batch.count].fill(Value::zeroed());
-        let misses = probe_homes(simd, &mut groups, &batch, cache.slots, &mut values, &mut missed);
+        let misses = probe_homes(simd, &mut groups, &batch, &cache, &mut values, &mut missed);
         let is_hit = |nth: usize| !missed[..misses].contains(&(nth as u16));
         let found = (0..batch.count).map(|nth| is_hit(nth).then(|| ids_of(&cache, values[nth])));
         assert_eq!(Vec::from_iter(found), expected);

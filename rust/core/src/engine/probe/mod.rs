@@ -7,8 +7,8 @@ pub mod check;
 
 use bytemuck::Zeroable;
 
-use super::cache::{Key, SLOTS, Slot, Value};
-use crate::simd::{Portable, prefetch};
+use super::cache::{Key, Open, SLOTS, Slot, Value};
+use crate::simd::Portable;
 use crate::split::{Batch, SPAN, bits};
 
 /// Pieces whose slots are asked for before the first is read.
@@ -25,7 +25,7 @@ pub struct Group {
 /// The two steps, for `count` pieces, which is from 1 to `GROUP`.
 pub trait Probe: Copy {
     /// Takes the pieces from `first` on, and asks for their home slots.
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]);
+    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open);
 
     /// Copies each home slot's value, and gives a bit for each that holds its piece. What is past `count` is junk.
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64;
@@ -33,13 +33,13 @@ pub trait Probe: Copy {
 
 impl Probe for Portable {
     #[inline(always)]
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, slots: &[Slot; SLOTS]) {
+    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
         let mut start = usize::from(batch.bounds[first]);
         let ends = &batch.bounds[first + 1..][..count];
         for ((&end, key), home) in ends.iter().zip(&mut group.keys).zip(&mut group.homes) {
             *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
-            *home = key.home() as u32;
-            prefetch(&slots[key.home()]);
+            *home = key.home(cache.mask) as u32;
+            cache.prefetch(*key);
             start = end.into();
         }
     }
@@ -62,20 +62,20 @@ pub fn probe_homes(
     simd: impl Probe,
     groups: &mut [Group; 2],
     batch: &Batch,
-    slots: &[Slot; SLOTS],
+    cache: &Open,
     values: &mut [Value; SPAN],
     missed: &mut [u16; SPAN],
 ) -> usize {
     let [mut now, mut next] = groups.each_mut();
     let mut misses = 0;
     let count_from = |first: usize| GROUP.min(batch.count - first);
-    simd.ask(now, batch, 0, count_from(0), slots);
+    simd.ask(now, batch, 0, count_from(0), cache);
     for (values, first) in values.as_chunks_mut().0.iter_mut().zip((0..batch.count).step_by(GROUP)) {
         // One group ahead, so that its slots arrive while this one's are read.
         if first + GROUP < batch.count {
-            simd.ask(next, batch, first + GROUP, count_from(first + GROUP), slots);
+            simd.ask(next, batch, first + GROUP, count_from(first + GROUP), cache);
         }
-        let hits = simd.read(now, count_from(first), slots, values);
+        let hits = simd.read(now, count_from(first), cache.slots, values);
         for nth in bits(!hits & u64::MAX >> (GROUP - count_from(first))) {
             missed[misses % SPAN] = (first + nth) as u16;
             misses += 1;
