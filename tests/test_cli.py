@@ -61,8 +61,10 @@ def test_options_may_stand_between_files_and_a_file_may_start_with_a_dash(tmp_pa
     assert run("count", "-t", "gpt2", "--", "-c", cwd=tmp_path).out == "2 -c\n"
 
 
-def test_output_is_utf8_in_any_locale():
+def test_output_and_errors_are_utf8_in_any_locale():
     assert "é" in run("show", "-t", "gpt2", stdin="é", PYTHONIOENCODING="ascii", LC_ALL="C").out
+    message = refusal("count", "-t", "gpt2", "語é.txt", PYTHONIOENCODING="cp1252")
+    assert message == "tokmill: 語é.txt: No such file or directory\n"
 
 
 @pytest.mark.parametrize("command", ["encode", "show", "count", "compare"])

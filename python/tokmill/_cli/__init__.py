@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments` and `run`, imported only when it is chosen."""
 
 import argparse
+import errno
 import os
 import signal
 import sys
@@ -72,11 +73,15 @@ def _run(arguments: Sequence[str]) -> int:
     return command.run(args) or 0
 
 
+def _reopened(stream: TextIO | None, buffering: int) -> TextIO:
+    """Text must leave as it came, whatever the locale. With no buffer, a write that falls short would go unnoticed."""
+    descriptor = os.open(os.devnull, os.O_WRONLY) if stream is None else stream.fileno()
+    return open(descriptor, "w", buffering, encoding="utf-8", errors="backslashreplace", newline="\n", closefd=False)
+
+
 def _prepare_streams() -> None:
-    # Text must leave as it came, whatever the locale; and with no buffer, a write that falls short would go unnoticed.
-    output = os.open(os.devnull, os.O_WRONLY) if sys.stdout is None else sys.stdout.fileno()
-    sys.stdout = open(output, "w", encoding="utf-8", errors="backslashreplace", newline="\n", closefd=False)  # noqa: SIM115
-    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    sys.stdout = _reopened(sys.stdout, buffering=-1)
+    sys.stderr = _reopened(sys.stderr, buffering=1)
     # A parent may leave a pipe non-blocking, and a pause in the input would then look like its end.
     for stream in (sys.stdin, sys.stdout):
         if stream is not None and os.name == "posix":
@@ -107,17 +112,25 @@ def _flush_or_discard(stream: TextIO | None) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def _is_closed_pipe(error: Exception) -> bool:
+    # Windows reports a write to one as an invalid argument.
+    if os.name == "nt" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
 def main() -> int:
     warnings.showwarning = lambda message, *_: note(f"warning: {message}")
     try:
         status = _run_and_flush()
     except KeyboardInterrupt:
         status = 130
-    except BrokenPipeError:
-        status = 141
     except (OSError, ValueError, KeyError, OverflowError, ImportError) as error:
-        note(describe(error))
-        status = FAILED
+        if _is_closed_pipe(error):
+            status = 141
+        else:
+            note(describe(error))
+            status = FAILED
     except BaseException:
         import traceback
 

@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+import errno
 import io
 import os
 import sys
@@ -63,6 +64,9 @@ def open_input(args: argparse.Namespace, task: str | None = None, *, keeps_bom: 
     path = STDIN if args.file is None else args.file
     if path != STDIN and not os.path.lexists(path):
         raise FileNotFoundError(f"{path}: No such file. To give the text itself, put --text before it")
+    # Windows would only say that permission is denied.
+    if path != STDIN and os.path.isdir(path):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     shown = None if task and not sys.stdout.isatty() else False
     with open_bytes(path) as file, Progress(task or "", _size_of(path), shown=shown) as progress:
         yield text_reader(file, label(path), Charset(args.charset), progress.advance, keeps_bom=keeps_bom)

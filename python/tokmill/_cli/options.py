@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from .._loaders import resolve
 from ..core import Encoding
+from .wildcards import Expand
 
 DEFAULT_TOKENIZER = "o200k_base"
 FORMATS_HELP = "tokenizer.json, NAME.tiktoken, NAME.model, merges.txt or vocab.txt"
@@ -36,13 +37,14 @@ def add_charset(parser: argparse.ArgumentParser) -> None:
 
 
 def add_input(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", metavar="FILE", help="default: standard input")
+    parser.add_argument("file", nargs="?", action=Expand, metavar="FILE", help="default: standard input")
     parser.add_argument("--text", help="the text itself, in place of a file")
     add_charset(parser)
 
 
 def add_paths(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: standard input)")
+    meaning = "files and folders (default: standard input)"
+    parser.add_argument("paths", nargs="*", action=Expand, metavar="PATH", help=meaning)
     parser.add_argument("--all", action="store_true", help="in folders, also read hidden and ignored files")
     add_charset(parser)
 
