@@ -41,7 +41,8 @@ def resolve(name: Path | Encoding) -> Encoding:
         name = _encoding_of_model(name) or name
     if name in BUILT_IN or name in registry.ENCODINGS or name in list_encoding_names():
         return get_encoding(name)
-    if name.startswith((".", "/", "~")) or name.endswith((".json", ".model", ".txt", ".tiktoken", ".bpe")):
+    is_path = name.startswith((".", "/", "~")) or os.path.isabs(name)
+    if is_path or name.endswith((".json", ".model", ".txt", ".tiktoken", ".bpe")):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     if name.count("/") == 1:
         return from_pretrained(name)

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .. import _native
+from .._storage import in_use
 from ..core import Encoding
 from . import tasks
 from .batches import Batch
@@ -94,7 +95,7 @@ class ClusterOutput:
             self.folder.commit(shard.entry, folder, files)
             os.rmdir(folder)
             for part in shard.spent:
-                os.remove(part)
+                in_use.remove(part)
 
 
 def _encoded(settings: Settings, cutter: Cutter, output: ClusterOutput) -> Iterator[tuple[str, list[Batch]]]:

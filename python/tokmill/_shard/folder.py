@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from .._storage import in_use
 from .._storage.write import check_writable
 from .cutter import Entry
 from .files import File, HashedFile, checksum
@@ -72,8 +73,9 @@ class Folder:
             finally:
                 self._remove_scratch()
         if self.is_finished():
-            with suppress(FileNotFoundError):
-                os.remove(self.at(JOURNAL))
+            # Another run may have removed it, or on Windows have it open. Beside a manifest it is never read.
+            with suppress(FileNotFoundError, PermissionError):
+                in_use.remove(self.at(JOURNAL))
 
     def check_finished(self, shards: list[Shard]) -> None:
         recorded = os.stat(self.at(MANIFEST)).st_mtime_ns
@@ -90,7 +92,7 @@ class Folder:
         kept = {file["name"] for shard in self.shards for file in shard["files"]}
         for name in os.listdir(self.path):
             if SHARD.fullmatch(name) and name.endswith(layout.endings) and name not in kept:
-                os.remove(self.at(name))
+                in_use.remove(self.at(name))
         os.mkdir(self.scratch)
 
     def commit(self, entry: Entry, folder: str, files: list[File]) -> None:
@@ -102,7 +104,7 @@ class Folder:
                 self._known_good.pop(name, None)
             else:
                 self._known_good[name] = os.stat(path).st_mtime_ns
-            os.replace(path, self.at(name))
+            in_use.replace(path, self.at(name))
         entry["shard"]["files"] = files
         self.journal.add(entry)
         self.shards.append(entry["shard"])
@@ -117,7 +119,7 @@ class Folder:
             file.abandon()
         self._sync()
         self._check(self.shards, None, "the same command will make it again")
-        os.replace(file.path, self.at(MANIFEST))
+        in_use.replace(file.path, self.at(MANIFEST))
         self._sync()
 
     def _check(self, shards: list[Shard], recorded: int | None, remedy: str) -> None:

@@ -14,7 +14,7 @@ END = 2**64 - 1
 
 
 class Input(NamedTuple):
-    """`location` is absolute, and the rest is as the manifest has it."""
+    """`location` is absolute, and the rest is as the manifest has it: `path` has forward slashes on every system."""
 
     location: str
     path: str
@@ -63,7 +63,7 @@ class Inputs:
         format, size, modified_us, sample = self._FIELDS.unpack_from(packed)
         path = self._folders[number] + packed[self._FIELDS.size :].decode(errors="surrogatepass")
         location = os.path.join(self._working_folder, path)
-        return Input(location, path, INPUT_FORMATS[format], size, modified_us, sample.hex())
+        return Input(location, path.replace(os.sep, "/"), INPUT_FORMATS[format], size, modified_us, sample.hex())
 
     def __iter__(self) -> Iterator[Input]:
         for number in range(len(self)):

@@ -109,7 +109,8 @@ def _lock(file: BinaryIO, folder: str) -> None:
         if sys.platform == "win32":
             import msvcrt
 
-            file.seek(0)
+            # Nobody else can read a byte that is locked, so it is one far past the end.
+            file.seek(1 << 40)
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
             import fcntl

@@ -47,10 +47,11 @@ def keep_in_cache(path: str | None, data: bytes | None) -> None:
         return
     from contextlib import suppress
 
+    from .in_use import replace
     from .write import staged
 
     with suppress(OSError):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         # Not `write_files`, which follows links: other users can put one in a cache under the temporary folder.
         with staged(path, data) as temporary:
-            os.replace(temporary, path)
+            replace(temporary, path, is_cache=True)

@@ -42,10 +42,11 @@ def keep_image(spec: Spec, *, is_public: bool) -> None:
 
 def write_image(path: str, content: bytes, mode: int = MODE) -> None:
     """Never in place, and read-only: other processes may have the old file mapped."""
+    from .in_use import replace
     from .write import staged
 
     with staged(path, content, mode=mode) as temporary:
-        os.replace(temporary, path)
+        replace(temporary, path, is_cache=True)
 
 
 def _prune(folder: str) -> None:
@@ -65,5 +66,6 @@ def _prune(folder: str) -> None:
     for _, size, path in sorted(files, reverse=True):
         total += size
         if total > MAX_TOTAL_SIZE:
+            # On Windows one that is mapped may stay, until a later turn.
             with suppress(OSError):
                 os.remove(path)

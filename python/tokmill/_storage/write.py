@@ -6,6 +6,8 @@ import stat
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 
+from . import in_use
+
 
 def status_of(path: str) -> os.stat_result | None:
     """Of the file that `path` leads to, if there is one."""
@@ -50,7 +52,7 @@ def staged(target: str, data: bytes, old: os.stat_result | None = None, *, mode:
         yield temporary
     finally:
         with suppress(OSError):
-            os.remove(temporary)
+            in_use.remove(temporary)
 
 
 class _Replacement:
@@ -62,6 +64,8 @@ class _Replacement:
         self.backup: str | None = None
         with _errors_about(path):
             old = status_of(self.target)
+            if old is not None:
+                in_use.check_replaceable(self.target)
             self.temporary = cleanup.enter_context(staged(self.target, data, old))
             if can_undo and old is not None:
                 with open(self.target, "rb") as file:
@@ -69,16 +73,16 @@ class _Replacement:
 
     def apply(self) -> None:
         with _errors_about(self.path):
-            os.replace(self.temporary, self.target)
+            in_use.replace(self.temporary, self.target)
 
     def is_applied(self) -> bool:
         return not os.path.exists(self.temporary)
 
     def undo(self) -> None:
         if self.backup is None:
-            os.remove(self.target)
+            in_use.remove(self.target)
         else:
-            os.replace(self.backup, self.target)
+            in_use.replace(self.backup, self.target)
 
 
 def _is_stream(path: str) -> bool:
@@ -120,7 +124,9 @@ def check_writable(path: str, *, makes_folders: bool) -> None:
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
     first_new = os.path.realpath(path)
     if makes_folders and not os.path.islink(path):
-        while not os.path.exists(os.path.dirname(first_new)):
-            first_new = os.path.dirname(first_new)
+        # On Windows even the root may be missing, and it is its own parent.
+        while (parent := os.path.dirname(first_new)) != first_new and not os.path.exists(parent):
+            first_new = parent
     with _errors_about(path), staged(first_new, b"\n"):
-        pass
+        if os.path.exists(first_new):
+            in_use.check_replaceable(first_new)

@@ -1,9 +1,9 @@
 """The formats whose IDs are one array in a .bin file."""
 
-import os
 import struct
 
 from ... import _native
+from ..._storage import in_use
 from ..files import File, HashedFile
 from ..layout import Layout
 
@@ -79,6 +79,6 @@ class MegatronWriter(Writer):
             while block := table.file.read(256 << 10):
                 index.write(block)
             table.abandon()
-            os.remove(table.path)
+            in_use.remove(table.path)
         index.write(trailer)
         return [self.file.finish(), index.finish()]
