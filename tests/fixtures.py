@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from pathlib import Path
 
 DATA = Path(__file__).parents[1] / ".test-data"
 TIKTOKEN_CACHE = DATA / "tiktoken-cache"
-TOKENIZERS_1 = DATA / "tokenizers-1"
+# It is compiled, so scripts/test-platform has one of its own for each platform.
+TOKENIZERS_1 = Path(os.environ.get("TOKENIZERS_1", DATA / "tokenizers-1"))
 
 HUB = {
     "gpt2": "openai-community/gpt2 merges.txt vocab.json",

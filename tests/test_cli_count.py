@@ -29,7 +29,8 @@ def count(*arguments, **options):
 
 
 def counted(*arguments, **options):
-    return {file["path"]: file["tokens"] for file in count("--json", *arguments, **options).json["files"]}
+    files = count("--json", *arguments, **options).json["files"]
+    return {file["path"].replace(os.sep, "/"): file["tokens"] for file in files}
 
 
 def test_standard_input_gives_a_bare_number_by_o200k():
@@ -75,17 +76,23 @@ def test_a_folder_honours_gitignore_and_skips_binary_files(tmp_path, is_reposito
     # Rules above the project are not its own.
     make(tmp_path, {".gitignore": "*"})
     make(tmp_path / "project", PROJECT | ({".git/HEAD": "x"} if is_repository else {}))
-    (tmp_path / "project/loop").symlink_to(tmp_path)
     result = count("--json", ".", cwd=tmp_path / "project")
     assert result.json == {
         "tokenizer": "gpt2",
-        "files": [{"path": path, "tokens": 1} for path in ("a.txt", "kept.log", "src/wide.txt")],
+        "files": [{"path": path, "tokens": 1} for path in ("a.txt", "kept.log", os.path.join("src", "wide.txt"))],
         "total": 3,
         "skipped_binary": 2,
         "failed": 0,
     }
     assert result.err == "tokmill: skipped 2 binary files\n"
     assert set(counted("--all", ".", cwd=tmp_path / "project")) == set(PROJECT) - {"src/logo.png", "src/zeros"}
+
+
+@pytest.mark.posix
+def test_a_link_in_a_folder_is_not_followed(tmp_path):
+    make(tmp_path, {"outside.txt": "x", "project/a.txt": "x"})
+    (tmp_path / "project/loop").symlink_to(tmp_path)
+    assert counted(".", cwd=tmp_path / "project") == {"a.txt": 1}
 
 
 def test_a_repositorys_rules_reach_its_subfolders_but_not_a_named_file(tmp_path):
@@ -137,6 +144,7 @@ def test_one_bad_file_does_not_hide_the_others_or_pass_for_success(tmp_path):
     assert "bad.txt: the bytes" in result.err and "gone.txt: No such file" in result.err
 
 
+@pytest.mark.posix
 def test_a_files_name_cannot_control_the_terminal(tmp_path):
     make(tmp_path, {"a\x1b[2J\n": "x", "b\x1b[2J": b"\xff"})
     result = count(".", cwd=tmp_path, status=2)

@@ -91,6 +91,7 @@ def test_the_page_has_a_column_for_each_tokenizer_with_ids_and_bytes(tmp_path):
     assert second[0]["data-tip"].startswith(f"ID {tiktoken.get_encoding('cl100k_base').encode('hello')[0]} ")
 
 
+@pytest.mark.posix
 def test_markup_stays_text_and_the_page_needs_no_other_file(tmp_path):
     (tmp_path / "<img src=x>").symlink_to(DATA / "t5")
     html = run("show", "-t", "gpt2", "-t", "<img src=x>", "--html", "-", stdin=MARKUP, cwd=tmp_path).out

@@ -77,6 +77,7 @@ def test_the_output_is_tried_before_the_corpus_is_read_and_is_never_an_input(tmp
     (tmp_path / "bad.jsonl").write_text("not JSON")
     (tmp_path / "tokenizer.json").write_text("my corpus")
     arguments = "train", "--vocab-size", 257, "-o"
-    assert "Not a directory" in refusal(*arguments, "tokenizer.json/out.json", "bad.jsonl", cwd=tmp_path)
+    message = refusal(*arguments, "tokenizer.json/out.json", "bad.jsonl", cwd=tmp_path)
+    assert message.startswith("tokmill: tokenizer.json/out.json: ") and "directory" in message
     assert "would replace the input" in refusal(*arguments, "tokenizer.json", ".", cwd=tmp_path)
     assert (tmp_path / "tokenizer.json").read_text("utf-8") == "my corpus"

@@ -100,6 +100,20 @@ enc.count_batch(texts, num_threads=64)"""
     assert run(program) == str(threads)
 
 
+def test_ctrl_c_stops_a_batch_on_every_system():
+    """Left alone, it would run for hours."""
+    program = """
+import signal, threading, families
+signal.signal(signal.SIGINT, signal.default_int_handler)
+enc, texts = families.load("unigram-model"), [families.prose() * 10] * 10**5
+try:
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    enc.count_batch(texts)
+except KeyboardInterrupt:
+    print("stopped")"""
+    assert run(program) == "stopped"
+
+
 def test_the_vector_level_is_settled_at_import():
     program = """
 import os, tokmill

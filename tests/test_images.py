@@ -174,12 +174,18 @@ def test_a_bad_image_is_rebuilt(cache, words):
         replace(image, bad)
         assert hello(words) == [3, 5]
         assert image.read_bytes() == whole
-    for make in (os.mkfifo, os.mkdir):
-        image.unlink()
-        make(image)
-        assert hello(words) == [3, 5]
 
 
+@pytest.mark.parametrize("make", ["mkdir", pytest.param("mkfifo", marks=pytest.mark.posix)])
+def test_what_is_no_file_is_no_image(cache, words, make):
+    hello(words)
+    [image] = cache.iterdir()
+    image.unlink()
+    getattr(os, make)(image)
+    assert hello(words) == [3, 5]
+
+
+@pytest.mark.posix
 def test_an_image_in_use_can_be_replaced_or_deleted_and_is_read_only_and_private(cache, words):
     hello(words)
     enc = tokmill.from_file(words, lowercase=True)

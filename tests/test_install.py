@@ -14,7 +14,7 @@ import pickle, sys
 import chonkie, semchunk, tiktoken
 from langchain_text_splitters import RecursiveCharacterTextSplitter, TokenTextSplitter
 
-text, enc = sys.stdin.read(), tiktoken.get_encoding("cl100k_base")
+text, enc = sys.stdin.buffer.read().decode(), tiktoken.get_encoding("cl100k_base")
 by_model = RecursiveCharacterTextSplitter.from_tiktoken_encoder(model_name="gpt-4", chunk_size=50, chunk_overlap=0)
 chunks = [
     TokenTextSplitter(chunk_size=50, chunk_overlap=5).split_text(text),

@@ -41,26 +41,31 @@ def folder(tmp_path, monkeypatch):
     Path("essay.html").write_text("<p>my essay")
     Path("data.json").write_text('{"model": {"layers": 12}}')
     Path("weights.model").write_bytes(b"\x80\x04weights")
-    os.symlink("model/tokenizer.json", "soft.json")
     os.link("model/tokenizer.json", "hard.json")
-    os.symlink("notes.txt", "disguised.html")
+    if os.name == "posix":
+        os.symlink("model/tokenizer.json", "soft.json")
+        os.symlink("notes.txt", "disguised.html")
+
+
+def through_a_link(line, message):
+    return pytest.param(line, message, marks=pytest.mark.posix)
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("convert model model", "would replace the input model/tokenizer.json"),
-        ("convert model/tokenizer.json soft.json", "would replace the input"),
-        ("convert soft.json model/", "would replace the input"),
+        ("convert model model", "would replace the input model.tokenizer.json"),
+        through_a_link("convert model/tokenizer.json soft.json", "would replace the input"),
+        through_a_link("convert soft.json model/", "would replace the input"),
         ("convert model hard.json", "would replace the input"),
         ("convert model model/tokenizer_config.json", "would replace the input"),
         ("convert pair/merges.txt pair/vocab.json", "would replace the input"),
         ("convert model data.json", "data.json is already there, and is not a tokenizer"),
         ("convert model weights.model", "weights.model is already there"),
         ("show -t model essay.html --html ./essay.html", "would replace the input essay.html"),
-        ("show -t gpt2 -t model --text a --html soft.json", "would replace the input"),
+        through_a_link("show -t gpt2 -t model --text a --html soft.json", "would replace the input"),
         ("show -t model --text a --html notes.txt", "notes.txt is already there, and is not an HTML page"),
-        ("show -t model --text a --html disguised.html", "is not an HTML page"),
+        through_a_link("show -t model --text a --html disguised.html", "is not an HTML page"),
     ],
 )
 def test_a_command_replaces_neither_an_input_nor_a_file_of_another_kind(line, message):
@@ -93,6 +98,7 @@ def test_an_output_that_cannot_be_written_is_found_before_the_input_is_read(page
     assert caught.value.filename == page
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
 def test_a_save_keeps_modes_and_links(mode):
     shutil.move("pair/vocab.json", "elsewhere.json")
@@ -116,7 +122,7 @@ def test_when_the_second_file_cannot_be_replaced_the_first_is_put_back(target, f
     replace = os.replace
 
     def fail_on_the_second(source, destination):
-        if destination.endswith("vocab.json"):
+        if destination.endswith("vocab.json") and source != destination:
             raise failure
         replace(source, destination)
 
@@ -127,6 +133,7 @@ def test_when_the_second_file_cannot_be_replaced_the_first_is_put_back(target, f
     assert contents() == before
 
 
+@pytest.mark.posix
 def test_when_the_second_file_cannot_be_written_the_first_is_not_touched():
     os.remove("pair/vocab.json")
     os.symlink("nowhere/vocab.json", "pair/vocab.json")

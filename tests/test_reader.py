@@ -206,11 +206,17 @@ def test_a_codec_that_is_not_for_text_is_no_charset(name, count):
 def test_count_reads_once_what_a_folder_reaches_again(tmp_path, count):
     path = write(tmp_path / "in/a.txt", "a")
     (tmp_path / "in/hard.txt").hardlink_to(path)
-    (tmp_path / "link.txt").symlink_to(path)
     with pytest.warns(UserWarning, match=r"a\.txt and 1 more are reached a second time"):
-        assert count(tmp_path / "in", path, tmp_path / "link.txt") == 2
+        assert count(tmp_path / "in", path, tmp_path / "in/../in/a.txt") == 2
     with pytest.warns(UserWarning, match="named a second time"):
         assert count(path, path) == 2
+
+
+@pytest.mark.posix
+def test_count_reads_once_what_a_link_reaches_again(tmp_path, count):
+    (tmp_path / "link.txt").symlink_to(write(tmp_path / "in/a.txt", "a"))
+    with pytest.warns(UserWarning, match=r"link\.txt is reached a second time"):
+        assert count(tmp_path / "in", tmp_path / "link.txt") == 1
 
 
 def test_the_train_command_reads_a_folders_archives_and_not_sparks_unfinished_output(tmp_path, command):

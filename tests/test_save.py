@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -16,6 +17,7 @@ from tokenizers import models, normalizers, pre_tokenizers
 
 import families
 import tokmill
+from corpora import write
 from fixtures import DATA, TOKENIZERS_1
 from saved_files import (
     assert_json_agrees,
@@ -240,10 +242,8 @@ def test_json_of_version_2_is_saved_as_version_1_which_both_versions_read(tmp_pa
 
 
 def reloaded(content):
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(content)
-        file.flush()
-        return tokmill.from_file(file.name)
+    with tempfile.TemporaryDirectory() as folder:
+        return tokmill.from_file(write(Path(folder, "saved"), content))
 
 
 def shuffled_ids():

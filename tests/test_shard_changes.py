@@ -178,11 +178,12 @@ def test_verify_names_the_damaged_shards_of_a_finished_folder_whatever_their_dat
         tokmill.shard("a.jsonl", out="out", verify=True, **SETTINGS)
 
 
-def test_a_job_never_writes_over_one_of_its_inputs():
+@pytest.mark.parametrize("link", [Path.hardlink_to, pytest.param(Path.symlink_to, marks=pytest.mark.posix)])
+def test_a_job_never_writes_over_one_of_its_inputs(link):
     rows("a.jsonl", 9)
     stop_before("shard-000000", "a.jsonl", out="out", **SETTINGS)
     inside = rows("out/shard-000000.bin", 1)
-    Path("link.jsonl").symlink_to(inside)
+    link(Path("link.jsonl"), inside)
     before = contents("out")
     for inputs in (inside, "link.jsonl", "out/unfinished.journal"):
         with pytest.raises(ValueError, match="is among the files written in out"):

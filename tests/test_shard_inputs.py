@@ -91,10 +91,19 @@ def test_parquet_text_may_have_any_type_of_string(run, tmp_path, type):
 def test_inputs_are_read_as_given_and_folders_and_globs_by_name(run, tmp_path):
     for name in ["in/b.txt", "in/a/z.txt", "in/a.txt", "in/.hidden.txt", "in/README.md", "[1].md", "g2.txt", "g1.txt"]:
         write(tmp_path / name, name)
-    (tmp_path / "in/a/loop").symlink_to(tmp_path / "in")
     with pytest.warns(UserWarning, match="left out .*README.md"):
         found = run([tmp_path / "[1].md", tmp_path / "in", str(tmp_path / "g*.txt")])
     assert texts(found) == ["[1].md", "in/a/z.txt", "in/a.txt", "in/b.txt", "g1.txt", "g2.txt"]
+
+
+@pytest.mark.posix
+def test_links_are_followed_but_reach_nothing_twice(run, tmp_path):
+    first = write(tmp_path / "in/a.txt", "a")
+    (tmp_path / "in/b.txt").symlink_to(write(tmp_path / "outside.txt", "b"))
+    (tmp_path / "in/c.txt").symlink_to(first)
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    with pytest.warns(UserWarning, match=r"left out .*c\.txt, for being reached a second time"):
+        assert texts(run(tmp_path / "in")) == ["a", "b"]
 
 
 def test_a_recursive_glob_gives_each_file_once(run, tmp_path):
@@ -115,10 +124,9 @@ def test_a_file_that_is_reached_twice_is_read_once_with_a_warning(run, tmp_path,
     first = write(tmp_path / "in/a.txt", "a")
     write(tmp_path / "in/b.txt", "b")
     write(tmp_path / "copy.txt", "a")
-    (tmp_path / "soft.txt").symlink_to(first)
     (tmp_path / "hard.txt").hardlink_to(first)
-    with pytest.warns(UserWarning, match=r"left out in/b\.txt and 6 more, for being reached a second time") as caught:
-        found = run(["in/b.txt", "in", "./in/a.txt", first, "in/*.txt", "soft.txt", "hard.txt", "copy.txt"])
+    with pytest.warns(UserWarning, match=r"left out in/b\.txt and 5 more, for being reached a second time") as caught:
+        found = run(["in/b.txt", "in", "./in/a.txt", first, "in/*.txt", "hard.txt", "copy.txt"])
     assert texts(found) == ["b", "a", "a"]
     assert caught[0].filename == __file__
 
