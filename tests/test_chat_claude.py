@@ -53,6 +53,13 @@ def client(server):
         yield client
 
 
+def test_with_tokmill_offline_nothing_is_sent(server, client, monkeypatch):
+    monkeypatch.setenv("TOKMILL_OFFLINE", "1")
+    with pytest.raises(ConnectionError, match="TOKMILL_OFFLINE is set"):
+        chat.count(messages=HELLO, model=MODEL, client=client)
+    assert server.seen == []
+
+
 def test_a_request_in_anthropics_form_is_sent_once_as_it_is(server, client):
     reply = [TextBlock(type="text", text="On it"), ToolUseBlock(type="tool_use", id="a", name="book", input={"row": 7})]
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "done"}]}

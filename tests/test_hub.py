@@ -74,6 +74,18 @@ def go_offline(monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
 
 
+def test_with_tokmill_offline_the_cache_is_used_and_the_hub_is_never_asked(hub, monkeypatch):
+    hub.is_mirror = True
+    load()
+    monkeypatch.setenv("TOKMILL_OFFLINE", "1")
+    requests = []
+    hub.verify_request = lambda *request: requests.append(request)
+    assert load().n_vocab == 258
+    with pytest.raises(FileNotFoundError, match=r"owner/other is not in the cache.*TOKMILL_OFFLINE is set"):
+        tokmill.from_pretrained("owner/other")
+    assert requests == []
+
+
 @pytest.mark.parametrize("is_mirror", [False, True])
 def test_a_404_means_that_the_next_file_is_used(is_mirror, hub):
     hub.is_mirror = is_mirror

@@ -102,6 +102,32 @@ def test_with_no_source_the_error_lists_the_ways_out(server):
         hello()
 
 
+@pytest.mark.parametrize("setting", ["1", "true", "YES"])
+def test_with_tokmill_offline_nothing_is_downloaded(setting, server, monkeypatch):
+    server.body = GOOD
+    monkeypatch.setenv("TOKMILL_OFFLINE", setting)
+    with pytest.raises(ConnectionError, match=r"TOKMILL_OFFLINE is set.*TOKMILL_VOCAB_DIR.*unset TOKMILL_OFFLINE"):
+        hello()
+    with pytest.raises(ConnectionError, match="TOKMILL_OFFLINE is set"):
+        tokmill.load.load_tiktoken_bpe(f"{server.url}/ranks")
+    assert server.requests == []
+
+    monkeypatch.setenv("TOKMILL_OFFLINE", "0")
+    assert hello() == [15339, 1917]
+    monkeypatch.setenv("TOKMILL_OFFLINE", setting)
+    assert hello() == [15339, 1917]
+    assert len(server.requests) == 1
+
+
+def test_with_tokmill_offline_cloud_storage_is_not_used(monkeypatch):
+    monkeypatch.setitem(sys.modules, "blobfile", object())
+    monkeypatch.setenv("TOKMILL_OFFLINE", "1")
+    with pytest.raises(ConnectionError, match="TOKMILL_OFFLINE is set"):
+        tokmill.load.read_file("mock://ranks")
+    with pytest.raises(ConnectionError, match="TOKMILL_OFFLINE is set"):
+        tokmill.load.dump_tiktoken_bpe({b"a": 0}, "mock://ranks")
+
+
 def test_the_variables_are_read_at_each_load(server, monkeypatch, tmp_path):
     (tmp_path / "cl100k_base.tiktoken").write_bytes(b"\xef\xbb\xbf" + GOOD.replace(b"\n", b"\r\n"))
     monkeypatch.setenv("TOKMILL_VOCAB_DIR", str(tmp_path))

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     _T = TypeVar("_T")
 
 
-def _blobfile() -> ModuleType:
+def _blobfile(path: str) -> ModuleType:
+    from ._storage.offline import check_online
+
+    check_online(f"reach {path}")
     try:
         import blobfile
     except ImportError as error:
@@ -33,7 +36,7 @@ def read_file(blobpath: str) -> bytes:
 
         return download(path)
     if "://" in path:
-        return bytes(_blobfile().read_bytes(path))
+        return bytes(_blobfile(path).read_bytes(path))
     with open(path, "rb") as file:
         return file.read()
 
@@ -81,7 +84,7 @@ def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> No
     lines = (b"%s %d\n" % (binascii.b2a_base64(token, newline=False) or b"=", bpe_ranks[token]) for token in in_order)
     data = b"".join(lines)
     if "://" in os.fspath(tiktoken_bpe_file):
-        _blobfile().write_bytes(tiktoken_bpe_file, data)
+        _blobfile(tiktoken_bpe_file).write_bytes(tiktoken_bpe_file, data)
     else:
         from ._storage.write import write_files
 

@@ -6,6 +6,7 @@ A model's files can give different IDs, so one is passed over only if the Hub ha
 import os
 
 from .._cached import cached_property
+from .._storage.offline import OFFLINE_REASON, is_offline
 from ..core import Encoding
 from .files import from_file
 from .folder import CHAT_TEMPLATE_FILE, CONFIG_FILE, SPECIAL_TOKENS_FILE, TOKENIZER_FILES, VOCAB_BESIDE
@@ -35,7 +36,7 @@ class _Repository:
         if self.first is not None and os.path.isfile(cached := self.beside_first(file)):
             return cached
         try:
-            path = hf_hub_download(self.name, file, revision=self.revision)
+            path = hf_hub_download(self.name, file, revision=self.revision, local_files_only=is_offline())
         except Exception as error:
             if self._is_absent(file, error):
                 return None
@@ -82,6 +83,8 @@ class _Repository:
         """Whether the Hub cannot be reached at all. One request with no reply does not show that."""
         from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
+        if is_offline():
+            return True
         try:
             get_hf_file_metadata(hf_hub_url(self.name, CONFIG_FILE, revision=self.revision))
         except Exception as error:
@@ -89,7 +92,7 @@ class _Repository:
         return False
 
     def _failure(self, file: str, error: Exception) -> OSError:
-        reason = error.__cause__ or error
+        reason = OFFLINE_REASON if is_offline() else error.__cause__ or error
         if status := _status(error):
             return ConnectionError(f"could not fetch {file} of {self.name}: the Hub answered {status}. {reason}")
         if isinstance(error, FileNotFoundError):

@@ -10,6 +10,7 @@ import urllib.request
 import zlib
 
 from . import MAX_FILE_SIZE, read_to_limit, too_large
+from .offline import check_online
 
 # Seconds with no progress after which a download fails.
 TIMEOUT = 30
@@ -71,6 +72,7 @@ def _inflate(body: bytes, url: str) -> bytes:
 
 def download(url: str) -> bytes:
     """The content at `url`, of at most MAX_FILE_SIZE both as sent and as inflated. Uses the environment's proxies."""
+    check_online(f"download {url}")
     request = urllib.request.Request(url, headers={"Accept-Encoding": "gzip"})
     try:
         with urllib.request.build_opener(_HTTPSHandler).open(request, timeout=TIMEOUT) as response:

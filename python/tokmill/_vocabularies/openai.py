@@ -54,6 +54,7 @@ def rank_file(vocabulary: str) -> bytes:
 
 def _download(vocabulary: str, damaged: list[str]) -> bytes:
     from .._storage.download import download
+    from .._storage.offline import is_offline
 
     name = f"{vocabulary}.tiktoken"
     url = f"{BASE_URL}/{name}"
@@ -62,9 +63,10 @@ def _download(vocabulary: str, damaged: list[str]) -> bytes:
         data = download(url)
     except ConnectionError as error:
         passed_over = "".join(f" {path} was passed over, because its SHA-256 is wrong." for path in damaged)
+        to_connect = "unset TOKMILL_OFFLINE" if is_offline() else "set HTTPS_PROXY"
         raise ConnectionError(
             f"{name} is not on this machine, and we {error}.{passed_over} Put that file in a folder and set "
-            "TOKMILL_VOCAB_DIR to it, set TIKTOKEN_CACHE_DIR to a tiktoken cache that has it, or set HTTPS_PROXY."
+            f"TOKMILL_VOCAB_DIR to it, set TIKTOKEN_CACHE_DIR to a tiktoken cache that has it, or {to_connect}."
         ) from error
     if _native.sha256(data) != expected:
         raise ValueError(f"the download of {url} does not have the SHA-256 {expected}, and was not kept: try again")

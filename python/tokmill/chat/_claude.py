@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from .._storage.offline import check_online
 from ._request import FREE_KEYWORDS, SYSTEM_ROLES, Count, Json, Request, as_object, calls, content_parts, plain
 from ._tools import function_of
 
@@ -39,6 +40,7 @@ class Claude:
         if "tool_choice" in body:
             body["tool_choice"] = _choice(plain(body["tool_choice"]))
         messages = [*map(_message, conversation[len(prompts) :])]
+        check_online(f"ask Anthropic for the count of {self.name}")
         answer = self.client.messages.count_tokens(model=self.name, messages=messages, **body)
         if inspect.iscoroutine(answer):
             answer.close()
