@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from .._corpus.arrow import pa
 
 try:
-    import pyarrow as pa
+    import numpy as np
+    from numpy.typing import NDArray
 except ImportError as error:
-    raise ImportError('Arrow columns and Parquet files need PyArrow: pip install "tokmill[arrow]"') from error
+    raise ImportError("Arrow results and Parquet shards need NumPy: pip install numpy") from error
 
-__all__ = ["counts", "id_lists", "numbers", "pa"]
+__all__ = ["counts", "id_lists", "np", "numbers", "pa"]
 
 
 def numbers(values: NDArray[np.integer], validity: Any = None) -> Any:

@@ -7,7 +7,7 @@ from .._terminal.progress import Progress
 from ..core import Encoding
 from . import options
 from .inputs import STDIN, Files, add_field, report_binaries
-from .output import FAILED, print_json, print_table
+from .output import FAILED, check_tables, print_json, print_table
 
 BAR_WIDTH = 16
 HEADINGS = ("tokenizer", "file", "tokens", "", "bytes/token", "tokens/word", "unknown", "fallback", "ratio")
@@ -56,6 +56,9 @@ def _print(rows: list[dict[str, Any]]) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.json:
+        # Now, and not after all the work.
+        check_tables()
     encodings = [options.load_tokenizer(name) for name in args.tokenizer or [options.DEFAULT_TOKENIZER]]
     paths = args.paths or [STDIN]
     texts = [Files([path], args.all, args.charset, field=args.field, rereads=len(encodings) > 1) for path in paths]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from .._terminal import printable, wants_colour
+from .._terminal import need_rich, printable, wants_colour
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -59,8 +59,13 @@ def print_json(value: object) -> None:
     print(re.sub(_AWKWARD, lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False)))
 
 
+def check_tables() -> None:
+    need_rich("a table", "give --json")
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[str]) -> None:
     """The columns in `left` hold words, and the others numbers. In a pipe, no row is folded."""
+    check_tables()
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from .._show import Shown, page
 from .._storage.write import write_files
-from .._terminal import paint, printable, wants_colour
+from .._terminal import need_rich, paint, printable, wants_colour
 from . import options, steps
 from .inputs import open_input
 from .overwrite import check_page_output
@@ -45,6 +45,8 @@ def _write_page(path: str, content: bytes) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.steps and args.html:
         raise ValueError("--steps is for the terminal, and does not go with --html")
+    if args.steps or (args.ids and not args.html):
+        need_rich("--steps" if args.steps else "--ids")
     encodings = [options.load_tokenizer(name) for name in args.tokenizer or [options.DEFAULT_TOKENIZER]]
     if args.html not in (None, "", "-"):
         text_files = [] if args.text is not None else [args.file or "-"]

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from itertools import accumulate
 
-from rich.cells import cell_len
-
 from .._show import visible
 from .._terminal import paint
 from ..core import Encoding
@@ -29,6 +27,8 @@ def _token_rows(enc: Encoding, tokens: list[tuple[int, float | None]]) -> Iterat
 
 
 def lines(enc: Encoding, text: str, allow_special: bool, colour: bool) -> Iterator[str]:
+    from rich.cells import cell_len
+
     for word, symbols, merges, tokens in enc._explain(text, allow_special):
         result = [enc.decode_single_token_bytes(token) for token, _ in tokens]
         rows = list(_merge_rows(enc, symbols, merges) if symbols else _token_rows(enc, tokens))

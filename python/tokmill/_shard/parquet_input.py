@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from .._arrow import pa
+from .._corpus.arrow import pa
 from .batches import Source
 from .inputs import Input, Span
 

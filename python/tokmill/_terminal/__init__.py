@@ -16,5 +16,13 @@ def wants_colour() -> bool:
     return is_terminal or bool(os.environ.get("FORCE_COLOR"))
 
 
+def need_rich(task: str, other_way: str = "") -> None:
+    """Comes before an import of Rich, which a light install lacks."""
+    try:
+        import rich  # noqa: F401
+    except ImportError as error:
+        raise ImportError(f"{task} needs Rich: pip install rich{other_way and f', or {other_way}'}") from error
+
+
 def paint(text: str, style: str) -> str:
     return f"\x1b[{style}m{text}\x1b[0m"

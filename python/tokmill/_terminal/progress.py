@@ -4,12 +4,16 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
+from . import need_rich
+
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
 
 class Progress:
-    """One line on standard error, once the work has lasted `patience` seconds. By default, only on a terminal."""
+    """One line on standard error, once the work has lasted `patience` seconds. By default, only on a terminal,
+    and only if Rich is installed.
+    """
 
     def __init__(
         self,
@@ -20,6 +24,8 @@ class Progress:
         patience: float = 0.5,
         in_bytes: bool = True,
     ) -> None:
+        if shown:
+            need_rich("a progress bar")
         if shown is None:
             shown = sys.stderr is not None and sys.stderr.isatty()
         self.description = description
@@ -48,7 +54,11 @@ class Progress:
             self._appear()
 
     def _appear(self) -> None:
-        from rich import console, progress
+        try:
+            from rich import console, progress
+        except ImportError:
+            self.due = float("inf")
+            return
 
         amount = progress.DownloadColumn() if self.in_bytes else progress.TaskProgressColumn()
         columns = self.description, progress.BarColumn(), amount, progress.TimeRemainingColumn()

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 use tokmill_core::Options;
 
-use crate::encode::Array;
+use crate::arrays::{Array, need_numpy};
 use crate::encoding::Encoding;
 use crate::errors::OrRaise;
 use crate::gil;
@@ -87,6 +87,7 @@ impl Encoding {
         add_special_tokens: bool,
     ) -> PyResult<(Array<'py, u32>, Array<'py, i64>)> {
         let py = texts.py();
+        need_numpy(py, "encode_batch_flat")?;
         let tokenizer = self.tokenizer()?;
         let strings = batch(texts)?;
         let texts = texts_of(&strings)?;

@@ -9,6 +9,7 @@ use pyo3::types::{PyList, PyString};
 use tokmill_core::{Error, Options, Tokenizer};
 
 use crate::arguments::natural;
+use crate::arrays::{Array, need_numpy};
 use crate::encoding::{Compiled, Encoding, utf8_or_bytes};
 use crate::errors::OrRaise;
 use crate::gil::{self, detached};
@@ -20,8 +21,6 @@ use crate::threads::threads;
 
 /// Longer text is shared out among the cores.
 const PARALLEL_FROM: usize = 3 * Tokenizer::SECTION;
-
-pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 impl Compiled {
     /// Calls `finish` with the IDs of one text.
@@ -112,6 +111,7 @@ impl Encoding {
         disallowed_special: Choice,
         add_special_tokens: bool,
     ) -> PyResult<Array<'py, u32>> {
+        need_numpy(text.py(), "encode_to_numpy")?;
         let compiled = self.compiled()?;
         let options = compiled.options(from_ref(text), allowed_special, disallowed_special, add_special_tokens)?;
         compiled.with_ids(text, &options, |ids| match ids {

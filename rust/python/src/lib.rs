@@ -1,6 +1,7 @@
 //! The Python bindings. They convert values and release the GIL; the work is in `tokmill_core`.
 
 mod arguments;
+mod arrays;
 mod batch;
 mod budget;
 mod corpus;

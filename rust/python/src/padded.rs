@@ -8,6 +8,7 @@ use tokmill_core::padded::{Columns, Layout, Padded, Padding, Side, Strategy, Tru
 use tokmill_core::{Input, Text};
 
 use crate::arguments::{choose, items, natural};
+use crate::arrays::need_numpy;
 use crate::encoding::Encoding;
 use crate::errors::in_text;
 use crate::gil;
@@ -132,6 +133,7 @@ impl Encoding {
         num_threads: Option<isize>,
     ) -> PyResult<Bound<'py, PyDict>> {
         let py = this.py();
+        need_numpy(this.py(), "encode_padded")?;
         let compiled = this.get().compiled()?;
         let tokenizer = &compiled.tokenizer;
         let max_length = max_length.map(|length| natural("max_length", length)).transpose()?;

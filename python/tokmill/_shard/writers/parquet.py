@@ -2,9 +2,7 @@
 
 from contextlib import suppress
 
-import numpy as np
-
-from ..._arrow import numbers, pa
+from ..._arrow import np, numbers, pa
 from ..files import File
 from .binary import Writer
 
