@@ -7,6 +7,8 @@ use std::ops::{Deref, DerefMut, Range};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
+/// Where small pages are 4 KiB. Where they are larger, so are huge ones, and a table that is too short for one has no
+/// great need of it. Only speed depends on this.
 const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice of fixed length. On small pages most reads would miss the TLB, and a prefetch that does is dropped.
@@ -60,14 +62,16 @@ impl<T: Pod> DerefMut for Table<T> {
     }
 }
 
-/// An empty vector that is cheap to fill: one page fault for every 2 MiB, in place of 512.
+/// An empty vector that is cheap to fill: one page fault for each huge page, in place of hundreds.
 pub fn large_vec<T>(capacity: usize) -> Vec<T> {
     let mut vec = Vec::<T>::new();
     // The capacity is only a guess, so the vector may as well start small.
     let _ = vec.try_reserve_exact(capacity);
     #[cfg(target_os = "linux")]
     if vec.capacity() * size_of::<T>() >= 2 * HUGE_PAGE {
-        let into_page = vec.as_ptr().addr() % 4096;
+        // SAFETY: this only reads a setting, which every Linux has.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let into_page = vec.as_ptr().addr() % page;
         let start = vec.as_mut_ptr().wrapping_byte_sub(into_page);
         // SAFETY: this advice changes how pages are backed, never what they hold, and a refusal is harmless.
         unsafe {

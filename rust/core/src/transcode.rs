@@ -3,29 +3,29 @@
 //! Real text mixes widths at every space, which a loop that branches on the width mispredicts. Here each block's bytes
 //! and lengths are worked out side by side, in code that the compiler vectorizes, and then only laid end to end.
 
-use crate::simd::dispatch;
+use crate::simd::{Joined, Simd, dispatch};
 
 const BLOCK: usize = 16;
 
 /// Writes the text to the start of `out`, which grows as needed, and gives its length.
 pub fn to_utf8<U: Copy + Into<u32>>(units: &[U], out: &mut Vec<u8>) -> usize {
-    let room = units.len() * (size_of::<U>() + 1).min(4) + 5 * BLOCK;
+    let room = units.len() * (size_of::<U>() + 1).min(4) + size_of::<Joined>();
     if out.len() < room {
         *out = vec![0; room.next_power_of_two()];
     }
-    dispatch!(|_simd| by_blocks(units, out))
+    dispatch!(|simd| by_blocks(simd, units, out))
 }
 
 #[inline(always)]
-fn by_blocks<U: Copy + Into<u32>>(mut units: &[U], out: &mut [u8]) -> usize {
+fn by_blocks<U: Copy + Into<u32>>(simd: impl Simd, mut units: &[U], out: &mut [u8]) -> usize {
     let mut len = 0;
     while let Some((block, rest)) = units.split_first_chunk::<BLOCK>() {
-        let codes: [u32; BLOCK] = std::array::from_fn(|at| block[at].into());
-        let room: &mut [u8; 5 * BLOCK] = out[len..].first_chunk_mut().expect("a block to spare");
-        if codes.iter().fold(0, |all, code| all | code) < 0x80 {
-            for (byte, code) in room.iter_mut().zip(codes) {
-                *byte = code as u8;
-            }
+        let mut codes = [0; BLOCK];
+        for (code, &unit) in codes.iter_mut().zip(block) {
+            *code = unit.into();
+        }
+        let room: &mut Joined = out[len..].first_chunk_mut().expect("a block to spare");
+        if simd.put_ascii(codes, room) {
             units = rest;
             len += BLOCK;
         } else if codes
@@ -34,17 +34,12 @@ fn by_blocks<U: Copy + Into<u32>>(mut units: &[U], out: &mut [u8]) -> usize {
         {
             len += one_by_one(&mut units, BLOCK, &mut out[len..]);
         } else {
-            let mut used = 0;
             let mut words = codes;
             for word in &mut words {
                 *word = encode_basic(*word);
             }
-            for word in words {
-                room[used % (4 * BLOCK)..][..4].copy_from_slice(&word.to_le_bytes());
-                used += (word >> 24) as usize;
-            }
             units = rest;
-            len += used;
+            len += simd.join(words, room);
         }
     }
     len + one_by_one(&mut units, BLOCK, &mut out[len..])
@@ -86,6 +81,7 @@ fn one_by_one<U: Copy + Into<u32>>(units: &mut &[U], most: usize, out: &mut [u8]
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::simd::at_each_level;
 
     #[test]
     fn equals_the_standard_librarys_lossy_reading_of_utf16() {
@@ -97,7 +93,13 @@ mod tests {
                 .map(|_| rng.u16(..=highest) >> (8 * rng.u8(..2)))
                 .collect();
             let len = to_utf8(&units, &mut out);
-            assert_eq!(&out[..len], String::from_utf16_lossy(&units).as_bytes());
+            let expected = String::from_utf16_lossy(&units);
+            assert_eq!(&out[..len], expected.as_bytes());
+            at_each_level!(|simd| {
+                out.fill(0);
+                let len = by_blocks(simd, &units, &mut out);
+                assert_eq!(&out[..len], expected.as_bytes());
+            });
         }
     }
 }

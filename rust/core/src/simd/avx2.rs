@@ -2,15 +2,18 @@
 
 use std::arch::x86_64::*;
 
-use super::{AVX2, Avx512, POSITIONS, Positions, Simd, level};
+use super::levels::rank_in_use;
+use super::{Avx512, POSITIONS, Positions, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
 
 impl Avx2 {
+    pub(super) const RANK: u8 = 1;
+
     #[inline]
     pub fn detect() -> Option<Self> {
-        (level() >= AVX2).then_some(Self(()))
+        (rank_in_use() >= Self::RANK).then_some(Self(()))
     }
 
     pub(super) fn is_present() -> bool {
@@ -48,6 +51,8 @@ fn gather(block: &[u8; 64], test: impl Fn(__m256i) -> __m256i) -> u64 {
 }
 
 impl Simd for Avx2 {
+    const NAME: &str = "avx2";
+
     #[inline(always)]
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
         // SAFETY: `self` proves AVX2.

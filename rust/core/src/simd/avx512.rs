@@ -4,15 +4,18 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::{AVX512, Avx2, Positions, Simd, level};
+use super::levels::rank_in_use;
+use super::{Avx2, Positions, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
 
 impl Avx512 {
+    pub(super) const RANK: u8 = 2;
+
     #[inline]
     pub fn detect() -> Option<Self> {
-        (level() == AVX512).then_some(Self(()))
+        (rank_in_use() >= Self::RANK).then_some(Self(()))
     }
 
     pub(super) fn is_present() -> bool {
@@ -36,6 +39,8 @@ impl Avx512 {
 }
 
 impl Simd for Avx512 {
+    const NAME: &str = "avx512";
+
     #[inline(always)]
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
         // SAFETY: `self` proves AVX-512.

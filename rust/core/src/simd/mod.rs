@@ -1,4 +1,4 @@
-//! The few vector operations that the fast paths need, for AVX-512, for AVX2 and for any processor.
+//! The few vector operations that the fast paths need, for AVX-512, for AVX2, for NEON and for any processor.
 //!
 //! An algorithm is written once, generic over [`Simd`], and [`dispatch!`] compiles it for each level.
 
@@ -6,10 +6,21 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod levels;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
+#[cfg(test)]
+mod tests;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ops::RangeInclusive;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use levels::at_each_level;
+pub use levels::simd_level;
+pub(crate) use levels::{dispatch, for_each_vector_level};
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
@@ -17,13 +28,66 @@ pub(crate) use {avx2::Avx2, avx512::Avx512};
 /// So long that eight may be written at any index that fits in a byte.
 pub(crate) type Positions = [u16; 256 + 8];
 
+/// Sixteen words of three bytes, and room for one write of a whole vector after them.
+pub(crate) type Joined = [u8; 80];
+
+/// Eight sets of ASCII bytes, in two forms. Make it a constant, so that the first form is compiled away.
+pub(crate) struct AsciiSets {
+    ranges: [&'static [RangeInclusive<u8>]; 8],
+    /// For each byte, a bit for each set that has it.
+    #[cfg(target_arch = "aarch64")]
+    flags: [u8; 128],
+}
+
+impl AsciiSets {
+    pub const fn new(ranges: [&'static [RangeInclusive<u8>]; 8]) -> Self {
+        Self {
+            ranges,
+            #[cfg(target_arch = "aarch64")]
+            flags: neon::flags_of(ranges),
+        }
+    }
+}
+
 /// Tests on 64 bytes at once: bit `i` of a result is about byte `i`. A value proves that the processor can run them.
 pub(crate) trait Simd: Copy {
+    /// For `TOKMILL_SIMD`.
+    const NAME: &str;
+
     /// Bytes from `low` to `high`, both ASCII or neither, and not all of either half.
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64;
     fn equal(self, block: &[u8; 64], ascii: u8) -> u64;
     /// Bytes that have the one bit of `flag`.
     fn flagged(self, block: &[u8; 64], flag: u8) -> u64;
+
+    /// `flagged` for each bit, lowest first. Where a mask is costly to gather, eight together are much cheaper.
+    #[inline(always)]
+    fn all_flagged(self, block: &[u8; 64]) -> [u64; 8] {
+        eight(
+            #[inline(always)]
+            |bit| self.flagged(block, 1 << bit),
+        )
+    }
+
+    /// The bytes in each set.
+    #[inline(always)]
+    fn members(self, block: &[u8; 64], sets: &AsciiSets) -> [u64; 8] {
+        eight(
+            #[inline(always)]
+            |set| {
+                let mut members = 0;
+                for range in sets.ranges[set] {
+                    let (low, high) = (*range.start(), *range.end());
+                    members |= if low == high {
+                        self.equal(block, low)
+                    } else {
+                        self.between(block, low, high)
+                    };
+                }
+                members
+            },
+        )
+    }
 
     /// Writes `start` plus the position of each bit of `mask`, lowest first, and then junk.
     #[inline(always)]
@@ -35,6 +99,35 @@ pub(crate) trait Simd: Copy {
             filled += byte.count_ones() as u8;
         }
     }
+
+    /// Writes each code as a byte, if all are ASCII.
+    #[inline(always)]
+    fn put_ascii(self, codes: [u32; 16], out: &mut Joined) -> bool {
+        let is_ascii = codes.iter().fold(0, |all, code| all | code) < 0x80;
+        if is_ascii {
+            for (byte, code) in out.iter_mut().zip(codes) {
+                *byte = code as u8;
+            }
+        }
+        is_ascii
+    }
+
+    /// Lays the low bytes of each word end to end, and counts them. A word's top byte says how many: one, two or three.
+    #[inline(always)]
+    fn join(self, words: [u32; 16], out: &mut Joined) -> usize {
+        let mut used = 0;
+        for word in words {
+            out[used % 64..][..4].copy_from_slice(&word.to_le_bytes());
+            used += (word >> 24) as usize;
+        }
+        used
+    }
+}
+
+/// `array::from_fn`, but sure to be inlined and unrolled.
+#[inline(always)]
+pub(crate) fn eight<T>(mut nth: impl FnMut(usize) -> T) -> [T; 8] {
+    [nth(0), nth(1), nth(2), nth(3), nth(4), nth(5), nth(6), nth(7)]
 }
 
 /// The positions of the bits of each byte.
@@ -52,85 +145,6 @@ static POSITIONS: [[u16; 8]; 256] = {
     table
 };
 
-/// Each level has all the instructions of those before it.
-const LEVELS: [&str; 3] = ["portable", "avx2", "avx512"];
-#[cfg(target_arch = "x86_64")]
-const AVX2: usize = 1;
-#[cfg(target_arch = "x86_64")]
-const AVX512: usize = 2;
-
-/// The highest level that the processor has and `TOKMILL_SIMD` allows.
-#[inline]
-fn level() -> usize {
-    const UNKNOWN: usize = usize::MAX;
-    static LEVEL: AtomicUsize = AtomicUsize::new(UNKNOWN);
-    #[cold]
-    fn find_out() -> usize {
-        #[cfg(target_arch = "x86_64")]
-        let present = usize::from(Avx2::is_present()) + usize::from(Avx512::is_present());
-        #[cfg(not(target_arch = "x86_64"))]
-        let present = 0;
-        let asked = std::env::var_os("TOKMILL_SIMD").unwrap_or_default();
-        let level = LEVELS[..present]
-            .iter()
-            .position(|&name| asked == name)
-            .unwrap_or(present);
-        LEVEL.store(level, Ordering::Relaxed);
-        level
-    }
-    match LEVEL.load(Ordering::Relaxed) {
-        UNKNOWN => find_out(),
-        known => known,
-    }
-}
-
-/// The name of the instruction set in use.
-pub fn simd_level() -> &'static str {
-    LEVELS[level()]
-}
-
-/// Evaluates `$body` with `$simd` bound to the best level. What it calls must be `#[inline(always)]`.
-macro_rules! dispatch {
-    (|$simd:ident| $body:expr) => {
-        'dispatch: {
-            #[cfg(target_arch = "x86_64")]
-            if let Some($simd) = $crate::simd::Avx512::detect() {
-                break 'dispatch $simd.run(
-                    #[inline(always)]
-                    || $body,
-                );
-            } else if let Some($simd) = $crate::simd::Avx2::detect() {
-                break 'dispatch $simd.run(
-                    #[inline(always)]
-                    || $body,
-                );
-            }
-            let $simd = $crate::simd::Portable;
-            break 'dispatch $body;
-        }
-    };
-}
-pub(crate) use dispatch;
-
-/// Runs `$body` at every level that the processor has.
-#[cfg(any(test, fuzzing))]
-macro_rules! at_each_level {
-    (|$simd:ident| $body:expr) => {{
-        #[cfg(target_arch = "x86_64")]
-        if let Some($simd) = $crate::simd::Avx512::detect() {
-            $simd.run(|| $body);
-        }
-        #[cfg(target_arch = "x86_64")]
-        if let Some($simd) = $crate::simd::Avx2::detect() {
-            $simd.run(|| $body);
-        }
-        let $simd = $crate::simd::Portable;
-        $body;
-    }};
-}
-#[cfg(any(test, fuzzing))]
-pub(crate) use at_each_level;
-
 /// Asks for `item` to be brought into the processor's cache.
 #[inline(always)]
 pub fn prefetch<T>(item: *const T) {
@@ -139,44 +153,11 @@ pub fn prefetch<T>(item: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(item.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch has no visible effect, whatever the address, and every aarch64 processor has it.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) item.addr(), options(nomem, nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = item;
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn check(simd: impl Simd) {
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..5000 {
-            let block: [u8; 64] = std::array::from_fn(|_| rng.u8(..));
-            let naive = |test: &dyn Fn(u8) -> bool| (0..64).map(|i| u64::from(test(block[i])) << i).sum::<u64>();
-            let low = rng.u8(..127);
-            let flag = 1 << rng.u8(..8);
-            let high = rng.u8(low..127);
-            assert_eq!(
-                simd.between(&block, low, high),
-                naive(&|byte| (low..=high).contains(&byte))
-            );
-            assert_eq!(
-                simd.between(&block, low + 129, high + 129),
-                naive(&|byte| (low + 129..=high + 129).contains(&byte))
-            );
-            assert_eq!(simd.equal(&block, low), naive(&|byte| byte == low));
-            assert_eq!(simd.flagged(&block, flag), naive(&|byte| byte & flag != 0));
-
-            let mask = naive(&|byte| byte / 2 <= low + 1);
-            let start = rng.u16(..20_000);
-            let mut positions = [0; _];
-            simd.positions(mask, start, &mut positions);
-            let expected = Vec::from_iter((0..64).filter(|at| mask >> at & 1 == 1).map(|at| start + at));
-            assert_eq!(positions[..expected.len()], expected);
-        }
-    }
-
-    #[test]
-    fn every_level_agrees_with_a_byte_by_byte_test() {
-        at_each_level!(|simd| check(simd));
-    }
 }

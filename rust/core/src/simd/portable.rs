@@ -24,6 +24,8 @@ impl Portable {
 }
 
 impl Simd for Portable {
+    const NAME: &str = "portable";
+
     #[inline(always)]
     fn between(self, block: &[u8; 64], low: u8, high: u8) -> u64 {
         let at_least = |word: u64, bound: u8| (word | Self::TOPS) - Self::ONES * u64::from(bound);

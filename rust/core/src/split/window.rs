@@ -4,13 +4,25 @@
 //! to the next: a splitter reports only the ends that no later text can change, and resumes from the last.
 
 use super::classes::{self, Table};
-use crate::simd::Simd;
+use crate::simd::{AsciiSets, Simd};
 
 /// A window, and the rest of a character that starts in it.
 pub type Block = [u8; 68];
 
+/// In the order in which `Window::new` names them.
+const ASCII_SETS: &AsciiSets = &AsciiSets::new([
+    &[b'A'..=b'Z'],
+    &[b'a'..=b'z'],
+    &[b'0'..=b'9'],
+    &[b'\t'..=b'\r', b' '..=b' '],
+    &[b'\n'..=b'\n', b'\r'..=b'\r'],
+    &[b' '..=b' '],
+    &[b'\''..=b'\''],
+    &[b'/'..=b'/'],
+]);
+
 /// Bit `i` is about byte `i`, and every byte of a character has its class.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Window {
     /// Bytes that are part of the text.
     pub valid: u64,
@@ -41,27 +53,24 @@ impl Window {
         let bytes: &[u8; 64] = block.first_chunk().expect("a block is longer than a window");
         let end = if remaining < 64 { 1u64 << remaining } else { 0 };
         let valid = end.wrapping_sub(1);
-        let upper = simd.between(bytes, b'A', b'Z') & valid;
-        let lower = simd.between(bytes, b'a', b'z') & valid;
-        let number = simd.between(bytes, b'0', b'9') & valid;
-        let space = simd.equal(bytes, b' ') & valid;
+        let [upper, lower, number, blank, newline, space, apostrophe, slash] = simd.members(bytes, ASCII_SETS);
         Self {
             valid,
             end,
             non_ascii: simd.flagged(bytes, 0x80) & valid,
             inner: 0,
-            upper,
-            lower,
+            upper: upper & valid,
+            lower: lower & valid,
             caseless: 0,
             mark: 0,
-            number,
-            blank: space | simd.between(bytes, b'\t', b'\r') & valid,
+            number: number & valid,
+            blank: blank & valid,
             symbol: simd.between(bytes, b'!', b'~') & valid & !(upper | lower | number),
             eastern: 0,
-            newline: (simd.equal(bytes, b'\n') | simd.equal(bytes, b'\r')) & valid,
-            space,
-            apostrophe: simd.equal(bytes, b'\'') & valid,
-            slash: simd.equal(bytes, b'/') & valid,
+            newline: newline & valid,
+            space: space & valid,
+            apostrophe: apostrophe & valid,
+            slash: slash & valid,
         }
     }
 
@@ -80,15 +89,17 @@ impl Window {
             let code = long_code_point([block[at], block[at + 1], block[at + 2], block[at + 3]]);
             found[at..at + 4].copy_from_slice(&[table[code.min(char::MAX as usize)]; 4]);
         }
-        let found = found.first_chunk().expect("a block is longer than a window");
-        self.upper |= simd.flagged(found, classes::UPPER) & self.non_ascii;
-        self.lower |= simd.flagged(found, classes::LOWER) & self.non_ascii;
-        self.caseless = simd.flagged(found, classes::CASELESS) & self.non_ascii;
-        self.mark = simd.flagged(found, classes::MARK) & self.non_ascii;
-        self.number |= simd.flagged(found, classes::NUMBER) & self.non_ascii;
-        self.blank |= simd.flagged(found, classes::BLANK) & self.non_ascii;
-        self.symbol |= simd.flagged(found, classes::SYMBOL) & self.non_ascii;
-        self.eastern = simd.flagged(found, classes::EASTERN) & self.non_ascii;
+        let found = simd.all_flagged(found.first_chunk().expect("a block is longer than a window"));
+        let non_ascii = self.non_ascii;
+        let having = |class: u8| found[class.ilog2() as usize] & non_ascii;
+        self.upper |= having(classes::UPPER);
+        self.lower |= having(classes::LOWER);
+        self.caseless = having(classes::CASELESS);
+        self.mark = having(classes::MARK);
+        self.number |= having(classes::NUMBER);
+        self.blank |= having(classes::BLANK);
+        self.symbol |= having(classes::SYMBOL);
+        self.eastern = having(classes::EASTERN);
     }
 
     #[inline(always)]
@@ -211,4 +222,32 @@ pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
         mask &= mask - 1;
         Some(at)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::{Portable, at_each_level};
+    use crate::testing::tricky_text;
+
+    #[inline(always)]
+    fn classified(simd: impl Simd, block: &Block, remaining: usize, table: &Table) -> Window {
+        let mut window = Window::new(simd, block, remaining);
+        window.classify_non_ascii(simd, block, table);
+        window
+    }
+
+    #[test]
+    fn every_level_makes_the_same_window_as_the_portable_one() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let mut table: Box<Table> = bytemuck::zeroed_box();
+        rng.fill(&mut table[..]);
+        for _ in 0..2000 {
+            let text = tricky_text(&mut rng, size_of::<Block>());
+            let block = text.as_bytes().first_chunk().unwrap();
+            let remaining = rng.usize(1..100);
+            let expected = classified(Portable, block, remaining, &table);
+            at_each_level!(|simd| assert_eq!(classified(simd, block, remaining, &table), expected, "{text:?}"));
+        }
+    }
 }

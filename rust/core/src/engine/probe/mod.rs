@@ -4,6 +4,8 @@
 mod avx2;
 #[cfg(any(test, fuzzing))]
 pub mod check;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 
 use bytemuck::Zeroable;
 
