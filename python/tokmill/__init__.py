@@ -5,13 +5,11 @@
 [31373, 995]
 """
 
-from . import core, load, model, registry
+from . import core, registry
 from ._native import VERSION as __version__
 from ._native import Chunk, StreamDecoder
 from .core import Encoding
-from .model import encoding_for_model, encoding_name_for_model
 from .registry import get_encoding, list_encoding_names
-from .tiktoken import install
 
 __all__ = [
     "Chunk",
@@ -44,19 +42,24 @@ TYPE_CHECKING = False
 
 # These are imported on first use, to keep `import tokmill` quick.
 if TYPE_CHECKING:
-    from . import chat
+    from . import chat, load, model
     from ._cost import cost
     from ._loaders import from_file, from_merges, from_pretrained, resolve
     from ._pack import Packed, pack
     from ._shard import shard
     from ._train import train
+    from .model import encoding_for_model, encoding_name_for_model
+    from .tiktoken import install
 else:
     _HOMES = {
         "Packed": "._pack",
         "cost": "._cost",
+        "encoding_for_model": ".model",
+        "encoding_name_for_model": ".model",
         "from_file": "._loaders",
         "from_merges": "._loaders",
         "from_pretrained": "._loaders",
+        "install": ".tiktoken",
         "pack": "._pack",
         "resolve": "._loaders",
         "shard": "._shard",
@@ -66,8 +69,8 @@ else:
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        if name == "chat":
-            return import_module(".chat", __name__)
+        if name in ("chat", "load", "model", "tiktoken"):
+            return import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         value = getattr(import_module(_HOMES[name], __name__), name)

@@ -2,22 +2,22 @@
 
 import os
 
-from .._native import Spec
+from .._native import LARGEST_IMAGE, Spec
 from .cache import own_cache
 
 # What a release wheel brings.
 BUNDLE = os.path.join(os.path.dirname(os.path.dirname(__file__)), "vocab")
 # The most bytes of images in the cache.
-MAX_TOTAL_SIZE = 512 << 20
+MAX_TOTAL_SIZE = LARGEST_IMAGE
 # Windows can neither replace nor delete a read-only file. It also lets nobody write to a file that we have mapped.
 MODE = 0o666 if os.name == "nt" else 0o444
 
 
-def image_folders() -> list[str]:
-    """Where to look for an image. With no folder, a load need not hash its file."""
-    folders = [BUNDLE] if os.path.isdir(BUNDLE) else []
+def image_folders() -> list[tuple[str, bool]]:
+    """Where to look for an image, and whether that is part of the package. With none, a load need not hash its file."""
+    folders = [(BUNDLE, True)] if os.path.isdir(BUNDLE) else []
     if cache := own_cache(""):
-        folders.append(cache)
+        folders.append((cache, False))
     return folders
 
 

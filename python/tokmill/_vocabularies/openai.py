@@ -74,7 +74,7 @@ def _download(vocabulary: str, damaged: list[str]) -> bytes:
     return data
 
 
-def read_ranks(vocabulary: str, folders: list[str]) -> _native.Spec:
+def read_ranks(vocabulary: str, folders: list[tuple[str, bool]]) -> _native.Spec:
     """From an image in one of the folders, if there is one."""
     if vocabulary in EMBEDDED:
         return _native.Spec.embedded_gpt2(vocabulary == "p50k_base", folders)

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tokmill_core::formats::Format;
-use tokmill_core::image::{Digest, Image, Key};
+use tokmill_core::image::{Digest, Home, Image, Key};
 
 /// A smaller file compiles in a millisecond or two, and gets no image.
 const SMALLEST_SOURCE: usize = 64 << 10;
@@ -76,7 +76,13 @@ impl Source {
     }
 }
 
-pub fn find(py: Python, folders: &[PathBuf], key: Key) -> Option<Image> {
-    let open = |folder: &PathBuf| Image::open(&folder.join(key.file_name()), key);
+/// A path, and whether it is part of the installed package.
+pub type Folder = (PathBuf, bool);
+
+pub fn find(py: Python, folders: &[Folder], key: Key) -> Option<Image> {
+    let open = |(folder, is_installed): &Folder| {
+        let home = if *is_installed { Home::Installed } else { Home::Cache };
+        Image::open(&folder.join(key.file_name()), home, key)
+    };
     py.detach(|| folders.iter().find_map(open))
 }

@@ -52,6 +52,8 @@ mod _native {
     #[pymodule_export]
     const QWEN_PATTERN: &str = tokmill_core::split::known::QWEN;
     #[pymodule_export]
+    const LARGEST_IMAGE: usize = tokmill_core::image::LARGEST;
+    #[pymodule_export]
     const TESTED_MINOR_VERSIONS: (u8, u8) = super::immortal::TESTED_MINOR_VERSIONS;
     #[pymodule_export]
     const HAS_DEBUG_ASSERTIONS: bool = cfg!(debug_assertions);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
-use std::path::PathBuf;
 
 use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyUserWarning};
 use pyo3::prelude::*;
@@ -14,7 +13,7 @@ use tokmill_core::spec::AddedToken;
 use tokmill_core::{ModelTables, Tokenizer, Vocab, VocabBuilder};
 
 use crate::errors::OrRaise;
-use crate::images::{self, Source};
+use crate::images::{self, Folder, Source};
 
 #[pyclass(module = "tokmill._native")]
 pub struct Spec {
@@ -168,7 +167,7 @@ impl Spec {
         file: &Source,
         vocab: Option<VocabFile>,
         options: Digest,
-        folders: &[PathBuf],
+        folders: &[Folder],
         read: impl FnOnce(&[u8], Option<Vocab>, &mut Warnings) -> tokmill_core::Result<tokmill_core::Spec> + Send,
     ) -> PyResult<Self> {
         let beside = vocab.as_ref().map(|(_, content)| Digest::of(content.as_bytes()));
@@ -232,7 +231,7 @@ impl Spec {
 
     #[staticmethod]
     #[pyo3(signature = (space_runs, folders = Vec::new()))]
-    fn embedded_gpt2(py: Python, space_runs: bool, folders: Vec<PathBuf>) -> PyResult<Self> {
+    fn embedded_gpt2(py: Python, space_runs: bool, folders: Vec<Folder>) -> PyResult<Self> {
         let key = Key::new([Digest::of(format!("embedded gpt2 {space_runs}"))]);
         if let Some(image) = images::find(py, &folders, key) {
             return Ok(Self::from_image("gpt2", image));
@@ -244,7 +243,7 @@ impl Spec {
 
     /// The ranks in a file, if they have an image and their `rank_sha256` is this one.
     #[staticmethod]
-    fn known_ranks(py: Python, name: &str, file: Source, sha256: &str, folders: Vec<PathBuf>) -> Option<Self> {
+    fn known_ranks(py: Python, name: &str, file: Source, sha256: &str, folders: Vec<Folder>) -> Option<Self> {
         let key = Key::new([file.digest()?, open_options(&Config::default(), None)]);
         let image = images::find(py, &folders, key)?;
         (image.note == sha256).then(|| Self::from_image(name, image))
@@ -277,7 +276,7 @@ impl Spec {
         vocab: Option<VocabFile>,
         config: Option<&Bound<PyDict>>,
         lowercase: Option<bool>,
-        folders: Vec<PathBuf>,
+        folders: Vec<Folder>,
     ) -> PyResult<Self> {
         // No other format reads the settings, so models that differ only in those share an image.
         let config = config.filter(|_| matches!(file.format(), Ok(Format::WordPiece)));
@@ -308,7 +307,7 @@ impl Spec {
         name: &str,
         file: Source,
         vocab: Option<VocabFile>,
-        folders: Vec<PathBuf>,
+        folders: Vec<Folder>,
     ) -> PyResult<Self> {
         Self::load(
             py,

@@ -4,6 +4,8 @@
 //! The checksum finds damage. Whoever can forge it can choose the IDs, but not put an index out of range.
 
 mod key;
+#[cfg(target_os = "linux")]
+mod leased;
 mod mapped;
 mod spec;
 #[cfg(test)]
@@ -12,6 +14,7 @@ mod tests;
 use std::path::Path;
 
 pub use key::{Digest, Key};
+pub use mapped::{Home, LARGEST};
 
 use crate::array::Array;
 use crate::error::Result;
@@ -59,8 +62,8 @@ impl Image {
     }
 
     /// `None` if the file is missing, damaged, or of another key.
-    pub fn open(path: &Path, key: Key) -> Option<Self> {
-        Self::checked(mapped::map(path)?, key)
+    pub fn open(path: &Path, home: Home, key: Key) -> Option<Self> {
+        Self::checked(mapped::load(path, home)?, key)
     }
 
     /// The safe twin of `open`, on a copy of the bytes.

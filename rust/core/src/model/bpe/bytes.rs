@@ -62,6 +62,25 @@ fn is_continuation(byte: u8) -> bool {
     byte & 0xC0 == 0x80
 }
 
+/// What decides whether a symbol's rules can cross a character's edge.
+#[derive(Clone, Copy)]
+struct Ends {
+    first: u8,
+    last: u8,
+    /// It may lie within one character that is merged ahead.
+    is_short: bool,
+}
+
+impl Ends {
+    fn of(token: &[u8]) -> Option<Self> {
+        Some(Self {
+            first: *token.first()?,
+            last: *token.last()?,
+            is_short: token.len() <= 4,
+        })
+    }
+}
+
 /// For each symbol, the rules that could take it across one edge of a character: rank, and the neighbours that this
 /// rule or a lower one needs.
 struct Crossings(HashMap<u32, Vec<(u32, u32)>>);
@@ -89,21 +108,20 @@ impl Crossings {
 impl ByteStart {
     /// `tokens` holds raw bytes. A symbol past its end stands for a byte that has no token.
     pub fn new(symbols: [u32; 256], rules: Lookup, tokens: &Vocab) -> Self {
-        let all_bytes: [u8; 256] = std::array::from_fn(|byte| byte as u8);
-        let lone_byte =
-            |symbol: u32| std::slice::from_ref(&all_bytes[symbol.wrapping_sub(tokens.end()) as usize % 256]);
+        // Rules come in no order, and this table is small enough to be read so.
+        let of_tokens = (0..tokens.end()).map(|index| Ends::of(tokens.get(index)?));
+        let ends = Vec::from_iter(of_tokens.chain((0..=255).map(|byte| Ends::of(&[byte]))));
         let mut leftward = Vec::new();
         let mut rightward = Vec::new();
         for rule in rules.iter() {
-            let [left, right] = [rule.left, rule.right].map(|part| tokens.get(part).unwrap_or_else(|| lone_byte(part)));
-            let (Some(&last), Some(&first)) = (left.last(), right.first()) else {
+            let [Some(left), Some(right)] = [rule.left, rule.right].map(|part| ends[part as usize]) else {
                 continue;
             };
-            if right.len() <= 4 && first >= 0xC0 {
-                leftward.push((rule.right, rule.rank, last));
+            if right.is_short & (right.first >= 0xC0) {
+                leftward.push((rule.right, rule.rank, left.last));
             }
-            if left.len() <= 4 && is_continuation(last) && !is_continuation(first) {
-                rightward.push((rule.left, rule.rank, first));
+            if left.is_short & is_continuation(left.last) & !is_continuation(right.first) {
+                rightward.push((rule.left, rule.rank, right.first));
             }
         }
         let crossings = [leftward, rightward].map(Crossings::new);
