@@ -218,13 +218,16 @@ fn check_size(tokens: usize, bytes: usize) -> Result<()> {
 #[derive(Default)]
 pub struct VocabBuilder {
     arena: Vec<u8>,
-    entries: Vec<(u32, [u32; 2])>,
+    /// In the order that they were pushed.
+    spans: Vec<[u32; 2]>,
+    ids: Vec<u32>,
 }
 
 impl VocabBuilder {
     pub fn push(&mut self, token: &[u8], id: u32) -> Result<()> {
-        check_size(self.entries.len() + 1, self.arena.len() + token.len())?;
-        self.entries.push((id, [self.arena.len() as u32, token.len() as u32]));
+        check_size(self.ids.len() + 1, self.arena.len() + token.len())?;
+        self.spans.push([self.arena.len() as u32, token.len() as u32]);
+        self.ids.push(id);
         self.arena.extend_from_slice(token);
         Ok(())
     }
@@ -235,15 +238,23 @@ impl VocabBuilder {
 
     /// `locate` gives the start of a message about the `n`th token pushed, such as `line 12: `.
     pub(crate) fn finish_located(mut self, locate: impl Fn(usize) -> String) -> Result<Vocab> {
-        let ids = || self.entries.iter().map(|entry| entry.0);
+        let ids = || self.ids.iter().copied();
         let end = ids().max().ok_or_else(|| invalid!("the vocabulary is empty"))? as usize + 1;
-        let sparse_ids = (end > MAX_TOKENS.min(4 * self.entries.len() + (1 << 16))).then(|| {
+        self.arena.extend([0; SLACK]);
+        if end == self.ids.len() && ids().eq(0..end as u32) {
+            return Ok(Vocab {
+                arena: self.arena.into(),
+                spans: self.spans.into(),
+                ..Vocab::default()
+            });
+        }
+        let sparse_ids = (end > MAX_TOKENS.min(4 * self.ids.len() + (1 << 16))).then(|| {
             let mut sorted: Vec<u32> = ids().collect();
             sorted.sort_unstable();
             sorted
         });
         let mut spans = vec![UNUSED; sparse_ids.as_ref().map_or(end, Vec::len)];
-        for (nth, &(id, span)) in self.entries.iter().enumerate() {
+        for (nth, (id, &span)) in ids().zip(&self.spans).enumerate() {
             let index = sparse_ids
                 .as_ref()
                 .map_or(id as usize, |ids| ids.partition_point(|&other| other < id));
@@ -256,7 +267,6 @@ impl VocabBuilder {
                 ));
             }
         }
-        self.arena.extend([0; SLACK]);
         Ok(Vocab {
             arena: self.arena.into(),
             spans: spans.into(),

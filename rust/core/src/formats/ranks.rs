@@ -12,10 +12,10 @@ use crate::vocab::{Vocab, VocabBuilder};
 
 /// Gives the rank, and leaves the token's bytes in `token`.
 pub(super) fn parse_line(line: &str, token: &mut Vec<u8>) -> Option<u32> {
-    let mut fields = line.split_ascii_whitespace();
-    let (Some(encoded), Some(rank), None) = (fields.next(), fields.next(), fields.next()) else {
-        return None;
-    };
+    let line = line.trim_ascii();
+    let gap = line.bytes().rposition(|byte| byte.is_ascii_whitespace())?;
+    let encoded = line[..gap].trim_ascii_end();
+    let rank = &line[gap + 1..];
     token.clear();
     // Whisper's file spells its empty token so.
     if encoded != "=" {
@@ -28,8 +28,6 @@ pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
     let text = as_text(file)?;
     let mut builder = VocabBuilder::default();
     let mut token = Vec::new();
-    // Each token's rank and the number of its line, for messages.
-    let mut lines = Vec::new();
     for (number, line) in filled_lines(&text) {
         let expected = || {
             invalid!(
@@ -39,15 +37,13 @@ pub fn read(file: &[u8], warnings: &mut Warnings) -> Result<Vocab> {
         };
         let rank = parse_line(line, &mut token).ok_or_else(expected)?;
         builder.push(&token, rank)?;
-        lines.push((rank, number));
     }
-    let ranks = builder.finish_located(|nth| format!("line {}: ", lines[nth].1))?;
+    let number_of_nth = |nth| filled_lines(&text).nth(nth).map_or(0, |(number, _)| number);
+    let ranks = builder.finish_located(|nth| format!("line {}: ", number_of_nth(nth)))?;
     if let Some(indexes) = ranks.first_repeat() {
         let [first, second] = indexes.map(|index| {
-            lines
-                .iter()
-                .find(|line| line.0 == ranks.id_of(index))
-                .map_or(0, |line| line.1)
+            let found = filled_lines(&text).find(|(_, line)| parse_line(line, &mut token) == Some(ranks.id_of(index)));
+            found.map_or(0, |(number, _)| number)
         });
         let token = quote(ranks.get(indexes[0]).unwrap_or_default());
         return Err(invalid!(

@@ -35,6 +35,12 @@ pub(super) fn as_text(file: &[u8]) -> Result<Cow<'_, str>> {
 
 /// The lines that are not blank, each with its number.
 pub(super) fn filled_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let numbered = (1..).zip(text.lines());
+    // `str::lines` is slow on lines as short as these.
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    let lines = ends.scan(0, move |start, end| {
+        let line = &text[std::mem::replace(start, end + 1)..end];
+        Some(line.strip_suffix('\r').filter(|_| end < text.len()).unwrap_or(line))
+    });
+    let numbered = (1..).zip(lines);
     numbered.filter(|(_, line)| !line.trim_ascii().is_empty())
 }

@@ -7,7 +7,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::rules::{Lookup, NO_SYMBOL};
+use super::rules::{Lookup, NO_SYMBOL, Rule};
 use crate::array::Array;
 use crate::stored::{every, stored};
 use crate::table::Table;
@@ -87,7 +87,7 @@ struct Crossings(HashMap<u32, Vec<(u32, u32)>>);
 
 impl Crossings {
     fn new(mut rules: Vec<(u32, u32, u8)>) -> Self {
-        rules.sort_unstable();
+        rules.sort_unstable_by_key(|&(symbol, rank, _)| u64::from(symbol) << 32 | u64::from(rank));
         let mut by_symbol: HashMap<u32, Vec<(u32, u32)>> = HashMap::new();
         for (symbol, rank, neighbour) in rules {
             let list = by_symbol.entry(symbol).or_default();
@@ -106,22 +106,25 @@ impl Crossings {
 }
 
 impl ByteStart {
-    /// `tokens` holds raw bytes. A symbol past its end stands for a byte that has no token.
-    pub fn new(symbols: [u32; 256], rules: Lookup, tokens: &Vocab) -> Self {
-        // Rules come in no order, and this table is small enough to be read so.
+    /// `tokens` holds raw bytes. A symbol past its end stands for a byte that has no token. `list` has the
+    /// same pairs as `rules`.
+    pub fn new(symbols: [u32; 256], list: &[Rule], rules: Lookup, tokens: &Vocab) -> Self {
+        // Unlike the tokens, this table stays in the processor's cache.
         let of_tokens = (0..tokens.end()).map(|index| Ends::of(tokens.get(index)?));
         let ends = Vec::from_iter(of_tokens.chain((0..=255).map(|byte| Ends::of(&[byte]))));
         let mut leftward = Vec::new();
         let mut rightward = Vec::new();
-        for rule in rules.iter() {
+        for rule in list {
             let [Some(left), Some(right)] = [rule.left, rule.right].map(|part| ends[part as usize]) else {
                 continue;
             };
+            // The table may number the ranks in another way than the list.
+            let rank = || rules.outcome_of(rule.left, rule.right)[0];
             if right.is_short & (right.first >= 0xC0) {
-                leftward.push((rule.right, rule.rank, left.last));
+                leftward.push((rule.right, rank(), left.last));
             }
             if left.is_short & is_continuation(left.last) & !is_continuation(right.first) {
-                rightward.push((rule.left, rule.rank, right.first));
+                rightward.push((rule.left, rank(), right.first));
             }
         }
         let crossings = [leftward, rightward].map(Crossings::new);

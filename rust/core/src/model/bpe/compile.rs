@@ -17,22 +17,22 @@ use crate::model::{FallbackBytes, Resolved};
 use crate::spec::{self, PieceKind};
 use crate::vocab::Vocab;
 
-fn table(mut rules: Vec<Rule>) -> Result<Rules> {
+fn table(rules: &mut [Rule]) -> Result<Rules> {
     if rules.len() >= NO_RANK as usize {
         return Err(invalid!("{} merges are over the limit of {}", rules.len(), NO_RANK - 1));
     }
-    Ok(Rules::new(&mut rules))
+    Ok(Rules::new(rules))
 }
 
 impl Bpe {
     pub fn from_ranks(ranks: &Vocab) -> Result<Self> {
         let LastSteps {
             symbols,
-            rules,
+            rules: mut list,
             unreachable,
         } = LastSteps::new(ranks);
-        let rules = table(rules)?;
-        let bytes = ByteStart::new(symbols, rules.lookup(), ranks);
+        let rules = table(&mut list)?;
+        let bytes = ByteStart::new(symbols, &list, rules.lookup(), ranks);
         let missing = (0..=255)
             .zip(bytes.symbols)
             .filter(|&(_, symbol)| symbol >= ranks.end());
@@ -60,7 +60,8 @@ impl Bpe {
             rank,
             product: merge.product,
         };
-        let rules = table(model.merges.iter().zip(0..).map(rule).collect())?;
+        let mut list = Vec::from_iter(model.merges.iter().zip(0..).map(rule));
+        let rules = table(&mut list)?;
         let mut chars = CharMap::default();
         for (index, c) in vocab
             .iter()
@@ -73,7 +74,7 @@ impl Bpe {
         let replaces_bytes = symbols.contains(&NO_SYMBOL) && (model.unk.is_some() || model.byte_fallback);
         let bytes = raw.filter(|_| !has_affixes && !replaces_bytes);
         let mut bpe = Self {
-            bytes: bytes.map(|raw| ByteStart::new(symbols, rules.lookup(), raw)),
+            bytes: bytes.map(|raw| ByteStart::new(symbols, &list, rules.lookup(), raw)),
             rules,
             letters: Some(Letters {
                 chars,
@@ -206,7 +207,7 @@ impl Bpe {
                 })
             });
         }
-        let rules = table(rules)?;
+        let rules = table(&mut rules)?;
 
         // An unused token that survives the merging is taken apart again, into the two that made it.
         tokens.retain(|&(index, _)| model.kinds[index as usize] == PieceKind::Unused);

@@ -21,7 +21,7 @@ pub struct LastSteps {
     /// For each byte. One with no token has a symbol of its own, past the vocabulary's end.
     pub symbols: [u32; 256],
     /// In order of rank.
-    pub rules: Vec<Rule>,
+    pub rules: Table<Rule>,
     /// The tokens that no merge makes.
     pub unreachable: Vec<u32>,
 }
@@ -34,16 +34,20 @@ struct Products {
     /// Half of all lookups are of two bytes.
     by_bytes: Vec<u32>,
     /// The two symbols of each product, or `NO_SYMBOL`.
-    pairs: Vec<[u32; 2]>,
+    pairs: Table<[u32; 2]>,
+    count: usize,
 }
 
 impl Products {
     fn new(end: usize) -> Self {
+        let mut pairs = Table::zeroed(end);
+        pairs.fill([NO_SYMBOL; 2]);
         Self {
             buckets: Table::zeroed((end / 2 + 1).next_power_of_two()),
             seed: 0x9E37_79B9_7F4A_7C15 ^ fastrand::u64(..) << 1,
             by_bytes: vec![NO_RANK; 1 << 16],
-            pairs: vec![[NO_SYMBOL; 2]; end],
+            pairs,
+            count: 0,
         }
     }
 
@@ -78,6 +82,7 @@ impl Products {
         let free = buckets[at].iter().filter(|&&entry| entry != 0).count();
         buckets[at][free] = !(key << PRODUCT_BITS | u64::from(product));
         self.pairs[product as usize] = [left, right];
+        self.count += 1;
     }
 }
 
@@ -226,16 +231,17 @@ impl LastSteps {
             }
         }
 
-        let mut rules = Vec::with_capacity(products.pairs.len());
+        let mut rules = Table::zeroed(products.count);
+        let mut places = rules.iter_mut();
         let mut unreachable = Vec::new();
-        for (index, [left, right]) in (0..).zip(products.pairs) {
+        for (index, &[left, right]) in (0..).zip(&*products.pairs) {
             if left != NO_SYMBOL {
-                rules.push(Rule {
+                *places.next().expect("one for each pair") = Rule {
                     left,
                     right,
                     rank: index,
                     product: index,
-                });
+                };
             } else if ranks.get(index).is_some_and(|token| token.len() != 1) {
                 unreachable.push(index);
             }

@@ -16,7 +16,8 @@ pub const NO_RANK: u32 = (1 << VALUE_BITS) - 1;
 const VALUE_BITS: u32 = 22;
 const EMPTY: u64 = u64::MAX;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Rule {
     pub left: u32,
     pub right: u32,
@@ -143,63 +144,106 @@ impl Rules {
 /// Finds a pilot for each bucket, the fullest first. Fails, rarely, if the seed hashes two pairs almost alike.
 fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) -> Option<(Vec<Bucket>, Table<u64>)> {
     let slot_count = (count * 5 / 4).max(64).next_power_of_two();
-    let mut pilots = vec![Bucket::default(); slot_count / 4];
+    let bucket_count = slot_count / 4;
     let hash = |entry: u64| (entry >> VALUE_BITS).wrapping_mul(seed);
+    let bucket_of = |entry: u64| bucket(hash(entry), bucket_count);
+    let (grouped, entries_by_size) = group(entries, count, bucket_count, bucket_of);
 
-    let mut ends = vec![0u32; pilots.len()];
-    for entry in entries.clone() {
-        ends[bucket(hash(entry), pilots.len())] += 1;
-    }
-    let mut order: Vec<(u32, u32)> = ends.iter().copied().zip(0..).filter(|&(size, _)| size > 0).collect();
-    order.sort_unstable_by_key(|&(size, _)| std::cmp::Reverse(size));
-    let mut total = 0;
-    for end in &mut ends {
-        let size = *end;
-        *end = total;
-        total += size;
-    }
-    let mut grouped = vec![0; count];
-    for entry in entries {
-        let end = &mut ends[bucket(hash(entry), pilots.len())];
-        grouped[*end as usize] = entry;
-        *end += 1;
-    }
-
+    let mut pilots = vec![Bucket::default(); bucket_count];
     let mut slots = Table::zeroed(slot_count);
     slots.fill(EMPTY);
     let table = &mut *slots;
-    let mut taken = vec![false; slot_count];
-    for (size, index) in order {
-        let members = &grouped[(ends[index as usize] - size) as usize..][..size as usize];
-        let home = |entry: u64, pilot: u16| slot(hash(entry), pilot, slot_count);
-        let pilot = (1..=u16::MAX).find(|&pilot| take_all(members, |entry| home(entry, pilot), &mut taken))?;
-        pilots[index as usize] = Bucket {
-            pilot,
-            marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))),
-        };
-        for &entry in members {
-            table[home(entry, pilot)] = entry;
+    let mut taken = Taken(vec![0; slot_count / 64]);
+    let mut rest = &grouped[..];
+    for (size, &len) in entries_by_size.iter().enumerate().skip(1).rev() {
+        for members in rest.split_off(..len)?.chunks_exact(size) {
+            let home = |entry: u64, pilot: u16| slot(hash(entry), pilot, slot_count);
+            let mut pilot = 1u16;
+            while !taken.take_all(members, |entry| home(entry, pilot)) {
+                pilot = pilot.checked_add(1)?;
+            }
+            pilots[bucket_of(members[0])] = Bucket {
+                pilot,
+                marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))),
+            };
+            for &entry in members {
+                table[home(entry, pilot)] = entry;
+            }
         }
     }
     Some((pilots, slots))
 }
 
-/// Marks the slot of each member as taken; or none, if one was taken before or two members share one.
-#[inline(always)]
-fn take_all(members: &[u64], home: impl Fn(u64) -> usize, taken: &mut [bool]) -> bool {
-    if members.iter().fold(false, |clash, &entry| clash | taken[home(entry)]) {
-        return false;
+/// The entries, bucket by bucket and the fullest first; and for each size, how many are in buckets of that size.
+fn group(
+    entries: impl Iterator<Item = u64> + Clone,
+    count: usize,
+    bucket_count: usize,
+    bucket_of: impl Fn(u64) -> usize,
+) -> (Table<u64>, Vec<usize>) {
+    let mut sizes = vec![0u32; bucket_count];
+    for entry in entries.clone() {
+        sizes[bucket_of(entry)] += 1;
     }
-    for (nth, &entry) in members.iter().enumerate() {
-        if taken[home(entry)] {
-            for &placed in &members[..nth] {
-                taken[home(placed)] = false;
-            }
+    let mut entries_by_size = vec![0; sizes.iter().fold(0, |most, &size| most.max(size)) as usize + 1];
+    for &size in &sizes {
+        entries_by_size[size as usize] += size as usize;
+    }
+    let mut starts_by_size = Vec::new();
+    let mut end = count;
+    for len in &entries_by_size {
+        end -= len;
+        starts_by_size.push(end as u32);
+    }
+    let mut next_places = Vec::from_iter(sizes.into_iter().map(|size| {
+        let start = starts_by_size[size as usize];
+        starts_by_size[size as usize] += size;
+        start
+    }));
+    let mut grouped = Table::zeroed(count);
+    let places = &mut *grouped;
+    for entry in entries {
+        let next = &mut next_places[bucket_of(entry)];
+        places[*next as usize] = entry;
+        *next += 1;
+    }
+    (grouped, entries_by_size)
+}
+
+/// A bit for each slot, so that all stay in the processor's cache.
+struct Taken(Vec<u64>);
+
+impl Taken {
+    #[inline(always)]
+    fn has(&self, slot: usize) -> bool {
+        self.0[slot / 64] >> (slot % 64) & 1 == 1
+    }
+
+    #[inline(always)]
+    fn flip(&mut self, slot: usize) {
+        self.0[slot / 64] ^= 1 << (slot % 64);
+    }
+
+    /// Takes the slot of each member; or none, if one was taken before or two members share one.
+    #[inline(always)]
+    fn take_all(&mut self, members: &[u64], home: impl Fn(u64) -> usize) -> bool {
+        if members
+            .iter()
+            .fold(false, |clash, &entry| clash | self.has(home(entry)))
+        {
             return false;
         }
-        taken[home(entry)] = true;
+        for (nth, &entry) in members.iter().enumerate() {
+            if self.has(home(entry)) {
+                for &placed in &members[..nth] {
+                    self.flip(home(placed));
+                }
+                return false;
+            }
+            self.flip(home(entry));
+        }
+        true
     }
-    true
 }
 
 impl<'a> Lookup<'a> {
