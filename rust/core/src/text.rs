@@ -82,7 +82,10 @@ impl<'a> Text<'a> {
             Self::Ucs2(units) => to_utf8(units, scratch),
             Self::Ucs4(units) => to_utf8(units, scratch),
         };
-        simdutf8::basic::from_utf8(&scratch[..len]).expect("just written as UTF-8")
+        let bytes = &scratch[..len];
+        debug_assert!(str::from_utf8(bytes).is_ok());
+        // SAFETY: `to_utf8` writes UTF-8 for any units at all.
+        unsafe { str::from_utf8_unchecked(bytes) }
     }
 
     pub fn to_string_lossy(self) -> String {

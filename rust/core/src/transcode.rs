@@ -3,12 +3,14 @@
 //! Real text mixes widths at every space, which a loop that branches on the width mispredicts. Here each block's bytes
 //! and lengths are worked out side by side, in code that the compiler vectorizes, and then only laid end to end.
 
+use bytemuck::{Pod, cast_slice, pod_read_unaligned};
+
 use crate::simd::{Joined, Simd, dispatch};
 
 const BLOCK: usize = 16;
 
 /// Writes the text to the start of `out`, which grows as needed, and gives its length.
-pub fn to_utf8<U: Copy + Into<u32>>(units: &[U], out: &mut Vec<u8>) -> usize {
+pub fn to_utf8<U: Pod + Into<u32>>(units: &[U], out: &mut Vec<u8>) -> usize {
     let room = units.len() * (size_of::<U>() + 1).min(4) + size_of::<Joined>();
     if out.len() < room {
         *out = vec![0; room.next_power_of_two()];
@@ -17,32 +19,45 @@ pub fn to_utf8<U: Copy + Into<u32>>(units: &[U], out: &mut Vec<u8>) -> usize {
 }
 
 #[inline(always)]
-fn by_blocks<U: Copy + Into<u32>>(simd: impl Simd, mut units: &[U], out: &mut [u8]) -> usize {
+fn by_blocks<U: Pod + Into<u32>>(simd: impl Simd, mut units: &[U], out: &mut [u8]) -> usize {
     let mut len = 0;
-    while let Some((block, rest)) = units.split_first_chunk::<BLOCK>() {
-        let mut codes = [0; BLOCK];
-        for (code, &unit) in codes.iter_mut().zip(block) {
-            *code = unit.into();
-        }
-        let room: &mut Joined = out[len..].first_chunk_mut().expect("a block to spare");
-        if simd.put_ascii(codes, room) {
+    while let Some((block, rest)) = units.split_first_chunk() {
+        if let Some(used) = put_block(simd, block, &mut out[len..]) {
             units = rest;
-            len += BLOCK;
-        } else if codes
-            .iter()
-            .fold(false, |any, &code| any | (code > 0xFFFF) | (code >> 11 == 0xD800 >> 11))
-        {
-            len += one_by_one(&mut units, BLOCK, &mut out[len..]);
+            len += used;
         } else {
-            let mut words = codes;
-            for word in &mut words {
-                *word = encode_basic(*word);
-            }
-            units = rest;
-            len += simd.join(words, room);
+            len += one_by_one(&mut units, BLOCK, &mut out[len..]);
         }
     }
-    len + one_by_one(&mut units, BLOCK, &mut out[len..])
+    // The last block is filled up with zeros, each of which makes one byte too many.
+    let mut last = [0; 64];
+    simd.put_short(cast_slice(units), &mut last);
+    let last: [U; BLOCK] = pod_read_unaligned(&last[..BLOCK * size_of::<U>()]);
+    match put_block(simd, &last, &mut out[len..]) {
+        Some(used) => len + used - (BLOCK - units.len()),
+        None => len + one_by_one(&mut units, BLOCK, &mut out[len..]),
+    }
+}
+
+/// Gives the number of bytes written. `None` for a block with a surrogate, or a character from U+10000 on.
+#[inline(always)]
+fn put_block<U: Copy + Into<u32>>(simd: impl Simd, block: &[U; BLOCK], out: &mut [u8]) -> Option<usize> {
+    let mut codes = [0; BLOCK];
+    for (code, &unit) in codes.iter_mut().zip(block) {
+        *code = unit.into();
+    }
+    let room: &mut Joined = out.first_chunk_mut().expect("a block to spare");
+    if simd.put_ascii(codes, room) {
+        return Some(BLOCK);
+    }
+    let is_rare = |code: u32| (code > 0xFFFF) | (code >> 11 == 0xD800 >> 11);
+    if codes.iter().fold(false, |any, &code| any | is_rare(code)) {
+        return None;
+    }
+    for code in &mut codes {
+        *code = encode_basic(*code);
+    }
+    Some(simd.join(codes, room))
 }
 
 /// The bytes of a character under U+10000, lowest first, with their number in the top byte.

@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 use bytemuck::cast;
 
 use super::levels::rank_in_use;
-use super::{Avx2, Positions, Simd};
+use super::{Avx2, Joined, Positions, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx512(());
@@ -70,5 +70,25 @@ impl Simd for Avx512 {
         if mask.count_ones() > 32 {
             out[32..64].copy_from_slice(&cast::<_, [u16; 32]>(widen(high)));
         }
+    }
+
+    /// One write, with no branch on the length. A read of the whole block need not wait for it.
+    #[inline(always)]
+    fn put_short(self, bytes: &[u8], out: &mut [u8; 64]) {
+        let lanes = (1 << (bytes.len() % 64)) - 1;
+        // SAFETY: `self` proves AVX-512. Only the bytes in `lanes` are read, and `bytes` has at least that many.
+        *out = cast(unsafe { _mm512_maskz_loadu_epi8(lanes, bytes.as_ptr().cast()) });
+    }
+
+    #[inline(always)]
+    fn join(self, words: [u32; 16], out: &mut Joined) -> usize {
+        let top_bytes: [u8; 64] = std::array::from_fn(|at| (at as u8 % 16) | 3);
+        let places: [u8; 64] = std::array::from_fn(|at| at as u8 % 4);
+        // SAFETY: `self` proves AVX-512.
+        let kept = unsafe { _mm512_cmplt_epu8_mask(cast(places), _mm512_shuffle_epi8(cast(words), cast(top_bytes))) };
+        // SAFETY: `self` proves AVX-512, with VBMI2.
+        let joined: [u8; 64] = cast(unsafe { _mm512_maskz_compress_epi8(kept, cast(words)) });
+        out[..64].copy_from_slice(&joined);
+        kept.count_ones() as usize
     }
 }

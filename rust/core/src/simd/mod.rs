@@ -100,6 +100,12 @@ pub(crate) trait Simd: Copy {
         }
     }
 
+    /// Copies fewer than 64 bytes to the start of `out`. The rest of that is left as it is, or is made zeros.
+    #[inline(always)]
+    fn put_short(self, bytes: &[u8], out: &mut [u8; 64]) {
+        out[..bytes.len()].copy_from_slice(bytes);
+    }
+
     /// Writes each code as a byte, if all are ASCII.
     #[inline(always)]
     fn put_ascii(self, codes: [u32; 16], out: &mut Joined) -> bool {

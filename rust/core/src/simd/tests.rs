@@ -79,6 +79,19 @@ fn every_level_lists_the_bits_of_a_mask() {
 }
 
 #[test]
+fn every_level_copies_a_short_text() {
+    let block = random_block(&mut fastrand::Rng::with_seed(7));
+    for len in 0..64 {
+        let expected = std::array::from_fn(|at| if at < len { block[at] } else { 0 });
+        at_each_level!(|simd| {
+            let mut out = [0; 64];
+            simd.put_short(&block[..len], &mut out);
+            assert_eq!(out, expected);
+        });
+    }
+}
+
+#[test]
 fn every_level_puts_codes_only_if_all_are_ascii() {
     let mut rng = fastrand::Rng::with_seed(6);
     for _ in 0..ROUNDS {
