@@ -1,5 +1,6 @@
 //! `Encoding`'s methods from tokens to text.
 
+use std::borrow::Cow;
 use std::ffi::CString;
 
 use pyo3::prelude::*;
@@ -11,14 +12,17 @@ use crate::errors::OrRaise;
 use crate::{gil, ints};
 
 impl Encoding {
-    fn decoded(&self, tokens: &Bound<PyAny>, special: bool, unknown: bool) -> PyResult<Vec<u8>> {
+    #[inline]
+    fn decoded(&self, tokens: &Bound<PyAny>, special: bool, unknown: bool) -> PyResult<Cow<'_, [u8]>> {
         let decoder = self.tokenizer()?.decoding();
         let ids = ints::from_python(tokens, unknown)?;
+        let skip = Skip { special, unknown };
+        if let Some(bytes) = decoder.find(&ids, skip) {
+            return Ok(bytes.into());
+        }
         let mut bytes = Vec::new();
-        gil::run(tokens.py(), ids.len(), || {
-            decoder.decode_into(&ids, Skip { special, unknown }, &mut bytes)
-        })?;
-        Ok(bytes)
+        gil::run(tokens.py(), ids.len(), || decoder.decode_into(&ids, skip, &mut bytes))?;
+        Ok(bytes.into())
     }
 }
 
@@ -53,7 +57,12 @@ impl Encoding {
 
     /// The bytes of some token IDs.
     #[pyo3(signature = (tokens, *, skip_special_tokens = false, skip_unknown = false))]
-    fn decode_bytes(&self, tokens: &Bound<PyAny>, skip_special_tokens: bool, skip_unknown: bool) -> PyResult<Vec<u8>> {
+    fn decode_bytes(
+        &self,
+        tokens: &Bound<PyAny>,
+        skip_special_tokens: bool,
+        skip_unknown: bool,
+    ) -> PyResult<Cow<'_, [u8]>> {
         self.decoded(tokens, skip_special_tokens, skip_unknown)
     }
 }

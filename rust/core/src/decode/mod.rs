@@ -72,6 +72,15 @@ impl Decoding {
         }
     }
 
+    /// The text of `ids`, if the vocabulary holds it as it is. Many programs decode a token at a time.
+    #[inline]
+    pub fn find(&self, ids: &[u32], skip: Skip) -> Option<&[u8]> {
+        match (ids, &self.text) {
+            (&[id], None) if !skip.skips(&self.tokens, id) => self.tokens.bytes(id),
+            _ => None,
+        }
+    }
+
     /// Appends the text of `ids`. It is UTF-8, unless `Tokens::decodes_to_bytes`.
     pub fn decode_into(&self, ids: &[u32], skip: Skip, out: &mut Vec<u8>) -> Result<()> {
         out.reserve(5 * ids.len());
