@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, Anchored, Input, MatchKind, StartKind, packed};
+use aho_corasick::packed;
 use memchr::memmem;
 
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result};
 use crate::interrupt::Pace;
 use crate::lazy::Lazy;
 use crate::spec::AddedToken;
+use crate::trie::Trie;
 
 /// A choice among a tokenizer's special tokens.
 #[derive(Clone, Debug, Default)]
@@ -139,7 +140,8 @@ fn hash(bytes: u64) -> usize {
 pub(crate) struct Finder {
     entries: Vec<Entry>,
     opening: Opening,
-    automaton: Lazy<Option<AhoCorasick>>,
+    /// From an entry's content to its place in `entries`.
+    trie: Lazy<Trie>,
     has_ordinary: bool,
     /// tiktoken looks again one byte into a token that is not allowed; tokenizers, after it.
     overlaps: bool,
@@ -161,7 +163,7 @@ impl Finder {
         Self {
             opening: Opening::new(&contents),
             has_ordinary: entries.iter().any(|entry| !entry.token.special),
-            automaton: Lazy::new(),
+            trie: Lazy::new(),
             entries,
             overlaps,
         }
@@ -179,33 +181,28 @@ impl Finder {
 
     /// The leftmost place from `from` on where an entry starts, and the longest that does.
     #[inline]
-    pub fn find(&self, text: &str, mut from: usize) -> Result<Option<(usize, &Entry)>> {
+    pub fn find(&self, text: &str, mut from: usize) -> Option<(usize, &Entry)> {
         let mut pace = Pace::default();
         while !self.entries.is_empty()
             && let Some(skipped) = self.opening.find(&text.as_bytes()[from..])
         {
             pace.step();
             from += skipped;
-            let input = Input::new(text).range(from..).anchored(Anchored::Yes);
-            if let Some(found) = self.automaton()?.find(input) {
-                return Ok(Some((from, &self.entries[found.pattern()])));
+            let trie = self.trie.get(|| self.build_trie());
+            if let Some((_, nth)) = trie.longest(trie.root(), &text.as_bytes()[from..]) {
+                return Some((from, &self.entries[nth as usize]));
             }
             from += 1;
         }
-        Ok(None)
+        None
     }
 
-    fn automaton(&self) -> Result<&AhoCorasick> {
-        let build = || {
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .start_kind(StartKind::Anchored)
-                .prefilter(false)
-                .build(self.tokens().map(|token| &token.content))
-                .ok()
-        };
-        let automaton = self.automaton.get(build).as_ref();
-        automaton.ok_or_else(|| invalid!("the added tokens are too many to search for"))
+    /// Of two entries with the same content, the first is found.
+    #[cold]
+    fn build_trie(&self) -> Trie {
+        let mut contents = Vec::from_iter((0..).zip(self.tokens().map(|token| token.content.as_bytes())));
+        contents.dedup_by_key(|(_, content)| *content);
+        Trie::new(contents.into_iter())
     }
 
     fn with_prefixes<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a Entry> {
@@ -220,7 +217,7 @@ impl Finder {
         }
         let mut from = 0;
         let mut pace = Pace::default();
-        while let Some((start, longest)) = self.find(text, from)? {
+        while let Some((start, longest)) = self.find(text, from) {
             pace.step();
             if let Some(entry) = self.with_prefixes(longest).find(|entry| disallowed.has(entry.place)) {
                 return Err(Error::DisallowedSpecial(entry.token.content.clone()));
@@ -248,7 +245,7 @@ impl Finder {
         // Where the last run of blanks to be stripped ended, so that a token inside it does not scan it again.
         let mut blanks_end = 0;
         let mut pace = Pace::default();
-        while let Some((mut start, longest)) = self.find(text, from)? {
+        while let Some((mut start, longest)) = self.find(text, from) {
             pace.step();
             let Some(Entry { token, .. }) = self.with_prefixes(longest).take(candidates).find(is_sought) else {
                 from = start + if self.overlaps { 1 } else { longest.token.content.len() };
@@ -300,7 +297,7 @@ mod tests {
                 let starting = contents.iter().filter(|content| text[at..].starts_with(*content));
                 Some((at, starting.map(String::len).max()?))
             });
-            let found = finder.find(&text, 0).unwrap();
+            let found = finder.find(&text, 0);
             assert_eq!(found.map(|(at, entry)| (at, entry.token.content.len())), expected);
         }
     }

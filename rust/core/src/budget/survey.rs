@@ -61,7 +61,7 @@ impl<'a> Survey<'a> {
         };
         let has_added_token = [&tokenizer.verbatim_tokens, &tokenizer.normalized_tokens]
             .iter()
-            .any(|finder| finder.is_active(&Specials::None) && !matches!(finder.find(text, 0), Ok(None)));
+            .any(|finder| finder.is_active(&Specials::None) && finder.find(text, 0).is_some());
         let only_splits = tokenizer.normalizers.is_empty() && matches!(tokenizer.pre_tokenizers[..], [Stage::Known(_)]);
         (tokens_are_text && only_splits && !has_added_token).then(|| Self {
             text,

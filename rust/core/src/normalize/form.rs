@@ -65,7 +65,7 @@ impl Form {
     }
 
     /// Where the first character starts that this form could change. It is never ASCII.
-    fn first_doubtful(self, text: &str) -> Option<usize> {
+    pub fn first_doubtful(self, text: &str) -> Option<usize> {
         match self {
             Self::C => settled::IN_NFC.first_other(text),
             Self::Kc => settled::IN_NFKC.first_other(text),

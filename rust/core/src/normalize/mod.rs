@@ -152,7 +152,12 @@ pub(crate) fn normalize<'a>(
     path: Path,
     buffers: &'a mut [Buffer; 2],
 ) -> Result<View<'a>> {
-    if chain.is_empty() {
+    let changes_nothing = match chain {
+        [] => true,
+        [Normalize::Form(form)] => path != Path::Plain && form.first_doubtful(source.text).is_none(),
+        _ => false,
+    };
+    if changes_nothing {
         return Ok(source);
     }
     let limit = source.text.len().saturating_mul(MAX_GROWTH) + SPARE_GROWTH;

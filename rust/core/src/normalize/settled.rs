@@ -38,7 +38,7 @@ impl Settled {
     fn search(&self, simd: impl Simd, text: &str) -> Option<usize> {
         let (blocks, rest) = text.as_bytes().as_chunks();
         let mut last = [0; 64];
-        last[..rest.len()].copy_from_slice(rest);
+        simd.put_short(rest, &mut last);
         let mut pace = Pace::default();
         for (nth, block) in blocks.iter().chain([&last]).enumerate() {
             pace.step();

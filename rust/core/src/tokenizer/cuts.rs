@@ -138,7 +138,7 @@ impl Trial<'_> {
 
     fn has_added_token(&mut self, text: &str) -> bool {
         let tokenizer = self.tokenizer;
-        let mut found = !matches!(tokenizer.special_tokens.find(text, 0), Ok(None));
+        let mut found = tokenizer.special_tokens.find(text, 0).is_some();
         let result = tokenizer.walk(View::new(text), &Fast(&Specials::All), &mut self.buffers, |step| {
             found |= matches!(step, Step::Token(..));
             Ok(())

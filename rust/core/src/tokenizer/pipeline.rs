@@ -185,7 +185,7 @@ impl Tokenizer {
         }
         // The shortcut will normalize the text around a token again, which changes nothing.
         let normalized = buffers[0].view();
-        let has_token = finder.find(normalized.text, 0)?.is_some();
+        let has_token = finder.find(normalized.text, 0).is_some();
         Ok(has_token.then_some((normalized, path)))
     }
 }
