@@ -9,7 +9,7 @@ use memmap2::MmapMut;
 
 /// Where small pages are 4 KiB. Where they are larger, so are huge ones, and a table that is too short for one has no
 /// great need of it. Only speed depends on this.
-const HUGE_PAGE: usize = 2 << 20;
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice of fixed length. On small pages most reads would miss the TLB, and a prefetch that does is dropped.
 pub struct Table<T> {

@@ -9,7 +9,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::simd::prefetch;
-use crate::table::Table;
+use crate::table::{HUGE_PAGE, Table};
 
 /// The most slots. A fuzzer's cache is small, so that it is cheap to make and soon full.
 pub const SLOTS: usize = if cfg!(fuzzing) { 1 << 10 } else { 1 << 18 };
@@ -159,7 +159,7 @@ pub struct Slot {
 /// How a cache begins.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Size {
-    /// Quick to make, for one that is soon thrown away.
+    /// Quick to make, for one that may get little use.
     Small,
     /// For a forked child, which is often one of many.
     Half,
@@ -243,6 +243,12 @@ impl Cache {
     #[cold]
     fn grow(&mut self) {
         let used = self.fill.slots;
+        if 2 * used * size_of::<Slot>() == HUGE_PAGE {
+            // It began small, and will now fill a huge page.
+            let mut slots = Table::zeroed(SLOTS);
+            slots[..used].copy_from_slice(&self.slots[..used]);
+            self.slots = slots;
+        }
         if used < SLOTS {
             self.slots.copy_within(..used, used);
             self.fill.slots = 2 * used;
@@ -332,5 +338,27 @@ impl Open<'_> {
             &*self.arena
         };
         &store[value.0[0] as usize..][..value.0[1] as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_cache_keeps_its_keys_each_time_that_it_grows() {
+        let key_of = |number: u32| {
+            let piece = format!("{number:16}");
+            Key::short(piece.as_bytes().try_into().unwrap(), 16)
+        };
+        let mut cache = Cache::new(Size::Small);
+        for number in 0..SLOTS as u32 {
+            cache
+                .open()
+                .insert(key_of(number), &[], Value::single(number), &[number]);
+            let found = cache.open().get(key_of(number), &[]);
+            assert_eq!(found.map(|value| value.inline()[0]), Some(number));
+        }
+        assert_eq!(cache.fill.slots, SLOTS);
     }
 }

@@ -1,5 +1,6 @@
 //! Workers hold all that changes while encoding. They outlive threads, so a short-lived thread finds a warm cache.
 
+use std::iter::repeat_n;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, TryLockError};
@@ -62,27 +63,39 @@ impl Worker {
     }
 }
 
-type Guard<'a> = MutexGuard<'a, Option<Box<Worker>>>;
+type Guard<'a> = MutexGuard<'a, Place>;
 
-#[derive(Default)]
+struct Place {
+    /// Made when it is first lent, with a cache of this size.
+    worker: Option<Box<Worker>>,
+    size: Size,
+}
+
 #[repr(align(128))]
 struct Slot {
-    worker: Mutex<Option<Box<Worker>>>,
+    place: Mutex<Place>,
     /// Counts loans, and is written only under the lock.
     loans: AtomicUsize,
 }
 
 impl Slot {
+    fn new(size: Size) -> Self {
+        Self {
+            place: Mutex::new(Place { worker: None, size }),
+            loans: AtomicUsize::new(0),
+        }
+    }
+
     #[inline]
     fn take(&self) -> Option<Guard<'_>> {
-        let guard = match self.worker.try_lock() {
+        let guard = match self.place.try_lock() {
             Ok(guard) => guard,
             Err(TryLockError::WouldBlock) => return None,
             // A panic or an interrupt may have left its worker half updated, so that is dropped.
             Err(TryLockError::Poisoned(poisoned)) => {
-                self.worker.clear_poison();
+                self.place.clear_poison();
                 let mut guard = poisoned.into_inner();
-                *guard = None;
+                guard.worker = None;
                 guard
             }
         };
@@ -103,9 +116,17 @@ struct Slots {
 impl Slots {
     fn new() -> Self {
         fork::watch();
+        let cores = available_threads();
+        let usual = if fork::generation() == 0 {
+            Size::Full
+        } else {
+            Size::Half
+        };
+        // The first free slot is lent, so the later ones serve only while threads outnumber the cores. That may be a moment.
+        let sizes = repeat_n(usual, cores).chain(repeat_n(Size::Small, cores + 2));
         Self {
-            common: (0..2 * available_threads() + 2).map(|_| Slot::default()).collect(),
-            reserved: Default::default(),
+            common: sizes.map(Slot::new).collect(),
+            reserved: [Size::Small; RESERVED].map(Slot::new),
             generation: fork::generation(),
             in_child: Lazy::new(),
         }
@@ -175,13 +196,8 @@ impl Tokenizer {
         let Some(mut guard) = self.core.pool.slots.get(Slots::new).take() else {
             return Session(Loan::Spare(self.new_worker(Size::Small)));
         };
-        if guard.is_none() {
-            let size = if fork::generation() == 0 {
-                Size::Full
-            } else {
-                Size::Half
-            };
-            *guard = Some(self.new_worker(size));
+        if guard.worker.is_none() {
+            guard.worker = Some(self.new_worker(guard.size));
         }
         Session(Loan::Pooled(guard))
     }
@@ -215,7 +231,7 @@ impl Deref for Session<'_> {
     #[inline]
     fn deref(&self) -> &Worker {
         match &self.0 {
-            Loan::Pooled(guard) => guard.as_deref().expect("filled when lent"),
+            Loan::Pooled(guard) => guard.worker.as_deref().expect("filled when lent"),
             Loan::Spare(worker) => worker,
         }
     }
@@ -225,7 +241,7 @@ impl DerefMut for Session<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut Worker {
         match &mut self.0 {
-            Loan::Pooled(guard) => guard.as_deref_mut().expect("filled when lent"),
+            Loan::Pooled(guard) => guard.worker.as_deref_mut().expect("filled when lent"),
             Loan::Spare(worker) => worker,
         }
     }
