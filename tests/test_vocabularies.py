@@ -265,9 +265,11 @@ def test_a_download_of_unstated_length_is_read_up_to_the_limit(server, monkeypat
 
 @pytest.mark.posix
 def test_a_device_is_read_up_to_the_limit(monkeypatch):
+    # The loaders are imported on first use, and would keep the changed limit for later tests.
+    from_file = tokmill.from_file
     monkeypatch.setattr(_storage, "MAX_FILE_SIZE", 1000)
     with pytest.raises(ValueError, match="/dev/zero is over 1 GiB"):
-        tokmill.from_file("/dev/zero")
+        from_file("/dev/zero")
 
 
 @pytest.mark.posix
