@@ -21,6 +21,10 @@ FAST = [
     rf"\p{{Han}}+|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}*{SMALL}+|[^\r\n\p{{L}}\p{{N}}]?{CAPITAL}+{SMALL}*"
     + r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|"
     + BLANKS,
+    # o200k's, as llama.cpp has it.
+    r"[^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]*[\p{L}&&[^A-Z]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|[^\r\n\p{L}\p{N}]?[\p{L}&&[^a-z]]+[\p{L}&&[^A-Z]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|" + BLANKS,
 ]
 # The long s, and a letter, a number, a symbol and a mark of the Han script.
 RARE = ["'\u017f", "\u3005", "\u3007", "\u2e80", "\U00016ff0", "1234567", "\n/"]
@@ -45,8 +49,53 @@ def test_a_pattern_splits_as_in_oniguruma(pattern, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "pattern",
+    [
+        r"\A\p{Nd}{3}|\G\p{Nd}{3}",
+        r"\G[a-z]|\s",
+        r"\h+|[\h-]x|\H{3}",
+        r"[^\h\s]+|[\H]",
+        r"(.)\1+",
+        r"(?:(a)|(s))(?:\2|\1t)|(\w)\w\3",
+        r"(?i:[st]['’]|n\u2019t|\x{2019}s|。)",
+    ],
+)
+def test_rarer_constructs_split_as_in_oniguruma(pattern, tmp_path):
+    ours, reference = both(pattern, tmp_path)
+    for text in tricky_texts(200, extra=["1234567", "S’", "N’T", "aat", "fF"]):
+        assert ours.encode_with_offsets(text)[1] == reference.encode(text).offsets
+
+
+RUNS = [
+    r"\s?\p{L}+",
+    r" ?[^\s.,]+",
+    r"[a-z]?[a-t]+",
+    r"\s+\z",
+    r"a?[\s.]+\z",
+    r"[0-9][0-9][0-9]",
+    r"\p{L}{2,3}",
+    "[\r\n]",
+]
+NEARLY_RUNS = [r"\s?\p{L}{2}", r"\p{L}{2}\z", r"\p{L}+?", r"\p{L}*", r"x+x", r"xx{2,}", r"\s?\s?\p{L}+", r"x?x"]
+
+
+@pytest.mark.parametrize("pattern", [*RUNS, *NEARLY_RUNS])
+def test_a_run_of_one_class_splits_as_in_oniguruma(pattern, tmp_path):
+    ours, reference = both(pattern, tmp_path)
+    for text in tricky_texts(200, parts=12):
+        assert ours.encode_with_offsets(text)[1] == reference.encode(text).offsets
+
+
+@pytest.mark.parametrize(
     ("pattern", "part"),
     [
+        (r"\Ga*", "can match nothing"),
+        (r"(a\1)", "has not ended"),
+        (r"(?i)(a)\1", "ignores case"),
+        (r"(a)\11", "several digits"),
+        ("(?i)[«-’]", "case folding"),
+        ("(?i)Ⓐ", "case folding"),
+        ("(?i)ʼn", "case folding"),
         ("a{2,1}", "bounds are reversed"),
         ("(?: ?|a)*s", "a choice that can match nothing"),
         ("(?:s*?a*)+s", "a choice that can match nothing"),

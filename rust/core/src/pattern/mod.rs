@@ -2,6 +2,7 @@
 
 mod oniguruma;
 pub(crate) mod outline;
+pub(crate) mod run;
 mod set;
 
 use std::fmt::Display;
@@ -10,6 +11,7 @@ use std::ops::Range;
 use fancy_regex::Expr;
 use regex_automata::{Anchored, Input, meta};
 use regex_syntax::ast::{self, Ast};
+use run::Run;
 pub(crate) use set::Set;
 
 use crate::error::{Error, Result, invalid, quote};
@@ -23,6 +25,7 @@ pub(crate) enum Matcher {
     Literal(String),
     /// Each character that passes is a match.
     Class(fn(char) -> bool),
+    Run(Box<Run>),
     /// Each search takes linear time. A second pattern, if there is one, stands for `\s+(?!\S)|\s+`.
     Linear(meta::Regex),
     Backtracking(Box<fancy_regex::Regex>),
@@ -111,6 +114,11 @@ impl Matcher {
     }
 
     pub fn regex(source: &str) -> Result<Self> {
+        if is_plain(source)
+            && let Some(run) = Run::new(source)
+        {
+            return Ok(Self::Run(run.into()));
+        }
         // Nearly every split pattern ends so, and has no other look-ahead.
         let head = [r"|\s+(?!\S)|\s+", r"|\s+(?!\S)|\s"]
             .iter()
@@ -144,6 +152,7 @@ impl Matcher {
                     .try_for_each(|(at, _)| found(at..at + literal.len())),
             },
             Self::Class(test) => text.match_indices(test).try_for_each(|(at, c)| found(at..at + c.len())),
+            Self::Run(run) => run.for_each(text, found),
             Self::Backtracking(regex) => find_by_backtracking(regex, text, interruptible(found)),
             Self::Linear(regex) => find_linearly(regex, text, interruptible(found)),
         }

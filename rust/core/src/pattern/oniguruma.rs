@@ -3,6 +3,7 @@
 use fancy_regex::{Expr, LookAround};
 
 use crate::error::{Result, quote, unsupported};
+use crate::split::classes::{BLANK, NUMBER, SYMBOL, class_of};
 
 const WORD: &str = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}";
 /// Word characters for Oniguruma, but only outside a bracketed class.
@@ -21,6 +22,7 @@ const POSIX: [&str; 9] = [
 ];
 /// Oniguruma also folds one character to several, such as ß to ss.
 const FOLDED_FROM_ONE: [&str; 5] = ["ss", "st", "ff", "fi", "fl"];
+const HEX_DIGIT: &str = "0-9a-fA-F";
 const WIDE_FOLDING: &str = "case folding beyond single ASCII letters";
 
 /// The error is the part of the pattern that we cannot run.
@@ -41,6 +43,11 @@ pub fn translate(pattern: &str) -> Result<String> {
     // What does not parse is refused when it is compiled.
     if let Ok(tree) = Expr::parse_tree(&translated) {
         check_structure(&tree.expr).map_err(refuse)?;
+        // After an empty match the search moves on by a character. `\G` matches there in Oniguruma, and not in our engine.
+        let is_continuation = |part: &Expr| matches!(part, Expr::ContinueFromPreviousMatchEnd);
+        if tree.expr.has_descendant_or_self(is_continuation) && can_be_empty(&tree.expr) {
+            return Err(refuse(r"\G in a pattern that can match nothing"));
+        }
     }
     Ok(translated)
 }
@@ -51,10 +58,22 @@ struct Translator<'a> {
     out: String,
     /// Where the last thing that could be repeated starts in `out`.
     atom: usize,
-    /// For each open group, its start and whether case was ignored before it.
-    groups: Vec<(usize, bool)>,
+    /// Those that are open.
+    groups: Vec<Group>,
+    /// For each capturing group so far, whether it has been closed.
+    captures: Vec<bool>,
     any_case: bool,
     class_depth: usize,
+}
+
+#[derive(Default)]
+struct Group {
+    /// Where it starts in `out`.
+    start: usize,
+    /// Whether case was ignored before it.
+    any_case: bool,
+    /// Its place in `captures`.
+    capture: Option<usize>,
 }
 
 impl<'a> Translator<'a> {
@@ -65,7 +84,10 @@ impl<'a> Translator<'a> {
                 continue;
             }
             let lexeme = self.next_lexeme()?;
-            if self.any_case && (!lexeme.is_ascii() || lexeme.len() > 2 && lexeme.starts_with('\\')) {
+            let is_wide = !lexeme.is_ascii() || lexeme.len() > 2 && lexeme.starts_with('\\');
+            // A range between two such characters may hold letters.
+            let is_in_range = self.class_depth > 0 && (self.out.ends_with('-') || self.rest.starts_with('-'));
+            if self.any_case && is_wide && (is_in_range || !character_of(lexeme).is_some_and(never_folds)) {
                 return Err(WIDE_FOLDING);
             }
             if self.class_depth == 0 {
@@ -127,6 +149,8 @@ impl<'a> Translator<'a> {
             r"\w" => self.out += &word(),
             r"\W" => self.out += &format!("[^{WORD}{LATIN_1_WORD}]"),
             r"\b" => self.out += &format!("(?:(?<={0})(?!{0})|(?<!{0})(?={0}))", word()),
+            r"\G" => self.out += lexeme,
+            _ if matches!(lexeme.as_bytes(), [b'\\', b'1'..=b'9']) => self.back_reference(lexeme)?,
             "^" => self.out += r"(?:\A|(?<=\n)(?!\z))",
             "$" => self.out += "(?m:$)",
             "{" => self.out += r"\{",
@@ -136,16 +160,43 @@ impl<'a> Translator<'a> {
                 self.out += lexeme;
             }
             ")" => {
-                (self.atom, self.any_case) = self.groups.pop().unwrap_or_default();
+                let group = self.groups.pop().unwrap_or_default();
+                self.atom = group.start;
+                self.any_case = group.any_case;
+                if let Some(capture) = group.capture {
+                    self.captures[capture] = true;
+                }
                 self.out += lexeme;
             }
             _ if lexeme.starts_with('(') => {
-                self.groups.push((self.atom, self.any_case));
+                let capture = (lexeme == "(").then_some(self.captures.len());
+                self.captures.extend(capture.map(|_| false));
+                self.groups.push(Group {
+                    start: self.atom,
+                    any_case: self.any_case,
+                    capture,
+                });
                 self.any_case |= lexeme == "(?i:";
                 self.out += lexeme;
             }
             _ => self.copy(lexeme)?,
         }
+        Ok(())
+    }
+
+    fn back_reference(&mut self, lexeme: &'a str) -> Translated<'a> {
+        let capture = usize::from(lexeme.as_bytes()[1] - b'1');
+        // With more digits it may be a character's number in octal.
+        if self.rest.starts_with(|c: char| c.is_ascii_digit()) {
+            return Err("a back-reference of several digits");
+        }
+        if self.captures.get(capture) != Some(&true) {
+            return Err("a back-reference to a group that has not ended");
+        }
+        if self.any_case {
+            return Err("a back-reference that ignores case");
+        }
+        self.out += lexeme;
         Ok(())
     }
 
@@ -156,7 +207,7 @@ impl<'a> Translator<'a> {
             // Oniguruma opens a class there, and our engine ends a range.
             "-" if self.rest.starts_with('[') => return Err("-[ in a class"),
             // Oniguruma folds the whole class, after it has put the parts together.
-            "[" | r"\w" | r"\W" | r"\S" | r"\D" if self.any_case => return Err(WIDE_FOLDING),
+            "[" | r"\w" | r"\W" | r"\S" | r"\D" | r"\H" if self.any_case => return Err(WIDE_FOLDING),
             "&" if self.any_case && self.rest.starts_with('&') => return Err(WIDE_FOLDING),
             "[" => self.open_class()?,
             "]" => {
@@ -181,11 +232,13 @@ impl<'a> Translator<'a> {
     }
 
     fn copy(&mut self, lexeme: &'a str) -> Translated<'a> {
-        self.out += match lexeme {
-            r"\<" | r"\>" => &lexeme[1..],
+        match lexeme {
+            r"\h" => self.out += &format!("[{HEX_DIGIT}]"),
+            r"\H" => self.out += &format!("[^{HEX_DIGIT}]"),
+            r"\<" | r"\>" => self.out += &lexeme[1..],
             _ if lexeme.starts_with('\\') && !means_the_same(lexeme) => return Err(lexeme),
-            _ => lexeme,
-        };
+            _ => self.out += lexeme,
+        }
         Ok(())
     }
 }
@@ -204,6 +257,19 @@ fn repeat_len(text: &str) -> Option<usize> {
     }
     let is_lazy = commas == 1 && after.starts_with('?');
     Some(bounds.len() + 2 + usize::from(is_lazy))
+}
+
+/// The character that a lexeme is, or that it gives by its number.
+fn character_of(lexeme: &str) -> Option<char> {
+    let Some(digits) = lexeme.strip_prefix(r"\x").or(lexeme.strip_prefix(r"\u")) else {
+        return lexeme.parse().ok();
+    };
+    char::from_u32(u32::from_str_radix(digits.trim_matches(['{', '}']), 16).ok()?)
+}
+
+/// Whether ignoring case means nothing for a character. A caseless letter or mark may be part of what another folds to.
+fn never_folds(c: char) -> bool {
+    class_of(c) & (BLANK | NUMBER | SYMBOL) != 0 && c.to_lowercase().eq([c]) && c.to_uppercase().eq([c])
 }
 
 fn means_the_same(escape: &str) -> bool {

@@ -4,6 +4,7 @@
 //! twice: as a scalar function that reads like the regex, and as algebra on the masks of a [`Window`]. The tests hold
 //! both to the regex engine.
 
+mod ascii_cased;
 mod batch;
 mod blanks;
 mod cl100k;
@@ -22,6 +23,7 @@ mod tests;
 mod variants;
 mod window;
 
+use ascii_cased::AsciiCased;
 pub(crate) use batch::{Batch, Cutter, FULL, SPAN, Taken};
 pub(crate) use blanks::Blanks;
 use cl100k::Cl100k;
@@ -54,6 +56,7 @@ pub(crate) enum Splitter {
     Cl100k(Cl100k),
     O200k(O200k<false>),
     Kimi(O200k<true>),
+    AsciiCased(AsciiCased),
     DeepSeek(DeepSeek),
 }
 
@@ -66,6 +69,7 @@ impl Splitter {
             Self::Cl100k(grammar) => grammar.first_piece(text),
             Self::O200k(grammar) => grammar.first_piece(text),
             Self::Kimi(grammar) => grammar.first_piece(text),
+            Self::AsciiCased(grammar) => grammar.first_piece(text),
             Self::DeepSeek(grammar) => grammar.first_piece(text),
         }
     }
@@ -84,6 +88,7 @@ impl Splitter {
             Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::Kimi(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Self::AsciiCased(grammar) => cut_by_windows(grammar, simd, text, batch),
             Self::DeepSeek(grammar) => cut_by_windows(grammar, simd, text, batch),
         }
     }

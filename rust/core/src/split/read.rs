@@ -3,7 +3,7 @@
 
 use super::gpt2::Digits;
 use super::rules::{Contractions, Lines, Rules, Tail};
-use super::{Cl100k, DeepSeek, Gpt2, O200k, Splitter, known};
+use super::{AsciiCased, Cl100k, DeepSeek, Gpt2, O200k, Splitter, known};
 use crate::pattern::Set;
 use crate::pattern::outline::Term::{self, End, MaybeOneOf, NotBefore, OneOf, Run};
 use crate::pattern::outline::{ANY, Branch, outline, repeated_class};
@@ -22,18 +22,25 @@ pub fn splitter(source: &str, syntax: Syntax, gaps: Gaps) -> Option<Splitter> {
     let mut branches = Branches(outline(source, syntax)?);
     let lines = branches.blanks(gaps)?;
     if branches.take(&[some(property("Han"))]) {
-        return Some(Splitter::Kimi(O200k(branches.cased_words(property("Han"), lines)?)));
+        return Some(Splitter::Kimi(O200k(
+            branches.cased_words(cases(property("Han")), lines)?,
+        )));
     }
     let gpt2 = || branches.clone().gpt2(lines).map(Splitter::Gpt2);
     let cl100k = || branches.clone().cl100k(lines).map(Splitter::Cl100k);
     let o200k = || {
         branches
             .clone()
-            .cased_words(Set::default(), lines)
+            .cased_words(cases(Set::default()), lines)
             .map(O200k)
             .map(Splitter::O200k)
     };
-    o200k().or_else(cl100k).or_else(gpt2)
+    let ascii_cased = || {
+        let cases = [u8::is_ascii_lowercase, u8::is_ascii_uppercase].map(|other| property("L") - Set::of_ascii(other));
+        let rules = branches.clone().cased_words(cases, lines)?;
+        Some(Splitter::AsciiCased(AsciiCased(rules)))
+    };
+    o200k().or_else(cl100k).or_else(gpt2).or_else(ascii_cased)
 }
 
 /// The most digits in a match of a pattern that matches nothing else.
@@ -123,12 +130,9 @@ impl Branches {
         })
     }
 
-    /// The family of o200k, whose words hold nothing of `apart`.
-    fn cased_words(mut self, apart: Set, lines: Lines) -> Option<Rules> {
+    /// The family of o200k.
+    fn cased_words(mut self, [capital, small]: [Set; 2], lines: Lines) -> Option<Rules> {
         let digit_group = self.digits(&[])?;
-        let either = property("Lm") | property("Lo") | property("M");
-        let capital = (property("Lu") | property("Lt") | either) - apart;
-        let small = (property("Ll") | either) - apart;
         let suffix = self.0.first()?.get(3..)?.to_vec();
         let contractions = match &suffix[..] {
             [] => Contractions::None,
@@ -223,6 +227,12 @@ fn contractions(strings: &[String]) -> Option<Contractions> {
 
 fn property(name: &str) -> Set {
     Set::of_property(name).expect("build.rs lists it")
+}
+
+/// o200k's capitals and small letters, less `apart`.
+fn cases(apart: Set) -> [Set; 2] {
+    let either = property("Lm") | property("Lo") | property("M");
+    [property("Lu") | property("Lt"), property("Ll")].map(|cased| (cased | either) - apart)
 }
 
 fn space() -> Set {
