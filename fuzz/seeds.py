@@ -168,6 +168,46 @@ ROWS = [
 DECODER_CHOICES = [[7, 1, 0, 38], [11], [4], [5], [2, 38]]
 
 
+def gguf(model: str, tokens: list[str], **fields: Any) -> bytes:
+    """Version 3, with a field that is not the tokenizer's, and what stands for tensors after the fields."""
+
+    def typed(value: Any) -> tuple[int, bytes]:
+        if isinstance(value, str):
+            return 8, struct.pack("<Q", len(value.encode())) + value.encode()
+        if isinstance(value, bytes):
+            return 9, struct.pack("<IQ", 0, len(value)) + value
+        if isinstance(value, list):
+            kinds, items = zip(*map(typed, value), strict=True)
+            return 9, struct.pack("<IQ", kinds[0], len(value)) + b"".join(items)
+        kind, code = {bool: (7, "?"), int: (4, "<I"), float: (6, "<f")}[type(value)]
+        return kind, struct.pack(code, value)
+
+    kinds = {"<unk>": 2, "<s>": 3, "</s>": 3, "hat,": 4, ", é": 4, "ee": 5}
+    tokens = list(numbered([*SPECIAL, *tokens, "hat,", ", é"]))
+    fields |= {"model": model, "tokens": tokens, "token_type": [kinds.get(token, 1) for token in tokens]}
+    fields |= {"unknown_token_id": 0, "bos_token_id": 1, "seperator_token_id": 2, "add_space_prefix": True}
+    if model in ("llama", "t5"):
+        fields["scores"] = [-1 - nth / 7 for nth in range(len(tokens))]
+    header = {"general.name": "phi3" if model == "llama" else "a", "other": [1.0], "tokenizer.chat_template": "{{ a }}"}
+    header |= {f"tokenizer.ggml.{key}": value for key, value in fields.items()}
+    pairs = (typed(key)[1] + struct.pack("<I", typed(value)[0]) + typed(value)[1] for key, value in header.items())
+    return b"GGUF" + struct.pack("<IQQ", 3, 1, len(header)) + b"".join(pairs) + b"tensors"
+
+
+def gguf_files() -> list[bytes]:
+    spelled = [*SPELLED, *map("".join, SPELLED_MERGES)]
+    merges = [*map(" ".join, SPELLED_MERGES)]
+    return [
+        *(gguf("gpt2", spelled, merges=merges, pre=name) for name in ("gpt-2", "llama-bpe", "gpt-4o", "falcon")),
+        gguf("gemma4", [*BYTES, *PIECES, "\n", "\n\n"], merges=[*map(" ".join, MERGES), "\n \n"]),
+        gguf("llama", [*BYTES, *PIECES]),
+        gguf("llama", PIECES),
+        gguf("t5", PIECES, precompiled_charsmap=CHARSMAP, remove_extra_whitespaces=True),
+        gguf("t5", PIECES),
+        gguf("bert", [*PIECES, *(f"▁{letter}" for letter in LETTERS)]),
+    ]
+
+
 def write(folder: str, inputs: Iterable[bytes]) -> None:
     (HERE / "corpus" / folder).mkdir(parents=True, exist_ok=True)
     for number, data in enumerate(inputs):
@@ -181,13 +221,14 @@ def main() -> None:
     write("lines", [*(file + text for file in line_files()), line_files()[2] + text + SEPARATOR + vocab_json])
     write("json", (file + text for file in json_files()))
     write("sentencepiece", (file + text for file in models))
+    write("gguf", (file + text for file in gguf_files()))
     write("image", [b"", bytes(range(16))])
     write("pattern", ((check + pattern).encode() + text for check in "fos" for pattern in PATTERNS))
     write("probe", [TEXT.replace(" ", "| ").encode(), b"|".join(b"a" * size for size in range(12, 20))])
     write("decode", (bytes([len(chain), *chain, *range(43)]) for chain in DECODER_CHOICES))
     write("jsonl", ROWS)
     write("text", (bytes([check, choice]) + TEXT.encode() for check in range(8) for choice in range(32)))
-    write("tokenizers", [*json_files(), *models])
+    write("tokenizers", [*json_files(), *models, *gguf_files()])
 
 
 if __name__ == "__main__":

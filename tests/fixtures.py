@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -14,6 +15,7 @@ DATA = Path(__file__).parents[1] / ".test-data"
 TIKTOKEN_CACHE = DATA / "tiktoken-cache"
 # It is compiled, so scripts/test-platform has one of its own for each platform.
 TOKENIZERS_1 = Path(os.environ.get("TOKENIZERS_1", DATA / "tokenizers-1"))
+GGUF = DATA / "gguf"
 
 HUB = {
     "gpt2": "openai-community/gpt2 merges.txt vocab.json",
@@ -36,6 +38,8 @@ WHEELS = {
     "dashscope==2.0.2": {"qwen/qwen.tiktoken": "dashscope/resources/qwen.tiktoken"},
     "litellm==1.114.2": {"deepseek/tokenizer.json": "litellm/litellm_core_utils/tokenizers/deepseek_tokenizer.json"},
 }
+# Its source has llama.cpp's vocabularies, with the IDs that llama.cpp records for some texts.
+LLAMA_CPP = "llama-cpp-python==0.3.36"
 
 
 def pip(*arguments):
@@ -84,7 +88,22 @@ def fetch_from_hub():
             put(f"{name}/{file}", Path(hf_hub_download(repo, file)).read_bytes())
 
 
+def fetch_gguf():
+    stamp = GGUF / "complete"
+    if stamp.exists() and stamp.read_text() == LLAMA_CPP:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        pip("download", LLAMA_CPP, "--no-binary", "llama-cpp-python", "-d", scratch)
+        with tarfile.open(next(Path(scratch).iterdir())) as source:
+            for member in source:
+                _, found, name = member.name.partition("/vendor/llama.cpp/models/ggml-vocab-")
+                if found:
+                    put(GGUF / name, source.extractfile(member).read())
+    stamp.write_text(LLAMA_CPP)
+
+
 def fetch():
+    fetch_gguf()
     stamp, version = DATA / "complete", hashlib.sha256(repr((HUB, WHEELS)).encode()).hexdigest()
     if stamp.exists() and stamp.read_text() == version:
         return

@@ -51,6 +51,36 @@ def test_real_files(name):
     assert all(ours.token_to_id(token) == id for token, id in list(theirs.get_vocab().items())[::50])
 
 
+THREE_DIGITS = pre.Split(Regex("[0-9][0-9][0-9]"), "isolated")
+
+
+@pytest.mark.parametrize(
+    ("stages", "model", "trainer"),
+    [
+        # Falcon's. To `Digits`, some letters of the byte alphabet are digits, so it splits inside characters.
+        ([pre.Punctuation("contiguous"), pre.ByteLevel(False), pre.Digits(), THREE_DIGITS], "BPE", "BpeTrainer"),
+        ([pre.ByteLevel(), pre.Punctuation(), pre.ByteLevel(False)], "BPE", "BpeTrainer"),
+        ([pre.ByteLevel()], "Unigram", "UnigramTrainer"),
+        ([pre.ByteLevel()], "WordLevel", "WordLevelTrainer"),
+        ([pre.Whitespace()], "WordLevel", "WordLevelTrainer"),
+        ([], "WordLevel", "WordLevelTrainer"),
+    ],
+)
+def test_stages_after_byte_level_and_models_of_whole_words(stages, model, trainer, tmp_path):
+    is_unigram = model == "Unigram"
+    unknown = {"unk_token": "<unk>"}
+    theirs = Tokenizer(getattr(models, model)(**({} if is_unigram else unknown)))
+    theirs.pre_tokenizer = pre.Sequence(stages)
+    theirs.post_processor = processors.ByteLevel()
+    theirs.decoder = decoders.ByteLevel() if len(stages) > 1 else None
+    options = {"vocab_size": 400, "special_tokens": ["<unk>", "<s>"]} | (unknown if is_unigram else {})
+    theirs.train_from_iterator(tricky_texts(200, parts=9), getattr(trainers, trainer)(**options))
+    theirs.save(str(tmp_path / "tokenizer.json"))
+    ours = pickle.loads(pickle.dumps(tokmill.from_file(tmp_path)))
+    theirs = Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert_same(ours, theirs, [*tricky_texts(200, parts=9, extra=["<s>", "1234567"]), prose()[:20_000]])
+
+
 @pytest.mark.parametrize("name", ["gpt2", "deepseek", "bert", "t5"])
 def test_every_scalar_value(name):
     ours, theirs = tokmill.from_file(DATA / name), reference(name)

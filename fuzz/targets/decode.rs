@@ -55,6 +55,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn spec(decoders: Vec<Decoder>) -> Spec {
     let last = TOKENS.len() - 1;
     let model = Model::WordPiece(WordPiece {
+        whole_words: false,
         unk: 0,
         prefix: String::new(),
         max_word_chars: 0,

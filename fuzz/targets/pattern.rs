@@ -68,6 +68,7 @@ fn pieces(matches: Spans, text: &str) -> Spans {
 /// With no token but the unknown one, each piece is one token.
 fn ours(pattern: &str, syntax: Syntax, text: &str) -> Option<Spans> {
     let model = Model::WordPiece(WordPiece {
+        whole_words: false,
         unk: 0,
         prefix: String::new(),
         max_word_chars: 0,

@@ -293,6 +293,7 @@ class Encoding(_native.Encoding):
         file = self._own_file()
         if file is not None:
             state["file"] = file
+            state["remainder"] = self._remainder()
         else:
             state["pat_str"] = self._rank_pattern()
             state["mergeable_ranks"] = self._rank_dict()
@@ -318,6 +319,8 @@ class Encoding(_native.Encoding):
         if "file" in state:
             spec = _native.Spec.open(self.name, state["file"], folders=image_folders())
             keep_image(spec, is_public=False)
+            if remainder := state.get("remainder"):
+                spec.restore(remainder)
         else:
             spec = _native.Spec.from_rank_dict(self.name, state["mergeable_ranks"])
             spec.set_pattern(state["pat_str"], state["special_tokens"])

@@ -12,10 +12,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+# These hold a whole tokenizer, and need no class of transformers around them.
+SELF_CONTAINED_FILES = ("tokenizer.json", "tekken.json")
 # In order of preference: a model's files can disagree, and tokenizer.json is the one that transformers uses.
 TOKENIZER_FILES = (
-    "tokenizer.json",
-    "tekken.json",
+    *SELF_CONTAINED_FILES,
     "tokenizer.model",
     "spiece.model",
     "sentencepiece.bpe.model",
@@ -26,14 +27,6 @@ TOKENIZER_FILES = (
     "vocab.txt",
 )
 VOCAB_BESIDE = {"merges.txt": "vocab.json", "vocab.bpe": "encoder.json"}
-CONFIG_FILE = "tokenizer_config.json"
-SPECIAL_TOKENS_FILE = "special_tokens_map.json"
-CHAT_TEMPLATE_FILE = "chat_template.jinja"
-
-
-def spelling(token: Any) -> Any:
-    """A config gives a token as a str, or as an object with that as its content."""
-    return token.get("content") if isinstance(token, dict) else token
 
 
 class Folder:
@@ -53,13 +46,15 @@ class Folder:
         self.files_read.append(path)
         return data
 
-    def scan(self, path: str) -> bytes | _native.Scanned:
-        """`read`, but a file that may have an image is only hashed."""
-        scanned = _native.scan(path) if os.path.getsize(path) <= MAX_FILE_SIZE else None
-        if scanned is None:
+    def tokenizer(self, path: str, *, may_have_image: bool) -> bytes | _native.Scanned:
+        """`read`, but of a GGUF model only the header is read, and a file that may have an image is only hashed."""
+        found: bytes | _native.Scanned | None = _native.gguf_tokenizer(path)
+        if found is None and may_have_image and os.path.getsize(path) <= MAX_FILE_SIZE:
+            found = _native.scan(path)
+        if found is None:
             return self.read(path)
         self.files_read.append(path)
-        return scanned
+        return found
 
     def find(self, *names: str) -> str | None:
         """The path of the first of these files that is there, in whatever letter case it was saved."""
@@ -81,25 +76,20 @@ class Folder:
         """A file with one of the usual names, or else the only one with a usual ending."""
         if path := self.find(*TOKENIZER_FILES):
             return path
-        others = [file for file in os.listdir(self.path) if file.lower().endswith((".tiktoken", ".model"))]
-        if len(others) != 1:
-            raise FileNotFoundError(f"the folder {self.path} has none of {', '.join(TOKENIZER_FILES)}")
-        return os.path.join(self.path, others[0])
+        files = sorted(os.listdir(self.path))
+        others = [file for file in files if file.lower().endswith((".tiktoken", ".model"))]
+        models = [file for file in files if _is_gguf_with_tokenizer(file.lower())]
+        if len(others or models) == 1:
+            return os.path.join(self.path, (others or models)[0])
+        if models:
+            raise FileNotFoundError(f"the folder {self.path} has several GGUF models: name one, such as {models[0]}")
+        raise FileNotFoundError(f"the folder {self.path} has none of {', '.join(TOKENIZER_FILES)}")
 
-    def config(self) -> dict[str, Any]:
-        """The settings that transformers saves beside a tokenizer, with its chat template."""
-        config: dict[str, Any] = {}
-        # The later one wins.
-        for name in (SPECIAL_TOKENS_FILE, CONFIG_FILE):
-            if path := self.find(name):
-                config |= self._read_object(path)
-        if path := self.find(CHAT_TEMPLATE_FILE):
-            config["chat_template"] = self._read_text(path)
-        # The tokenizer's own file has these, and there may be thousands.
-        config.pop("added_tokens_decoder", None)
-        return config
-
-    def _read_object(self, path: str) -> dict[str, Any]:
+    def read_object(self, name: str) -> dict[str, Any]:
+        """Empty if there is no such file."""
+        path = self.find(name)
+        if path is None:
+            return {}
         import json
 
         try:
@@ -107,8 +97,15 @@ class Folder:
         except (TypeError, ValueError, RecursionError) as error:
             raise ValueError(f"{path} is not a JSON object: {error}") from error
 
-    def _read_text(self, path: str) -> str:
+    def read_text(self, path: str) -> str:
         try:
             return io.TextIOWrapper(io.BytesIO(self.read(path)), encoding="utf-8-sig").read()
         except UnicodeDecodeError as error:
             raise ValueError(f"{path} is not UTF-8: {error}") from error
+
+
+def _is_gguf_with_tokenizer(name: str) -> bool:
+    """A model's projector for images has none, and of its parts, such as "-00002-of-00003", only the first has."""
+    start, _, count = name.removesuffix(".gguf").rpartition("-of-")
+    is_later_part = count.isdigit() and not start.endswith("-00001")
+    return name.endswith(".gguf") and "mmproj" not in name and not is_later_part and not name.startswith(".")

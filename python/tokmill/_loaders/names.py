@@ -42,7 +42,7 @@ def resolve(name: Path | Encoding) -> Encoding:
     if name in BUILT_IN or name in registry.ENCODINGS or name in list_encoding_names():
         return get_encoding(name)
     is_path = name.startswith((".", "/", "~")) or os.path.isabs(name)
-    if is_path or name.endswith((".json", ".model", ".txt", ".tiktoken", ".bpe")):
+    if is_path or name.endswith((".json", ".model", ".txt", ".tiktoken", ".bpe", ".gguf")):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     if name.count("/") == 1:
         return from_pretrained(name)

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from .._loaders.folder import spelling
+from .._loaders.amendments import named_tokens
+from .._loaders.config import spelling
 from ..core import Encoding
 from ._veil import Controls
 
@@ -41,10 +42,7 @@ def templates(encoding: Encoding) -> dict[str, str]:
 
 def _named_tokens(encoding: Encoding) -> dict[str, str]:
     """`bos_token` and its like, which a template reads as variables."""
-    extra = encoding._config.get("extra_special_tokens")
-    settings = encoding._config | (extra if isinstance(extra, dict) else {})
-    named = {name: spelling(token) for name, token in settings.items() if name.endswith("_token")}
-    return {name: token for name, token in named.items() if isinstance(token, str)}
+    return {name: spelling(token) for name, token in named_tokens(encoding._config).items()}
 
 
 def markers(encoding: Encoding) -> dict[str, int]:

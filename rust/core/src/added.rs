@@ -1,5 +1,7 @@
 //! Finds added and special tokens in text.
 
+mod longest_first;
+
 use std::ops::Range;
 
 use aho_corasick::packed;
@@ -145,6 +147,8 @@ pub(crate) struct Finder {
     has_ordinary: bool,
     /// tiktoken looks again one byte into a token that is not allowed; tokenizers, after it.
     overlaps: bool,
+    /// See `longest_first`.
+    takes_longest_first: bool,
 }
 
 impl Finder {
@@ -166,6 +170,14 @@ impl Finder {
             trie: Lazy::new(),
             entries,
             overlaps,
+            takes_longest_first: false,
+        }
+    }
+
+    pub fn taking_longest_first(self, takes_longest_first: bool) -> Self {
+        Self {
+            takes_longest_first,
+            ..self
         }
     }
 
@@ -236,6 +248,9 @@ impl Finder {
         is_text: &dyn Fn(u32, Range<usize>) -> bool,
         visit: &mut dyn FnMut(Option<u32>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
+        if self.takes_longest_first {
+            return self.split_longest_first(text, allowed, is_text, visit);
+        }
         let is_word = regex_syntax::is_word_character;
         let is_sought = |entry: &&Entry| !entry.token.special || allowed.has(entry.place);
         let candidates = if self.overlaps { usize::MAX } else { 1 };

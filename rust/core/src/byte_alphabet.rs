@@ -55,6 +55,11 @@ pub fn unspell_or_copy(token: &str, out: &mut Vec<u8>) {
     }
 }
 
+/// The bytes that UTF-8 can have.
+pub fn in_utf8() -> impl Iterator<Item = u8> {
+    (0..0xC0).chain(0xC2..0xF5)
+}
+
 /// The bytes in the order in which GPT-2 numbers them.
 pub fn in_id_order() -> [u8; 256] {
     let mut bytes = std::array::from_fn(|byte| byte as u8);

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, invalid, unsupported};
+use crate::error::{Result, invalid};
 use crate::interrupt::Pace;
-use crate::normalize::is_punctuation;
+use crate::normalize::{is_punctuation, spell_bytes};
 use crate::pattern::Matcher;
 use crate::spec::{Behavior, Metaspace, Pattern, PreTokenizer, PrependScheme, Syntax};
 use crate::split::Splitter;
@@ -13,8 +13,8 @@ use crate::view::{Buffer, View};
 
 /// Each pre-tokenizer calls the next, so a long chain would overflow the stack.
 const MAX_PRE_TOKENIZERS: usize = 100;
-/// Each may add a mark to every character, which doubles the text.
-const MAX_METASPACES: usize = 4;
+/// Each `Metaspace` may add a mark to every character, and each `ByteLevel` may make two bytes of one.
+const MAX_DOUBLINGS: usize = 4;
 
 pub(crate) enum Stage {
     Known(Splitter),
@@ -25,6 +25,8 @@ pub(crate) enum Stage {
     },
     FixedLength(usize),
     PrefixSpace,
+    /// Writes the bytes in GPT-2's alphabet. A later stage may then split inside a character of the text.
+    SpellBytes,
     /// Marks the spaces. The split at the marks is a stage of its own.
     MarkSpaces(Metaspace),
 }
@@ -78,36 +80,48 @@ fn splitter_from_digits(specs: &[PreTokenizer]) -> Option<(Splitter, usize)> {
     Some((splitter, 3))
 }
 
-pub(crate) fn compile(mut specs: &[PreTokenizer]) -> Result<Vec<Stage>> {
+/// If the model `takes_bytes`, the last `ByteLevel` leaves their spelling to it.
+pub(crate) fn compile(specs: &[PreTokenizer], takes_bytes: bool) -> Result<Vec<Stage>> {
     if specs.len() > MAX_PRE_TOKENIZERS {
         let count = specs.len();
         return Err(invalid!(
             "{count} pre-tokenizers are over the limit of {MAX_PRE_TOKENIZERS}"
         ));
     }
-    let is_metaspace = |spec: &&PreTokenizer| matches!(spec, PreTokenizer::Metaspace(_));
-    let count = specs.iter().filter(is_metaspace).count();
-    if count > MAX_METASPACES {
+    let is_metaspace = |spec: &PreTokenizer| matches!(spec, PreTokenizer::Metaspace(_));
+    let is_byte_level = |spec: &PreTokenizer| matches!(spec, PreTokenizer::ByteLevel(_));
+    let doublings = specs.iter().filter(|spec| is_metaspace(spec) || is_byte_level(spec));
+    let count = doublings.count() - usize::from(takes_bytes);
+    if count > MAX_DOUBLINGS {
         return Err(invalid!(
-            "{count} Metaspace pre-tokenizers are over the limit of {MAX_METASPACES}"
+            "{count} Metaspace or ByteLevel pre-tokenizers are over the limit of {MAX_DOUBLINGS}"
         ));
     }
-    // Its spelling of the bytes is left to the model, so no stage could see it.
-    let is_byte_level = |spec: &PreTokenizer| matches!(spec, PreTokenizer::ByteLevel(_));
-    if specs.iter().rev().skip(1).any(is_byte_level) {
-        return Err(unsupported!("we do not run a pre-tokenizer after ByteLevel"));
-    }
     let mut stages = Vec::new();
+    for on_one_text in specs.split_inclusive(is_byte_level) {
+        add_fused_stages(on_one_text, &mut stages)?;
+        if on_one_text.last().is_some_and(is_byte_level) {
+            stages.push(Stage::SpellBytes);
+        }
+    }
+    if takes_bytes {
+        stages.pop();
+    }
+    Ok(stages)
+}
+
+/// Each splitter stands for as many of `specs` as it can.
+fn add_fused_stages(mut specs: &[PreTokenizer], stages: &mut Vec<Stage>) -> Result<()> {
     while let Some((spec, later)) = specs.split_first() {
         if let Some((splitter, count)) = splitter_from_digits(specs).or_else(|| Some((splitter_for(spec)?, 1))) {
             stages.push(Stage::Known(splitter));
             specs = &specs[count..];
         } else {
-            add_stages(spec, &mut stages)?;
+            add_stages(spec, stages)?;
             specs = later;
         }
     }
-    Ok(stages)
+    Ok(())
 }
 
 fn add_stages(spec: &PreTokenizer, stages: &mut Vec<Stage>) -> Result<()> {
@@ -215,6 +229,11 @@ fn run_stages(stages: &[Stage], source: View, buffers: &mut [Buffer], visit: Vis
             buffer.clear();
             buffer.put(" ", source, 0);
             buffer.copy(source);
+            pass_on(buffer.view())
+        }
+        Stage::SpellBytes => {
+            buffer.clear();
+            spell_bytes(source, buffer);
             pass_on(buffer.view())
         }
         Stage::MarkSpaces(options) => {

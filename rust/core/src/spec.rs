@@ -22,6 +22,20 @@ pub struct Spec {
     /// `None` joins the tokens with spaces. Only the Hugging Face dialect has decoders.
     pub decoders: Option<Vec<Decoder>>,
     pub roles: Roles,
+    pub departures: Departures,
+}
+
+/// Where a tokenizer departs from its dialect, because it came from a GGUF file or a model's folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Departures {
+    /// Added tokens are found as in llama.cpp: the longest first, and stripping only ASCII blanks.
+    pub longest_first: bool,
+    /// A SentencePiece model puts no dummy space before the text that follows an added token.
+    pub dummy_at_start_only: bool,
+    /// The model runs as in llama.cpp. BPE merges nothing across a byte that has no token, WordPiece starts each word with
+    /// a space mark, and Unigram adds its scores in `f64`.
+    pub gguf_model: bool,
 }
 
 /// The library whose behaviour a tokenizer is held to.
@@ -44,6 +58,7 @@ impl Spec {
             framing: Framing::default(),
             decoders: None,
             roles: Roles::default(),
+            departures: Departures::default(),
         }
     }
 
@@ -89,11 +104,10 @@ impl Spec {
         }
     }
 
-    /// Whether the vocabulary spells bytes in GPT-2's alphabet.
+    /// Whether the model takes bytes, which its vocabulary spells in GPT-2's alphabet. Any other `ByteLevel` stage writes
+    /// that spelling out, and what follows it takes that for text.
     pub fn spells_bytes(&self) -> bool {
-        self.pre_tokenizers
-            .iter()
-            .any(|stage| matches!(stage, PreTokenizer::ByteLevel { .. }))
+        matches!(self.model, Model::Bpe(_)) && matches!(self.pre_tokenizers.last(), Some(PreTokenizer::ByteLevel(_)))
     }
 
     /// The ID of an added token, or of a token as the vocabulary holds it.
@@ -145,6 +159,8 @@ pub struct WordPiece {
     pub unk: u32,
     pub prefix: String,
     pub max_word_chars: usize,
+    /// It is tokenizers' `WordLevel`, in which no token continues a word.
+    pub whole_words: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -289,6 +305,16 @@ pub struct BertRules {
     /// `None` follows `lowercase`.
     pub strip_accents: Option<bool>,
     pub lowercase: bool,
+    /// It is llama.cpp's version of the normalizer, which no `tokenizer.json` has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llama_cpp: Option<Marks>,
+}
+
+/// What llama.cpp does with a mark that is a character of its own, when it strips accents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Marks {
+    Kept,
+    Stripped,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -433,6 +459,19 @@ impl Framing {
             pair: [&single[..], &second].concat(),
             trims: Vec::new(),
             is_roberta: false,
+        }
+    }
+
+    /// `bos a eos` and `bos a eos bos b eos`, less the tokens that are `None`.
+    pub fn around_each(bos: Option<u32>, eos: Option<u32>) -> Self {
+        let framed = |text: Part, type_id: u32| {
+            let parts = [bos.map(Part::Token), Some(text), eos.map(Part::Token)];
+            parts.into_iter().flatten().map(move |part| part.typed(type_id))
+        };
+        Self {
+            single: framed(Part::First, 0).collect(),
+            pair: framed(Part::First, 0).chain(framed(Part::Second, 1)).collect(),
+            ..Self::default()
         }
     }
 

@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 use tokmill_core::Spec;
-use tokmill_core::spec::{Algorithm, Model, PieceKind};
+use tokmill_core::spec::{Algorithm, Departures, Model, PieceKind};
 
 /// A line of compact JSON with sorted keys; each token's ID, length and bytes; then the merges or the scores.
 pub fn canonical_form(spec: &Spec) -> Vec<u8> {
@@ -28,6 +28,7 @@ pub fn canonical_form(spec: &Spec) -> Vec<u8> {
                 .flat_map(|at| id(at).to_le_bytes())
                 .collect(),
         ),
+        Model::WordPiece(model) if model.whole_words => (json!(["wordlevel", id(model.unk)]), Vec::new()),
         Model::WordPiece(model) => (
             json!(["wordpiece", id(model.unk), model.prefix, model.max_word_chars]),
             Vec::new(),
@@ -67,6 +68,14 @@ pub fn canonical_form(spec: &Spec) -> Vec<u8> {
         "pre_tokenizers": spec.pre_tokenizers,
         "tokens": spec.vocab.count(),
     });
+    if spec.departures != Departures::default() {
+        let Departures {
+            longest_first,
+            dummy_at_start_only,
+            gguf_model,
+        } = spec.departures;
+        head["departures"] = json!([longest_first, dummy_at_start_only, gguf_model]);
+    }
     head.sort_all_objects();
     let mut form = format!("{head}\n").into_bytes();
     form.reserve(16 * spec.vocab.count() + numbers.len());

@@ -11,6 +11,7 @@ mod digest;
 mod encode;
 mod encoding;
 mod errors;
+mod gguf;
 mod gil;
 mod guarded;
 mod images;
@@ -36,6 +37,8 @@ mod _native {
     use super::encoding::Encoding;
     #[pymodule_export]
     use super::errors::disallowed;
+    #[pymodule_export]
+    use super::gguf::{gguf_templates, gguf_tokenizer};
     #[pymodule_export]
     use super::images::{Scanned, scan};
     #[pymodule_export]

@@ -6,10 +6,11 @@ use std::ffi::CString;
 use pyo3::exceptions::PyUserWarning;
 use pyo3::prelude::*;
 use tokmill_core::convert;
-use tokmill_core::formats::Warnings;
+use tokmill_core::formats::{Warnings, remainder};
 use tokmill_core::spec::Dialect;
 
 use crate::encoding::Encoding;
+use crate::errors::OrRaise;
 use crate::gil::detached;
 use crate::spec::FileFormat;
 
@@ -31,6 +32,11 @@ impl Encoding {
             PyErr::warn(py, &py.get_type::<PyUserWarning>(), &message, CALLER_OF_SAVE)?;
         }
         Ok(files)
+    }
+
+    /// What `_own_file` has no place for, if anything.
+    fn _remainder(&self) -> PyResult<Option<String>> {
+        remainder::write(self.tokenizer()?.spec()).or_raise()
     }
 
     /// The added tokens of a rank table that are not special, for which tiktoken's state has no place.

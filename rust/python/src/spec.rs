@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyOverflowError, PyRuntimeError, PyTypeError, PyUserWarni
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyString};
 use tokmill_core::formats::wordpiece::{Config, Setting};
-use tokmill_core::formats::{self, Extras, Format, Warnings};
+use tokmill_core::formats::{self, Amendments, Extras, Format, Warnings};
 use tokmill_core::image::{Digest, Image, Key};
 use tokmill_core::spec::AddedToken;
 use tokmill_core::{ModelTables, Tokenizer, Vocab, VocabBuilder};
@@ -20,7 +20,7 @@ pub struct Spec {
     /// The file, for messages.
     name: String,
     spec: Option<tokmill_core::Spec>,
-    /// From an image. No method here changes the vocabulary or the model, so they stay right.
+    /// From an image. A method that changes the model drops them.
     tables: Option<ModelTables>,
     rank_sha256: Option<String>,
     /// What `make_image` needs.
@@ -70,6 +70,11 @@ impl FileFormat {
     fn has_vocab_json(&self) -> bool {
         self.0.has_vocab_json()
     }
+
+    #[getter]
+    fn is_gguf(&self) -> bool {
+        self.0 == Format::Gguf
+    }
 }
 
 /// The error for one entry of a dict, of the same type, with the entry named.
@@ -107,9 +112,9 @@ fn setting(value: &Bound<PyAny>) -> Setting {
 }
 
 /// Stands for `formats::open` with these options, in an image's key.
-fn open_options(config: &Config, lowercase: Option<bool>) -> Digest {
+fn open_options(config: &Config, lowercase: Option<bool>, amendments: Option<&str>) -> Digest {
     let settings = BTreeMap::from_iter(&config.0);
-    Digest::of(format!("open {settings:?} {lowercase:?}"))
+    Digest::of(format!("open {settings:?} {lowercase:?} {amendments:?}"))
 }
 
 /// The name and the content of a `vocab.json`.
@@ -244,7 +249,7 @@ impl Spec {
     /// The ranks in a file, if they have an image and their `rank_sha256` is this one.
     #[staticmethod]
     fn known_ranks(py: Python, name: &str, file: Source, sha256: &str, folders: Vec<Folder>) -> Option<Self> {
-        let key = Key::new([file.digest()?, open_options(&Config::default(), None)]);
+        let key = Key::new([file.digest()?, open_options(&Config::default(), None, None)]);
         let image = images::find(py, &folders, key)?;
         (image.note == sha256).then(|| Self::from_image(name, image))
     }
@@ -266,9 +271,11 @@ impl Spec {
             .unwrap_or_default()
     }
 
-    /// A file of any format. `vocab`, `config` and `lowercase` are `formats::Extras`. `folders` may have its image.
+    /// A file of any format. `vocab`, `config`, `lowercase` and the JSON of `amendments` are `formats::Extras`. `folders`
+    /// may have its image.
     #[staticmethod]
-    #[pyo3(signature = (name, file, vocab = None, config = None, lowercase = None, folders = Vec::new()))]
+    #[pyo3(signature = (name, file, vocab = None, config = None, lowercase = None, folders = Vec::new(), amendments = None))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn open(
         py: Python,
         name: &str,
@@ -277,6 +284,7 @@ impl Spec {
         config: Option<&Bound<PyDict>>,
         lowercase: Option<bool>,
         folders: Vec<Folder>,
+        amendments: Option<&str>,
     ) -> PyResult<Self> {
         // No other format reads the settings, so models that differ only in those share an image.
         let config = config.filter(|_| matches!(file.format(), Ok(Format::WordPiece)));
@@ -286,7 +294,7 @@ impl Spec {
                 .map(|(key, value)| (key.to_string(), setting(&value)))
                 .collect(),
         );
-        let options = open_options(&config, lowercase);
+        let options = open_options(&config, lowercase, amendments);
         Self::load(py, name, &file, vocab, options, &folders, |content, vocab, warnings| {
             formats::open(
                 content,
@@ -294,6 +302,7 @@ impl Spec {
                     vocab,
                     config,
                     lowercase,
+                    amendments: amendments.map(Amendments::from_json).transpose()?.unwrap_or_default(),
                 },
                 warnings,
             )
@@ -316,7 +325,7 @@ impl Spec {
             vocab,
             Digest::of("merges"),
             &folders,
-            formats::merges::read,
+            |content, vocab, warnings| formats::merges::read(content, vocab, "", warnings),
         )
     }
 
@@ -378,6 +387,24 @@ impl Spec {
             }
         }
         Ok(())
+    }
+
+    /// The inverse of `Encoding._remainder`.
+    fn restore(&mut self, remainder: &str) -> PyResult<()> {
+        let spec = self.get()?;
+        formats::remainder::restore(spec, remainder).or_raise()?;
+        if spec.departures.gguf_model {
+            self.tables = None;
+        }
+        Ok(())
+    }
+
+    fn is_special(&mut self, token: &str) -> PyResult<bool> {
+        Ok(self
+            .get()?
+            .added
+            .iter()
+            .any(|added| added.special && added.content == token))
     }
 
     fn id_of(&mut self, token: &str) -> PyResult<Option<u32>> {

@@ -3,15 +3,19 @@
 use super::from_pieces::{self, NEVER_CHOSEN};
 use super::merges::last_steps;
 use crate::byte_alphabet::fallback_byte;
-use crate::error::{Result, unsupported};
+use crate::error::{Result, quote, unsupported};
+use crate::formats::Warnings;
 use crate::formats::sentencepiece::{assemble, write};
 use crate::spec::{Algorithm, Model, Normalizer, PieceKind, SentencePiece, Spec, TextRules};
 use crate::tokenizer::Tokenizer;
 
-pub fn sentencepiece_model(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
+pub fn sentencepiece_model(tokenizer: &Tokenizer, warnings: &mut Warnings) -> Result<Vec<u8>> {
     let spec = tokenizer.spec();
     match &spec.model {
-        Model::SentencePiece(_) => write(spec),
+        Model::SentencePiece(model) => {
+            check_added(spec, model, warnings)?;
+            write(spec)
+        }
         model if spec.spells_bytes() || matches!(model, Model::Ranks | Model::WordPiece(_)) => {
             Err(unsupported!("it is neither Unigram nor character-level BPE"))
         }
@@ -22,6 +26,25 @@ pub fn sentencepiece_model(tokenizer: &Tokenizer) -> Result<Vec<u8>> {
             )),
         },
     }
+}
+
+/// A model's folder may add tokens that are no pieces of their own kind.
+fn check_added(spec: &Spec, model: &SentencePiece, warnings: &mut Warnings) -> Result<()> {
+    if let Some(token) = spec.added.iter().find(|token| !token.special) {
+        return Err(unsupported!(
+            "its config adds {}, which sentencepiece would not find",
+            quote(&token.content)
+        ));
+    }
+    let kind = |id: u32| model.kinds.get(id as usize);
+    let is_marked = |id: u32| matches!(kind(id), Some(PieceKind::Control | PieceKind::Unknown));
+    if let Some(token) = spec.added.iter().find(|token| !is_marked(token.id)) {
+        warnings.push(format!(
+            "only its config makes {} a special token: keep the config files with it",
+            quote(&token.content)
+        ));
+    }
+    Ok(())
 }
 
 /// The model that `spec` would have been converted from.

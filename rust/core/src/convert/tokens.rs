@@ -137,7 +137,8 @@ pub fn with_tokens(base: &Spec, tokens: &[String], special: bool, matching: Matc
             Some(_) => return Err(invalid!("{} is already a special token", quote(token))),
         }
     }
-    if spec.dialect() == Dialect::SentencePiece {
+    // A folder's config may have added tokens after the last piece, and then no piece can follow.
+    if spec.dialect() == Dialect::SentencePiece && next_id(&spec)? == spec.vocab.end() {
         matching.check_for_sentencepiece(special)?;
         add_pieces(&mut spec, &new, special)?;
     } else {

@@ -17,7 +17,9 @@ pub enum Flow {
 impl Flow {
     pub fn new(spec: &Spec) -> Result<Self> {
         Ok(match (&spec.model, &spec.decoders) {
-            (Model::SentencePiece(model), _) => Self::SentencePiece(PieceJoiner::new(model, &spec.vocab)?),
+            (Model::SentencePiece(model), _) => {
+                Self::SentencePiece(PieceJoiner::new(model, &spec.vocab, spec.departures.gguf_model)?)
+            }
             (_, Some(decoders)) => Self::Chain(Chain::new(decoders)?),
             (_, None) => Self::Chain(Chain::joining_with_spaces()),
         })

@@ -40,7 +40,8 @@ impl Rules {
 }
 
 impl PieceJoiner {
-    pub fn new(model: &SentencePiece, vocab: &Vocab) -> Result<Self> {
+    /// With `spells_controls`, control and unknown tokens give their spellings, as in llama.cpp.
+    pub fn new(model: &SentencePiece, vocab: &Vocab, spells_controls: bool) -> Result<Self> {
         for (id, spelling) in vocab.iter() {
             if model.kinds[id as usize] == PieceKind::Byte && fallback_byte(spelling).is_none() {
                 return Err(invalid!(
@@ -53,8 +54,12 @@ impl PieceJoiner {
             Some(rules) if !rules.charsmap.is_empty() => Some(SentencePieceRules::new(rules, false, &[])?),
             _ => None,
         };
+        let kind = |&kind: &PieceKind| match kind {
+            PieceKind::Control | PieceKind::Unknown if spells_controls => PieceKind::UserDefined,
+            other => other,
+        };
         let rules = Rules {
-            kinds: model.kinds.clone(),
+            kinds: model.kinds.iter().map(kind).collect(),
             unk_surface: model.unk_surface.clone(),
             strips_every_space: model.normalizer.remove_extra_whitespaces,
             denormalizer,

@@ -64,6 +64,9 @@ fn width(spec: &Spec, spells_bytes: bool, index: u32, spelling: &[u8]) -> Option
             Some(if spells_bytes { letters() } else { bare.len() })
         }
         Model::WordPiece(model) if is_unknown(Some(model.unk)) => None,
+        Model::WordPiece(_) if spec.departures.gguf_model => {
+            Some(spelling.strip_prefix("▁".as_bytes()).unwrap_or(spelling).len())
+        }
         Model::WordPiece(model) => Some(spelling.strip_prefix(model.prefix.as_bytes()).unwrap_or(spelling).len()),
         // Each fallback byte stands for all of a run of unknown characters.
         Model::Unigram(model) if is_unknown(model.unk) || fallback_byte(spelling).is_some() => None,

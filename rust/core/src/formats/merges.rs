@@ -60,18 +60,20 @@ pub(super) fn resolve<'a>(
     Ok(merges.into_iter().flatten().collect())
 }
 
-/// With no vocabulary the IDs are GPT-2's: the bytes, then the merges in order, then `<|endoftext|>`.
-pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Result<Spec> {
+/// With no vocabulary the IDs are GPT-2's: the bytes, then the merges in order, then `<|endoftext|>`. `suffix` marks the
+/// end of a word, as in CLIP.
+pub fn read(file: &[u8], vocab: Option<Vocab>, suffix: &str, warnings: &mut Warnings) -> Result<Spec> {
     let text = as_text(file)?;
     let pairs = read_pairs(&text)?;
     let &(last_line, ..) = pairs.last().ok_or_else(|| invalid!("it holds no merges"))?;
 
     let letters = byte_alphabet::in_id_order().map(|byte| byte_alphabet::letter(byte).to_string());
+    let last_letters = letters.clone().map(|letter| letter + suffix);
     let made: Vec<String> = letters
         .into_iter()
         .chain(pairs.iter().map(|(_, left, right)| [*left, right].concat()))
         .collect();
-    let is_made: HashSet<&str> = made.iter().map(String::as_str).collect();
+    let is_made: HashSet<&str> = made.iter().chain(&last_letters).map(String::as_str).collect();
     for &(number, left, right) in &pairs {
         if let Some(part) = [left, right].into_iter().find(|part| !is_made.contains(part)) {
             return Err(invalid!(
@@ -115,6 +117,7 @@ pub fn read(file: &[u8], vocab: Option<Vocab>, warnings: &mut Warnings) -> Resul
             vocab,
             Model::Bpe(Bpe {
                 merges,
+                suffix: suffix.into(),
                 ..Bpe::default()
             }),
         )

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
+use super::amendments::Amendments;
 use super::text::{as_text, filled_lines, refuse_impostors};
 use super::warnings::Warnings;
 use super::wordpiece::Config;
-use super::{huggingface, merges, ranks, sentencepiece, tekken, wordpiece};
+use super::{gguf, huggingface, merges, ranks, sentencepiece, tekken, wordpiece};
 use crate::error::{Result, invalid};
-use crate::spec::Spec;
+use crate::spec::{Dialect, Spec};
 use crate::vocab::Vocab;
 
 /// How many bytes, and of those how many lines, decide the format of a text file.
@@ -19,6 +20,8 @@ const HEAD_LINES: usize = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// For reading only.
+    Gguf,
     /// `tokenizer.json`, or for reading also `tekken.json`.
     Json,
     Merges,
@@ -52,6 +55,13 @@ impl Format {
 
     /// The format of a file, from its start.
     pub fn of_content(file: &[u8]) -> Result<Self> {
+        // The version follows, which has bytes that no text does.
+        if file
+            .strip_prefix(gguf::MAGIC)
+            .is_some_and(|rest| rest.iter().take(4).any(|&byte| byte == 0))
+        {
+            return Ok(Self::Gguf);
+        }
         if sentencepiece::starts_with_a_piece(file) {
             return Ok(Self::SentencePiece);
         }
@@ -74,7 +84,8 @@ impl Format {
             Ok(Self::WordPiece)
         } else {
             Err(invalid!(
-                "this is not a tokenizer.json, tekken.json, SentencePiece model, rank file, merges.txt or vocab.txt"
+                "this is not a tokenizer.json, tekken.json, SentencePiece model, GGUF model, rank file, merges.txt or \
+                 vocab.txt"
             ))
         }
     }
@@ -94,6 +105,8 @@ pub struct Extras {
     pub config: Config,
     /// The caller's word on whether a `vocab.txt` is lower case.
     pub lowercase: Option<bool>,
+    /// What the config says, if the caller named a model's folder and not one file.
+    pub amendments: Amendments,
 }
 
 /// Reads a file of any format. A rank file holds no pattern, so its `Spec` has an empty one.
@@ -104,13 +117,19 @@ pub fn open(file: &[u8], extras: Extras, warnings: &mut Warnings) -> Result<Spec
             "it is not a WordPiece vocab.txt, so lowercase= does not apply"
         ));
     }
-    match format {
+    let mut spec = match format {
+        Format::Gguf => gguf::read(file, warnings),
         Format::Json => read_json(file, warnings),
-        Format::Merges => merges::read(file, extras.vocab, warnings),
+        Format::Merges => merges::read(file, extras.vocab, extras.amendments.suffix(), warnings),
         Format::Ranks => Ok(Spec::from_ranks(ranks::read(file, warnings)?, "", [])),
         Format::SentencePiece => sentencepiece::read(file),
         Format::WordPiece => wordpiece::read(file, &extras.config, extras.lowercase, warnings),
+    }?;
+    // transformers reads no rank table as we do, so its config says nothing about one.
+    if spec.dialect() != Dialect::Tiktoken {
+        extras.amendments.apply(&mut spec, warnings)?;
     }
+    Ok(spec)
 }
 
 /// `tokenizer.json` is far the commoner, so it is read at once, and the keys are looked at only if that fails.

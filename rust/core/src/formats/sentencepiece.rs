@@ -8,7 +8,7 @@ use crate::spec::{AddedToken, Algorithm, Framing, Model, Part, PieceKind, Roles,
 use crate::vocab::{Vocab, VocabBuilder};
 
 /// As in sentencepiece. Finding the merges that make a piece takes time quadratic in its length.
-const LONGEST_PIECE: usize = 7999;
+pub(super) const LONGEST_PIECE: usize = 7999;
 
 // The bytes that start these fields.
 const PIECE_TAG: u8 = 0x0A;
@@ -43,7 +43,7 @@ struct Piece {
 }
 
 /// In order of their numbers, from 1.
-const KINDS: [PieceKind; 6] = [
+pub(super) const KINDS: [PieceKind; 6] = [
     PieceKind::Normal,
     PieceKind::Unknown,
     PieceKind::Control,
@@ -259,21 +259,11 @@ pub fn assemble(vocab: Vocab, model: SentencePiece, roles: [&str; 3]) -> Result<
         return Err(invalid!("the model must have one unknown piece, and has {unknowns}"));
     }
     let [bos, eos, pad] = roles.map(|name| control_id(&vocab, &model, name));
-    let text = |part: Part, type_id| {
-        bos.map(Part::Token)
-            .into_iter()
-            .chain([part])
-            .map(move |part| part.typed(type_id))
-    };
     Ok(Spec {
         added: of_kind(PieceKind::Control)
             .filter_map(|id| Some(AddedToken::special(vocab.get_str(id)?.into(), id)))
             .collect(),
-        framing: Framing {
-            single: text(Part::First, 0).collect(),
-            pair: text(Part::First, 0).chain(text(Part::Second, 1)).collect(),
-            ..Framing::default()
-        },
+        framing: Framing::around_each(bos, None),
         roles: Roles {
             bos,
             eos,

@@ -1,6 +1,6 @@
 //! Doubts about a file that loads all the same, as its reference would load it.
 
-use crate::byte_alphabet::spell;
+use crate::byte_alphabet::{in_utf8, spell};
 use crate::vocab::Vocab;
 
 pub type Warnings = Vec<String>;
@@ -19,8 +19,7 @@ pub(super) fn warn_of_missing_letters(vocab: &Vocab, warnings: &mut Warnings) {
 }
 
 fn warn_of_missing(has_token: impl Fn(u8) -> bool, outcome: &str, warnings: &mut Warnings) {
-    let in_utf8 = (0..0xC0).chain(0xC2..0xF5);
-    let missing = in_utf8.filter(|&byte| !has_token(byte));
+    let missing = in_utf8().filter(|&byte| !has_token(byte));
     let mut listed: Vec<String> = missing.map(|byte| format!("{byte:#04x}")).collect();
     if listed.len() > BYTES_SHOWN {
         listed.truncate(BYTES_SHOWN);

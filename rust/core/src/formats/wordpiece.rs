@@ -69,6 +69,7 @@ impl Config {
             handle_chinese_chars,
             strip_accents,
             lowercase,
+            llama_cpp: None,
         }))
     }
 }
@@ -128,6 +129,7 @@ pub(super) fn read(file: &[u8], config: &Config, lowercase: Option<bool>, warnin
                 unk,
                 prefix: "##".into(),
                 max_word_chars: 100,
+                whole_words: false,
             }),
         )
     };

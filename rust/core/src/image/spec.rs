@@ -11,7 +11,13 @@ stored!(Spec {
     pre_tokenizers,
     framing,
     decoders,
-    roles
+    roles,
+    departures
+});
+stored!(Departures {
+    longest_first,
+    dummy_at_start_only,
+    gguf_model
 });
 stored!(
     enum Model {
@@ -34,7 +40,8 @@ stored!(Bpe {
 stored!(WordPiece {
     unk,
     prefix,
-    max_word_chars
+    max_word_chars,
+    whole_words
 });
 stored!(Unigram {
     scores,
@@ -105,8 +112,15 @@ stored!(BertRules {
     clean_text,
     handle_chinese_chars,
     strip_accents,
-    lowercase
+    lowercase,
+    llama_cpp
 });
+stored!(
+    enum Marks {
+        Kept,
+        Stripped,
+    }
+);
 stored!(enum PreTokenizer {
     BertPreTokenizer, Whitespace, WhitespaceSplit, ByteLevel(options), Metaspace(options),
     Split { pattern, behavior, invert }, Punctuation { behavior }, Digits { individual_digits },

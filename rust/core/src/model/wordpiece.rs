@@ -8,6 +8,8 @@ use crate::vocab::Vocab;
 
 pub struct WordPiece {
     trie: Trie,
+    /// Where the tokens that begin a word start.
+    beginning: Option<Node>,
     /// Where the tokens that continue a word start.
     continuing: Option<Node>,
     unk: u32,
@@ -15,16 +17,21 @@ pub struct WordPiece {
 }
 stored!(WordPiece {
     trie,
+    beginning,
     continuing,
     unk,
     max_word_chars
 });
 
 impl WordPiece {
-    pub fn new(model: &spec::WordPiece, vocab: &Vocab) -> Self {
+    /// `first_prefix` marks the tokens that begin a word.
+    pub fn new(model: &spec::WordPiece, vocab: &Vocab, first_prefix: &str) -> Self {
         let trie = Trie::new(vocab.iter());
         Self {
-            continuing: trie.walk(trie.root(), model.prefix.as_bytes()),
+            beginning: trie.walk(trie.root(), first_prefix.as_bytes()),
+            continuing: trie
+                .walk(trie.root(), model.prefix.as_bytes())
+                .filter(|_| !model.whole_words),
             trie,
             unk: model.unk,
             max_word_chars: model.max_word_chars,
@@ -33,7 +40,8 @@ impl WordPiece {
 
     /// Whether the tables, from an image, give only indexes under `end`.
     pub fn is_in_range(&self, end: u32) -> bool {
-        self.unk < end && self.trie.is_in_range(end) && self.continuing.is_none_or(|node| self.trie.has_room_for(node))
+        let mut starts = self.beginning.into_iter().chain(self.continuing);
+        self.unk < end && self.trie.is_in_range(end) && starts.all(|node| self.trie.has_room_for(node))
     }
 
     /// Appends what `make` builds from each token.
@@ -41,7 +49,7 @@ impl WordPiece {
     pub fn encode<T>(&self, word: &[u8], out: &mut Vec<T>, make: impl Fn(Token) -> T) {
         let too_long = word.len() > self.max_word_chars && as_text(word).chars().nth(self.max_word_chars).is_some();
         let kept = out.len();
-        let mut from = if too_long { None } else { Some(self.trie.root()) };
+        let mut from = if too_long { None } else { self.beginning };
         let mut at = 0;
         while at < word.len() {
             let Some((len, index)) = from.and_then(|from| self.trie.longest(from, &word[at..])) else {

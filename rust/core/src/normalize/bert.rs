@@ -6,6 +6,7 @@ use unicode_categories::UnicodeCategories;
 use unicode_normalization_alignments::UnicodeNormalization;
 use unicode_normalization_alignments::char::{canonical_combining_class, decompose_canonical};
 
+use super::llama_cpp;
 use super::printable::{is_printable, printable_len};
 use crate::interrupt::paced;
 use crate::spec::BertRules;
@@ -16,7 +17,7 @@ pub(crate) fn is_punctuation(c: char) -> bool {
     c.is_ascii_punctuation() || !c.is_ascii() && c.is_punctuation()
 }
 
-fn is_ideograph(c: char) -> bool {
+pub(super) fn is_ideograph(c: char) -> bool {
     matches!(
         c as u32,
         0x3400..=0x4DBF | 0x4E00..=0x9FFF | 0xF900..=0xFAFF | 0x2_0000..=0x2_A6DF | 0x2_A700..=0x2_B81F
@@ -25,7 +26,7 @@ fn is_ideograph(c: char) -> bool {
 }
 
 impl BertRules {
-    fn strips_accents(self) -> bool {
+    pub(super) fn strips_accents(self) -> bool {
         self.strip_accents.unwrap_or(self.lowercase)
     }
 
@@ -59,6 +60,9 @@ impl BertRules {
 
     /// All the steps, for a character alone.
     fn expand(self, c: char, mut put: impl FnMut(char)) {
+        if let Some(marks) = self.llama_cpp {
+            return llama_cpp::expand(self, marks, c, put);
+        }
         self.clean(c, |c| {
             if self.strips_accents() {
                 decompose_canonical(c, |part| self.finish(part, &mut put));
@@ -75,6 +79,12 @@ impl BertRules {
     }
 
     pub(super) fn apply(self, source: View, out: &mut Buffer) {
+        if self.llama_cpp.is_some() {
+            for (at, c) in paced(source.text.char_indices()) {
+                self.expand(c, |c| out.put_char(c, source, at));
+            }
+            return;
+        }
         let mut cleaned = Buffer::default();
         for (at, c) in paced(source.text.char_indices()) {
             self.clean(c, |c| cleaned.put_char(c, source, at));
@@ -153,7 +163,8 @@ impl BertWords {
     fn find_action(&self, c: char) -> u32 {
         let rules = self.rules;
         let result = rules.expanded(c);
-        let may_move = |&part: &char| rules.strips_accents() && canonical_combining_class(part) != 0;
+        let sorts_marks = rules.strips_accents() && rules.llama_cpp.is_none();
+        let may_move = |&part: &char| sorts_marks && canonical_combining_class(part) != 0;
         let is_final = |&part: &char| rules.expanded(part) == [part];
         let (action, c) = match result[..] {
             [] => (DROP, c),

@@ -3,6 +3,7 @@
 mod bert;
 mod charsmap;
 mod form;
+mod llama_cpp;
 mod printable;
 mod sentencepiece;
 mod settled;
@@ -11,7 +12,7 @@ use base64::Engine;
 pub(crate) use bert::{BertWords, is_punctuation};
 use charsmap::Charsmap;
 use form::Form;
-pub(crate) use sentencepiece::SentencePieceRules;
+pub(crate) use sentencepiece::{Dummy, SentencePieceRules};
 use unicode_normalization_alignments::char::is_combining_mark;
 
 use crate::byte_alphabet;
@@ -112,11 +113,7 @@ impl Normalize {
             Self::Nmt => map_chars(source, nmt, out),
             Self::Lowercase => map_chars(source, char::to_lowercase, out),
             Self::StripAccents => map_chars(source, |c| Some(c).filter(|&c| !is_combining_mark(c)), out),
-            Self::ByteLevel => {
-                for (at, byte) in text.bytes().enumerate() {
-                    out.put_char(byte_alphabet::letter(byte), source, at);
-                }
-            }
+            Self::ByteLevel => spell_bytes(source, out),
             &Self::Strip { left, right } => {
                 let end = if right { text.trim_end().len() } else { text.len() };
                 let kept = if left { text[..end].trim_start().len() } else { end };
@@ -180,6 +177,13 @@ fn check_growth(out: &Buffer, limit: usize) -> Result<()> {
     Err(Error::Unencodable(format!(
         "the normalizers (such as a chain of Replace) make text over {MAX_GROWTH} times as long, which is the limit"
     )))
+}
+
+/// Writes each byte as its letter of GPT-2's alphabet.
+pub(crate) fn spell_bytes(source: View, out: &mut Buffer) {
+    for (at, byte) in source.text.bytes().enumerate() {
+        out.put_char(byte_alphabet::letter(byte), source, at);
+    }
 }
 
 fn map_chars<I: IntoIterator<Item = char>>(source: View, map: impl Fn(char) -> I, out: &mut Buffer) {

@@ -4,7 +4,7 @@ use super::Path;
 use super::charsmap::Charsmap;
 use crate::error::Result;
 use crate::interrupt::Pace;
-use crate::spec::{SPACE_MARK, TextRules};
+use crate::spec::{Algorithm, Departures, SPACE_MARK, TextRules};
 use crate::trie::Trie;
 use crate::view::{Buffer, View};
 
@@ -19,9 +19,32 @@ pub(crate) struct SentencePieceRules {
     space: &'static str,
     dummy_before: bool,
     dummy_after: bool,
+    dummy: Dummy,
     trims: bool,
     /// What each ASCII byte becomes when another follows it.
     ascii: [Ascii; 256],
+}
+
+/// Which stretches of text between added tokens get the dummy space, in a model that has one.
+#[derive(Clone, Copy)]
+pub(crate) enum Dummy {
+    Each,
+    /// Only one that starts the caller's text.
+    First,
+    /// Those that become more than spaces.
+    WithWords,
+}
+
+impl Dummy {
+    pub fn of(departures: Departures, algorithm: Algorithm) -> Self {
+        if departures.dummy_at_start_only {
+            Self::First
+        } else if departures.gguf_model && algorithm == Algorithm::Unigram {
+            Self::WithWords
+        } else {
+            Self::Each
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -42,6 +65,7 @@ impl SentencePieceRules {
             space: if rules.escape_whitespaces { "▁" } else { " " },
             dummy_before: rules.add_dummy_prefix && !space_as_suffix,
             dummy_after: rules.add_dummy_prefix && space_as_suffix,
+            dummy: Dummy::Each,
             trims: rules.remove_extra_whitespaces,
             ascii: [Ascii::default(); 256],
         };
@@ -51,6 +75,31 @@ impl SentencePieceRules {
             }
         }
         Ok(this)
+    }
+
+    pub fn with_dummy(self, dummy: Dummy) -> Self {
+        Self { dummy, ..self }
+    }
+
+    fn wants_dummy(&self, source: View) -> bool {
+        match self.dummy {
+            Dummy::Each => true,
+            Dummy::First => source.starts_at_origin(),
+            Dummy::WithWords => self.has_word(source.text),
+        }
+    }
+
+    fn has_word(&self, mut text: &str) -> bool {
+        let mut pace = Pace::default();
+        while !text.is_empty() {
+            pace.step();
+            let (mapped, len) = self.map_first(text);
+            if mapped.contains(|c| c != ' ') {
+                return true;
+            }
+            text = &text[len..];
+        }
+        false
     }
 
     fn describe(&self, byte: u8) -> Ascii {
@@ -96,7 +145,7 @@ impl SentencePieceRules {
         if at == text.len() {
             return;
         }
-        if self.dummy_before {
+        if self.dummy_before && self.wants_dummy(source) {
             out.put(self.space, source, at);
         }
         match path {

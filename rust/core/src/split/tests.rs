@@ -75,7 +75,8 @@ fn isolating(pattern: &str, syntax: Syntax) -> PreTokenizer {
 
 /// The splitter, if these compile to one and nothing else.
 fn compiled(specs: &[PreTokenizer]) -> Option<Splitter> {
-    match pretokenize::compile(specs).ok()?[..] {
+    let takes_bytes = matches!(specs.last(), Some(PreTokenizer::ByteLevel(_)));
+    match pretokenize::compile(specs, takes_bytes).ok()?[..] {
         [Stage::Known(splitter)] => Some(splitter),
         _ => None,
     }

@@ -9,7 +9,7 @@ use crate::engine::Shapes;
 use crate::error::Result;
 use crate::lazy::Lazy;
 use crate::model::Model;
-use crate::normalize::{self, Normalize, Path, SentencePieceRules};
+use crate::normalize::{self, Dummy, Normalize, Path, SentencePieceRules};
 use crate::pretokenize::{self, Stage};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
@@ -136,7 +136,8 @@ impl Tokenizer {
         }
 
         let overlaps = spec.dialect() == Dialect::Tiktoken;
-        let verbatim_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps);
+        let verbatim_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps)
+            .taking_longest_first(spec.departures.longest_first);
         let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
         let sought = verbatim_tokens.tokens().chain(normalized_tokens.tokens());
         let skips_normalizers =
@@ -147,7 +148,7 @@ impl Tokenizer {
             verbatim_tokens,
             normalized_tokens,
             special_tokens: Finder::new(added().filter(|(_, token)| token.special), true),
-            needs_origin: pretokenize::needs_origin(&shared.pre_tokenizers),
+            needs_origin: pretokenize::needs_origin(&shared.pre_tokenizers) || spec.departures.dummy_at_start_only,
             normalizers: shared.normalizers,
             pre_tokenizers: shared.pre_tokenizers,
             shortcut: shared.shortcut,
@@ -169,9 +170,10 @@ impl Shared {
         if let spec::Model::SentencePiece(model) = &spec.model {
             let shielded: Vec<&[u8]> = user_defined(model, &spec.vocab).map(|(_, spelling)| spelling).collect();
             let rules = SentencePieceRules::new(&model.normalizer, model.space_as_suffix, &shielded)?;
+            let rules = rules.with_dummy(Dummy::of(spec.departures, model.algorithm));
             normalizers.push(Normalize::SentencePiece(rules.into()));
         }
-        let stages = pretokenize::compile(&spec.pre_tokenizers)?;
+        let stages = pretokenize::compile(&spec.pre_tokenizers, spec.spells_bytes())?;
         Ok(Self {
             shortcut: Shortcut::choose(spec, &stages, cuts).into(),
             normalizers: normalizers.into(),

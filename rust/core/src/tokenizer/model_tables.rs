@@ -1,6 +1,6 @@
 //! The costly half of compiling, which an image keeps.
 
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::model::Model;
 use crate::model::bpe::Bpe;
 use crate::model::unigram::Unigram;
@@ -12,7 +12,7 @@ use crate::stored::stored;
 use crate::tokens::raw_bytes;
 use crate::vocab::Vocab;
 
-/// They depend only on a spec's vocabulary and model, and on whether it spells bytes.
+/// They depend only on a spec's vocabulary and model, on whether it spells bytes, and on `gguf_model`.
 pub struct ModelTables {
     pub(super) model: Model,
     /// `raw_bytes` of the vocabulary, if that spells bytes.
@@ -54,14 +54,15 @@ impl ModelTables {
 
 fn compile_model(spec: &Spec, raw: Option<&Vocab>) -> Result<Model> {
     let vocab = &spec.vocab;
+    let is_gguf = spec.departures.gguf_model;
     Ok(match &spec.model {
-        spec::Model::Bpe(model) => Model::Bpe(Bpe::from_merges(model, vocab, raw)?.into()),
-        _ if raw.is_some() => return Err(unsupported!("we run the ByteLevel pre-tokenizer only with a BPE model")),
+        spec::Model::Bpe(model) => Model::Bpe(Bpe::from_merges(model, vocab, raw, is_gguf)?.into()),
         spec::Model::Ranks => Model::Bpe(Bpe::from_ranks(vocab)?.into()),
-        spec::Model::WordPiece(model) => Model::WordPiece(WordPiece::new(model, vocab)),
+        spec::Model::WordPiece(model) => Model::WordPiece(WordPiece::new(model, vocab, if is_gguf { "▁" } else { "" })),
         spec::Model::Unigram(model) => Model::Unigram(Unigram::from_json(model, vocab).into()),
         spec::Model::SentencePiece(model) => match model.algorithm {
             Algorithm::Bpe => Model::Bpe(Bpe::from_scores(model, vocab, model.unknown_piece())?.into()),
+            Algorithm::Unigram if is_gguf => Model::Unigram(Unigram::from_gguf(model, vocab).into()),
             Algorithm::Unigram => Model::Unigram(Unigram::from_proto(model, vocab, model.unknown_piece()).into()),
         },
     })

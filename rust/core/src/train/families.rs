@@ -74,12 +74,14 @@ pub fn wordpiece(lowercase: bool, settings: &Settings, learnt: &[Vec<u8>]) -> Re
         handle_chinese_chars: true,
         strip_accents: None,
         lowercase,
+        llama_cpp: None,
     };
     let [unk, cls, sep] = ["[UNK]", "[CLS]", "[SEP]"].map(|name| vocab.find(name));
     let model = WordPiece {
         unk: unk.unwrap_or(0),
         prefix: CONTINUING.into(),
         max_word_chars: LONGEST_BERT_WORD,
+        whole_words: false,
     };
     let mut spec = Spec {
         added: special

@@ -18,6 +18,9 @@ pub fn check_base(base: &Spec) -> Result<&Spec> {
             "we do not grow a BPE model that marks the start or the end of its words"
         )),
         Model::Ranks | Model::Bpe(_) => Ok(base),
+        Model::SentencePiece(_) if next_id(base)? > base.vocab.end() => Err(unsupported!(
+            "we do not grow a SentencePiece model whose config adds tokens after its last piece: load the .model file"
+        )),
         Model::SentencePiece(model)
             if model.algorithm == Algorithm::Bpe && model.normalizer.escape_whitespaces && !model.space_as_suffix =>
         {

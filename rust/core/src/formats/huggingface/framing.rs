@@ -100,7 +100,7 @@ fn frames(items: &[Item], named: &BTreeMap<String, Named>, texts: &[Part]) -> Re
     Ok(frames)
 }
 
-pub(super) fn read(value: Value) -> Result<Framing> {
+pub(in crate::formats) fn read(value: Value) -> Result<Framing> {
     let trim = |options: ByteLevel| {
         options.trim_offsets.then_some(Trim {
             keep_prefix_space: options.add_prefix_space,
@@ -146,7 +146,7 @@ pub(super) fn read(value: Value) -> Result<Framing> {
 }
 
 /// `name` spells a token.
-pub(super) fn write(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
+pub(in crate::formats) fn write(framing: &Framing, name: impl Fn(u32) -> String) -> Value {
     let mut processors = Vec::new();
     for trim in &framing.trims {
         processors.push(json!({

@@ -1,6 +1,6 @@
 //! Hugging Face's `tokenizer.json`, in versions 1.0 and 2.0.
 
-mod framing;
+pub(super) mod framing;
 mod model;
 mod stages;
 mod write;

@@ -71,6 +71,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Pair<'a> {
     }
 }
 
+fn find_unknown(vocab: &Vocab, token: &str) -> Result<u32> {
+    let index = vocab.find(token);
+    index.ok_or_else(|| invalid!("the unknown token {} is not in the vocabulary", quote(token)))
+}
+
 impl Fields<'_> {
     pub(super) fn read(self, warnings: &mut Warnings) -> Result<(Vocab, Model)> {
         // The oldest files name no type.
@@ -86,6 +91,7 @@ impl Fields<'_> {
         match self.kind.as_deref().unwrap_or(guessed) {
             "BPE" => self.bpe(warnings),
             "WordPiece" => self.wordpiece(),
+            "WordLevel" => self.word_level(),
             "Unigram" => self.unigram(warnings),
             other => Err(unsupported!("we do not run the model type {}", quote(other))),
         }
@@ -138,13 +144,23 @@ impl Fields<'_> {
 
     fn wordpiece(self) -> Result<(Vocab, Model)> {
         let vocab = vocab_json::parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
-        let unk = self.unk_token.unwrap_or_else(|| "[UNK]".into());
         let model = WordPiece {
-            unk: vocab
-                .find(&unk)
-                .ok_or_else(|| invalid!("the unknown token {} is not in the vocabulary", quote(&unk)))?,
+            unk: find_unknown(&vocab, self.unk_token.as_deref().unwrap_or("[UNK]"))?,
             prefix: self.continuing_subword_prefix.unwrap_or_else(|| "##".into()),
             max_word_chars: self.max_input_chars_per_word.unwrap_or(100),
+            whole_words: false,
+        };
+        Ok((vocab, Model::WordPiece(model)))
+    }
+
+    fn word_level(self) -> Result<(Vocab, Model)> {
+        let vocab = vocab_json::parse(self.vocab.get()).map_err(|error| error.within("vocab"))?;
+        let model = WordPiece {
+            unk: find_unknown(&vocab, self.unk_token.as_deref().unwrap_or("<unk>"))?,
+            prefix: String::new(),
+            // A longer word is no token.
+            max_word_chars: vocab.iter().map(|(_, token)| token.len()).max().unwrap_or(0),
+            whole_words: true,
         };
         Ok((vocab, Model::WordPiece(model)))
     }

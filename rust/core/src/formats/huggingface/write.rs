@@ -80,6 +80,11 @@ fn model_json(spec: &Spec) -> Result<ModelJson<'_>> {
                 merges: Some(merges.collect()),
             })
         }
+        Model::WordPiece(model) if model.whole_words => Ok(ModelJson {
+            settings: json!({"type": "WordLevel", "unk_token": token(model.unk)}),
+            vocab: vocab_map()?,
+            merges: None,
+        }),
         Model::WordPiece(model) => Ok(ModelJson {
             settings: json!({
                 "type": "WordPiece",

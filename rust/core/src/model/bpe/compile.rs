@@ -52,8 +52,9 @@ impl Bpe {
         })
     }
 
-    /// `raw` is the vocabulary as bytes, if it spells them.
-    pub fn from_merges(model: &spec::Bpe, vocab: &Vocab, raw: Option<&Vocab>) -> Result<Self> {
+    /// `raw` is the vocabulary as bytes, if it spells them. A byte with no token is dropped: before the merging, or with
+    /// `drops_late` after it.
+    pub fn from_merges(model: &spec::Bpe, vocab: &Vocab, raw: Option<&Vocab>, drops_late: bool) -> Result<Self> {
         let rule = |(merge, rank): (&spec::Merge, u32)| Rule {
             left: merge.left,
             right: merge.right,
@@ -68,6 +69,14 @@ impl Bpe {
             .filter_map(|(index, token)| Some((index, only_char(token)?)))
         {
             chars.insert(c, index);
+        }
+        let mut stand_ins = HashMap::new();
+        for letter in byte_alphabet::in_utf8().map(byte_alphabet::letter) {
+            if drops_late && chars.get(letter).is_none() {
+                let symbol = vocab.end() + stand_ins.len() as u32;
+                chars.insert(letter, symbol);
+                stand_ins.insert(symbol, Ok(Vec::new()));
+            }
         }
         let symbols = std::array::from_fn(|byte| chars.get(byte_alphabet::letter(byte as u8)).unwrap_or(NO_SYMBOL));
         let has_affixes = !model.prefix.is_empty() || !model.suffix.is_empty();
@@ -89,7 +98,7 @@ impl Bpe {
             spells_bytes: raw.is_some(),
             whole_first: model.ignore_merges,
             unreachable: HashMap::new(),
-            stand_ins: HashMap::new(),
+            stand_ins,
         };
         if model.ignore_merges {
             bpe.unreachable = bpe.find_unreachable(vocab, raw.unwrap_or(vocab))?;

@@ -153,6 +153,30 @@ impl Unigram {
         }
     }
 
+    /// llama.cpp adds `f32` scores in `f64`, which loses no digit. So each piece splits alone as it does in a whole text.
+    pub fn from_gguf(model: &spec::SentencePiece, vocab: &Vocab) -> Self {
+        let kind = |index: u32| model.kinds[index as usize];
+        let is_matched = |index| {
+            matches!(
+                kind(index),
+                PieceKind::Normal | PieceKind::UserDefined | PieceKind::Unused
+            )
+        };
+        let score = |(&step, index): (&f32, u32)| match model.kinds.get(index as usize) {
+            Some(PieceKind::UserDefined) => 0.0,
+            _ => f64::from(step),
+        };
+        Self {
+            trie: Trie::new(vocab.iter().filter(|&(index, _)| is_matched(index))).into(),
+            longest: longest_token(vocab),
+            overlay: None,
+            scores: steps_of(model, vocab).iter().zip(0..).map(score).collect(),
+            unk: model.unknown_piece(),
+            fallback: None,
+            steps: None,
+        }
+    }
+
     /// The model of a spec that has more user-defined tokens, on this one's trie. `None` if text with none of them could
     /// split in another way, which it can when the worst token is among them.
     pub fn with_user_defined(&self, model: &spec::SentencePiece, vocab: &Vocab) -> Option<Self> {
