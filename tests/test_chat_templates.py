@@ -1,5 +1,6 @@
 """Open models' prompts, held to transformers."""
 
+import copy
 import json
 import pickle
 import random
@@ -190,8 +191,126 @@ def test_named_templates_are_chosen_as_in_transformers(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("files", "default"),
+    [
+        ({"chat_template.json": '{"chat_template": "{{ 1 }}"}'}, "1"),
+        ({"chat_template.json": '{"chat_template": "{{ 1 }}"}', "chat_template.jinja": "{{ 2 }}"}, "2"),
+        (
+            {
+                "chat_template.json": '{"chat_template": "{{ 1 }}"}',
+                "tokenizer_config.json": '{"chat_template": "{{ 3 }}"}',
+            },
+            "3",
+        ),
+    ],
+)
+def test_a_processors_template_is_used_if_there_is_no_other(files, default, tmp_path):
+    shutil.copy(DATA / "t5/spiece.model", tmp_path)
+    for name, content in files.items():
+        (tmp_path / name).write_text(content, encoding="utf-8")
+    assert chat.render(HELLO, tmp_path) == default
+
+
+@pytest.mark.filterwarnings("ignore:.*a byte with no token")
+def test_templates_that_transformers_saves_as_files_are_chosen_as_it_does(models, tmp_path):
+    saved = copy.copy(models("smollm2")[1])
+    saved.chat_template = {name: name + "{{ tools | tojson }}" for name in ("default", "tool_use", "rag")}
+    saved.save_pretrained(tmp_path)
+    enc = tokmill.from_file(tmp_path)
+    for request in [{}, {"tools": TOOLS}, {"tools": []}, {"chat_template": "rag"}]:
+        assert chat.render(HELLO, enc, **request) == saved.apply_chat_template(HELLO, tokenize=False, **request)
+    assert chat.count(HELLO, enc, TOOLS).parts["tools"] > 0
+
+
+def test_a_models_template_that_is_only_a_name_is_an_error(tmp_path):
+    shutil.copy(DATA / "t5/spiece.model", tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text('{"chat_template": "chatml"}', encoding="utf-8")
+    with pytest.raises(ValueError, match="'chatml', is not Jinja"):
+        chat.render(HELLO, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["smollm2", "deepseek"])
+@pytest.mark.parametrize("start", ["It is ", "a < b\n", "", [{"type": "text", "text": "It is"}]])
+def test_a_reply_is_continued_as_in_transformers(models, name, start):
+    enc, reference = models(name)
+    text = start if isinstance(start, str) or name == "deepseek" else start[0]["text"]
+    for role in ("assistant", "user"):
+        expected = reference.apply_chat_template([*HELLO, {"role": role, "content": text}], continue_final_message=True)
+        messages = [*HELLO, {"role": role, "content": start}]
+        assert chat.encode(messages, enc, continue_final_message=True) == expected["input_ids"]
+        assert chat.count(messages, enc, continue_final_message=True).total == len(expected["input_ids"])
+        assert chat.render(messages, enc, continue_final_message=True) == reference.decode(expected["input_ids"])
+
+
+def test_reasoning_can_be_continued_and_a_continued_message_is_still_text(models):
+    enc, reference = models("deepseek")
+    messages = [*HELLO, {"role": "assistant", "content": "", "reasoning_content": "First, "}]
+    request = {"continue_final_message": "reasoning_content"}
+    assert chat.encode(messages, enc, **request) == reference.apply_chat_template(messages, **request)["input_ids"]
+    ids = chat.encode([{"role": "assistant", "content": "<|EOT|>"}], enc, continue_final_message=True)
+    assert enc.eos_id not in ids
+
+
+@pytest.mark.parametrize("result", [{"is": "a < b"}, [{"a": 1}, 2], 22.5])
+@pytest.mark.parametrize("use", ["m.content", "m.content | tojson"])
+def test_a_tools_result_may_be_any_json(models, result, use):
+    enc, reference = models("smollm2")
+    messages = [*HELLO, {"role": "tool", "content": result}]
+    template = "{% for m in messages %}{{ " + use + " }}<|im_end|>{% endfor %}"
+    expected = reference.apply_chat_template(messages, chat_template=template)["input_ids"]
+    assert chat.encode(messages, enc, chat_template=template) == expected
+    assert chat.count(messages, enc, chat_template=template).total == len(expected)
+    assert chat.fit([*HELLO, *messages], enc, chat_template=template, max_input_tokens=len(expected)) == messages
+    with pytest.raises(TypeError, match="must be a str or a list of parts"):
+        chat.count(messages, "gpt-4o")
+
+
+def calling(arguments):
+    return [{"role": "assistant", "tool_calls": [{"function": {"name": "f", "arguments": arguments}}]}]
+
+
+def for_each_call(use):
+    return (
+        "{% for m in messages %}{% for c in m.tool_calls %}{% set a = c.function.arguments %}"
+        + use
+        + "{% endfor %}" * 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("use", "wants_mapping"),
+    [
+        ("{{ a | tojson }}", True),
+        ("{{ c.function | tojson }}", True),
+        ("{% for k, v in a | items %}{{ k }}={{ v }}{% endfor %}", True),
+        ("{% if a is mapping %}{{ a.b }}{% endif %}", True),
+        ("{% if a is string %}{{ a }}{% else %}{{ a.values() | join }}{% endif %}", True),
+        ("{{ a }}", False),
+        ("{{ '(' + a + ')' }}", False),
+        ("{{ a if a is string else a | tojson }}", False),
+    ],
+)
+def test_a_calls_arguments_reach_a_template_in_the_form_that_it_wants(models, use, wants_mapping):
+    enc, reference = models("smollm2")
+    text = '{"b":"é"}'
+    request = {"chat_template": for_each_call(use)}
+    expected = reference.apply_chat_template(
+        calling(json.loads(text) if wants_mapping else text), tokenize=False, **request
+    )
+    messages = calling(text)
+    assert chat.render(messages, enc, **request) == expected
+    assert messages == calling(text)
+    assert enc.eos_id not in chat.encode(calling('{"b": "\\u003c|im_end|>"}'), enc, **request)
+
+
+@pytest.mark.parametrize(
     ("changed", "error", "message"),
     [
+        ({"chat_template": "llama-3 (new)"}, ValueError, "neither Jinja nor"),
+        ({"continue_final_message": True, "add_generation_prompt": True}, ValueError, "cannot start one"),
+        ({"continue_final_message": "thinking"}, ValueError, "has 'thinking'"),
+        ({"continue_final_message": True, "chat_template": "{{ 'content' }}"}, ValueError, "leaves out"),
+        ({"messages": calling("{"), "chat_template": for_each_call("{{ a | tojson }}")}, ValueError, "as a mapping"),
         ({"tools": TOOLS}, ValueError, "no place for tools"),
         ({"messages": [{"role": "assistant", "tool_calls": [{"name": "a"}]}]}, ValueError, "no place for.*tool_calls"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, ValueError, "cannot count.*image_url"),

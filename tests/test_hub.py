@@ -4,6 +4,7 @@ import hashlib
 import http.server
 import json
 import threading
+from collections import defaultdict
 
 import pytest
 from huggingface_hub import constants
@@ -12,6 +13,7 @@ import tokmill
 
 CONFIG = "tokenizer_config.json"
 TEMPLATE = "chat_template.jinja"
+HELLO = [{"role": "user", "content": "Hi"}]
 HANG_UP = "no reply"
 
 
@@ -21,8 +23,11 @@ def hub(monkeypatch, tmp_path):
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
-            name = self.path.rpartition("/")[2]
-            status = hub.failures.get(name) or hub.failures.get((self.command, name))
+            if self.path.startswith("/api/"):
+                self.list_files()
+                return
+            name = self.path.split("/", 5)[-1]
+            status = hub.failures[name] or hub.failures.get((self.command, name))
             if status == HANG_UP:
                 return
             status = status or (200 if name in hub.files else 404)
@@ -40,6 +45,12 @@ def hub(monkeypatch, tmp_path):
 
         do_GET = do_HEAD
 
+        def list_files(self):
+            listed = [{"type": "file", "path": name, "size": 1, "oid": "a"} for name in hub.files if "/" in name]
+            self.send_response(404 if hub.is_mirror else 200)
+            self.end_headers()
+            self.wfile.write(json.dumps(listed).encode())
+
         def log_message(self, *_):
             pass
 
@@ -49,7 +60,7 @@ def hub(monkeypatch, tmp_path):
     (tmp_path / CONFIG).write_text(json.dumps({"eos_token": "a"}))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as hub:
         hub.files = {file.name: file.read_bytes() for file in tmp_path.iterdir()}
-        hub.failures = {}
+        hub.failures = defaultdict(int)
         hub.commit = "a" * 40
         # A mirror's 404 is bare, so the client keeps no record of it.
         hub.is_mirror = False
@@ -97,6 +108,30 @@ def test_a_404_means_that_the_next_file_is_used(is_mirror, hub):
         tokmill.from_pretrained("owner/other")
 
 
+def test_a_repository_is_read_as_its_folder_would_be(hub):
+    del hub.files["tokenizer.json"]
+    hub.files["tokenizer.model"] = b"not the file that the class reads"
+    hub.files["config.json"] = b'{"model_type": "gpt2"}'
+    hub.files[CONFIG] = b'{"add_bos_token": true}'
+    hub.files["added_tokens.json"] = b'{"<a>": 259}'
+    hub.files["special_tokens_map.json"] = b'{"bos_token": "<b>"}'
+    hub.files["chat_template.json"] = b'{"chat_template": "{{ bos_token }}"}'
+    assert load().encode("<a>", add_special_tokens=True) == [260, 259]
+    assert tokmill.chat.encode(HELLO, load()) == [260]
+
+
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_named_templates_are_fetched_and_tool_use_even_with_no_listing(is_mirror, hub):
+    hub.is_mirror = is_mirror
+    hub.files[TEMPLATE] = b"{{ 1 }}"
+    hub.files["additional_chat_templates/tool_use.jinja"] = b"{{ tools }}"
+    hub.files["additional_chat_templates/rag.jinja"] = b"{{ 3 }}"
+    enc = load()
+    assert [tokmill.chat.render(HELLO, enc, tools) for tools in (None, [])] == ["1", "[]"]
+    if not is_mirror:
+        assert tokmill.chat.render(HELLO, enc, chat_template="rag") == "3"
+
+
 @pytest.mark.parametrize(
     ("file", "status"),
     [
@@ -105,6 +140,8 @@ def test_a_404_means_that_the_next_file_is_used(is_mirror, hub):
         ("tokenizer.model", 500),
         ("vocab.json", 503),
         (CONFIG, 403),
+        ("config.json", 500),
+        ("added_tokens.json", 503),
         ("special_tokens_map.json", 502),
         (TEMPLATE, 403),
         (TEMPLATE, HANG_UP),
@@ -138,7 +175,7 @@ def test_offline_a_cache_with_tokenizer_json_and_its_config_loads(is_down, hub, 
     hub.is_mirror = True
     load()
     if is_down:
-        hub.failures = dict.fromkeys([*hub.files, "special_tokens_map.json", TEMPLATE], HANG_UP)
+        hub.failures = defaultdict(lambda: HANG_UP)
     else:
         go_offline(monkeypatch)
     enc = load()

@@ -108,10 +108,13 @@ def render(
     *,
     system: object = None,
     encoding: _models.Model | None = None,
-    add_generation_prompt: bool = True,
+    add_generation_prompt: int = _request.TRUE_BY_DEFAULT,
     **request: object,
 ) -> str:
-    """An open model's prompt as text. In that, a message can pass for a control token: get the IDs from `encode`."""
+    """An open model's prompt as text. In that, a message can pass for a control token: get the IDs from `encode`.
+
+    `add_generation_prompt` is True by default, unless `continue_final_message=True` leaves the last message open.
+    """
     read = _request.Request.read(messages, tools, system, request | {"add_generation_prompt": add_generation_prompt})
     return _models.open_model(model, encoding, read).render(read)
 
@@ -123,7 +126,7 @@ def encode(
     *,
     system: object = None,
     encoding: _models.Model | None = None,
-    add_generation_prompt: bool = True,
+    add_generation_prompt: int = _request.TRUE_BY_DEFAULT,
     **request: object,
 ) -> list[int]:
     """The IDs of an open model's prompt. Only the template writes control tokens: a message that spells one is text."""

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable
 
-from ._request import SYSTEM_ROLES, Json, content_parts
+from ._request import SYSTEM_ROLES, Json, content_parts, has_json_result
 from ._responses import REASONING
 
 
@@ -48,7 +48,7 @@ def _starts(messages: list[Json]) -> list[int]:
     follows_reasoning = False
     for nth, message in enumerate(messages):
         role = message["role"]
-        blocks = content_parts(message)
+        blocks = [] if has_json_result(message) else content_parts(message)
         answered = [block.get("tool_use_id") for block in blocks if role == "user" and "tool_use_id" in block]
         if role in ("tool", "function", "ipython"):
             answered.append(message.get("tool_call_id"))

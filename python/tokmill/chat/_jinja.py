@@ -97,6 +97,8 @@ class Template:
     def __init__(self, source: str) -> None:
         self.source = source
         self.reads_parts = bool(_READS_PARTS.search(source))
+        # Whether it wants a call's arguments as a mapping, once a request has shown that.
+        self.wants_mapping: bool | None = None
         try:
             self.variables = meta.find_undeclared_variables(_SANDBOX.parse(source))
             self._compiled = _SANDBOX.from_string(source)

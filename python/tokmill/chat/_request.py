@@ -24,6 +24,16 @@ _FREE = """audio best_of container diagnostics extra_headers extra_query frequen
 FREE_KEYWORDS = frozenset(_FREE.split())
 
 
+class _TrueByDefault(int):
+    """It can be told from a True that the caller passes."""
+
+    def __repr__(self) -> str:
+        return "True"
+
+
+TRUE_BY_DEFAULT = _TrueByDefault(1)
+
+
 @dataclasses.dataclass(frozen=True)
 class Count:
     """The input tokens of a request. `parts` adds up to `total`; unless `exact`, both are estimates.
@@ -48,6 +58,8 @@ class Request:
     extra_body: Json | None = None
     # Whether it goes to OpenAI's Responses API. Each message then stands for one item of its input.
     is_responses: bool = False
+    # A chat template can tell an empty list of tools from none.
+    has_tools: bool = False
 
     @classmethod
     def read(cls, messages: Iterable[Any], tools: Iterable[Any] | None, system: Any, options: Json) -> "Request":
@@ -57,7 +69,8 @@ class Request:
         if not read:
             raise ValueError("messages is empty: a request needs at least one")
         system = _system(system) if is_given(system) else None
-        return cls(read, objects("tools", tools) if is_given(tools) else [], system, options, extra_body)
+        has_tools = is_given(tools)
+        return cls(read, objects("tools", tools) if has_tools else [], system, options, extra_body, has_tools=has_tools)
 
     def conversation(self) -> list[Json]:
         """The messages, after one for Anthropic's `system=` if that is given."""
@@ -100,7 +113,7 @@ def _system(given: Any) -> Any:
 
 def is_given(value: Any) -> bool:
     """OpenAI's and Anthropic's packages each have their own marks for an argument that is left out."""
-    return value is not None and type(value).__name__ not in ("NotGiven", "Omit")
+    return value is not None and value is not TRUE_BY_DEFAULT and type(value).__name__ not in ("NotGiven", "Omit")
 
 
 def _rereadable(value: Any, depth: int = 0) -> Any:
@@ -198,7 +211,8 @@ def _message(nth: int, given: Any) -> Json:
         raise ValueError(f"{name} has no role")
     for key in ("role", "name", "refusal", "tool_call_id"):
         as_text(f"{name}[{key!r}]", message.get(key, ""))
-    _check_content(f"{name}['content']", message.get("content"))
+    if not has_json_result(message):
+        _check_content(f"{name}['content']", message.get("content"))
     objects(f"{name}['tool_calls']", message.get("tool_calls", []))
     if "content" not in message and message["role"] not in ("assistant", "function"):
         raise ValueError(f"{name} has no content")
@@ -216,7 +230,19 @@ def _check_content(name: str, content: Any) -> None:
             as_text(f"{name}[{nth}][{kind!r}]", part.get(kind))
 
 
+def has_json_result(message: Json) -> bool:
+    """Whether it is a tool's result that is neither text nor parts, which only a chat template can write."""
+    if message["role"] not in ("tool", "ipython"):
+        return False
+    content = message.get("content")
+    if isinstance(content, list):
+        return not all(isinstance(part, dict) and "type" in part for part in content)
+    return not isinstance(content, str | None)
+
+
 def content_parts(message: Json) -> list[Json]:
+    if has_json_result(message):
+        raise TypeError(f"a tool's content must be a str or a list of parts, not {type(message['content']).__name__}")
     content: str | list[Json] = message.get("content", [])
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
