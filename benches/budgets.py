@@ -11,7 +11,7 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
@@ -28,9 +28,14 @@ ENCODING = "cl100k_base"
 Splitter = Callable[[str], list[str]]
 
 
-def with_tokmill(size: int, overlap: int) -> Splitter:
+def fresh_encoding() -> tokmill.Encoding:
+    """One whose cache is empty."""
     known = tokmill.get_encoding(ENCODING)
-    enc = tokmill.Encoding("fresh", pat_str=known._pat_str, mergeable_ranks=known._mergeable_ranks, special_tokens={})
+    return tokmill.Encoding("fresh", pat_str=known._pat_str, mergeable_ranks=known._mergeable_ranks, special_tokens={})
+
+
+def with_tokmill(size: int, overlap: int) -> Splitter:
+    enc = fresh_encoding()
     return lambda text: [chunk.text for chunk in enc.chunk(text, size, overlap)]
 
 
@@ -46,6 +51,7 @@ def with_semantic_text_splitter(size: int, overlap: int) -> Splitter:
 TOOLS = {"tokmill": with_tokmill, "semchunk": with_semchunk, "semantic-text-splitter": with_semantic_text_splitter}
 
 
+@cache
 def count(text: str) -> int:
     return len(tiktoken.get_encoding(ENCODING).encode_ordinary(text))
 
@@ -79,7 +85,8 @@ def compare_chunkers(label: str, texts: list[str], size: int, overlap: int, repe
             if name == "tokmill" and (over or spoilt):
                 sys.exit(f"{over} chunks are over the budget, and {spoilt} texts are not covered")
         ours = ours or median(speeds)
-        print_row(label, name, median(speeds), times(ours / median(speeds)), sum(counts) / len(counts), over, spoilt)
+        ratio = times(ours / median(speeds))
+        print_row(label, overlap, name, median(speeds), ratio, sum(counts) / len(counts), over, spoilt)
 
 
 def time_truncation(text: str, keep: str) -> float:
@@ -110,13 +117,15 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--megabytes", type=float, default=2, help="how much of each file to read")
     parser.add_argument("--max-tokens", type=int, default=512)
-    parser.add_argument("--overlap", type=int, default=64)
+    parser.add_argument("--overlap", type=int, nargs="+", default=[64, 0])
     parser.add_argument("--repeat", type=int, default=3, help="the median of this many timings counts")
     args = parser.parse_args()
     corpora = {path.stem: read_documents(path, args.megabytes) for path in args.files}
-    print_head("Text", "Chunker", "MB/s", "tokmill's ratio", "Tokens a chunk", "Chunks over", "Texts not covered")
-    for label, texts in corpora.items():
-        compare_chunkers(label, texts, args.max_tokens, args.overlap, args.repeat)
+    checks = "Chunks over", "Texts not covered"
+    print_head("Text", "Overlap", "Chunker", "MB/s", "tokmill's ratio", "Tokens a chunk", *checks)
+    for overlap in args.overlap:
+        for label, texts in corpora.items():
+            compare_chunkers(label, texts, args.max_tokens, overlap, args.repeat)
     print_head("Text", "`truncate` to 1,000 tokens keeps the", "100 kB, µs", "10 MB, µs")
     for label, texts in corpora.items():
         compare_truncation(label, texts)

@@ -1,13 +1,13 @@
 import pickle
 import random
 import re
-from itertools import pairwise
 
 import pytest
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 import families
 import tokmill
+from chunking import checked, texts
 from families import prose, tricky_texts
 from fixtures import DATA
 
@@ -15,33 +15,6 @@ from fixtures import DATA
 @pytest.fixture
 def gpt2():
     return tokmill.get_encoding("gpt2")
-
-
-def texts(chunks):
-    return [chunk.text for chunk in chunks]
-
-
-def checked(enc, text, budget, overlap=0, framed=False):
-    """The chunks, held to every guarantee but where they break."""
-    chunks = enc.chunk(text, budget, overlap, add_special_tokens=framed)
-    if not chunks:
-        assert not text.strip()
-        return chunks
-    assert not (text[: chunks[0].start] + text[chunks[-1].end :]).strip()
-    for chunk in chunks:
-        assert chunk.text == text[chunk.start : chunk.end] != ""
-        assert chunk.n_tokens == len(enc.encode_ordinary(chunk.text, add_special_tokens=framed)) <= budget
-    for left, right in pairwise(chunks):
-        assert left.start < right.start
-        assert left.end < right.end
-        if overlap:
-            shared = text[right.start : left.end]
-            assert shared
-            assert enc.count(shared) <= overlap or len(shared) == 1 or shared == "\ud83d\ude00"
-        else:
-            assert left.end <= right.start
-            assert not text[left.end : right.start].strip()
-    return chunks
 
 
 def test_chunks_fit_cover_and_overlap(enc):

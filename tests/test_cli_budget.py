@@ -42,6 +42,24 @@ def test_chunk_reads_a_folder_and_counts_offsets_from_after_a_bom(tmp_path):
     assert result.err == "tokmill: skipped 1 binary file\n"
 
 
+def test_auto_takes_the_syntax_from_the_suffix(tmp_path):
+    text = "# One\r\n\r\nif a:\r\n    b = 1\r\n\r\n    c = 2\r\n## Two\r\n\r\nif d:\r\n    e = 3\r\n\r\n    f = 4\r\n"
+    syntaxes = {"a.MD": "markdown", "b.py": "code", "c.txt": None, "md": None}
+    for name in syntaxes:
+        (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
+    rows = rows_of(run("chunk", "-n", 16, "--overlap", 2, "--syntax", "auto", ".", cwd=tmp_path))
+    assert [(row["path"], row["start"], row["headings"], row["text"]) for row in rows] == [
+        (name, chunk.start, list(chunk.headings), chunk.text)
+        for name, syntax in syntaxes.items()
+        for chunk in families.load("o200k").chunk(text, 16, 2, syntax=syntax)
+    ]
+
+
+def test_a_heading_reaches_to_the_end_of_a_long_input():
+    rows = rows_of(run("chunk", "-n", 4000, "--syntax", "markdown", stdin="# One\n\n" + "Some text.\n\n" * 300_000))
+    assert {tuple(row["headings"]) for row in rows} == {("One",)}
+
+
 def test_chunk_names_a_budget_that_cannot_work(tmp_path):
     assert "required: -n/--max-tokens" in refusal("chunk")
     assert "overlap is 5" in refusal("chunk", "-t", "gpt2", "-n", 5, "--overlap", 5)

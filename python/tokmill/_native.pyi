@@ -92,7 +92,9 @@ class Spec:
 
 @final
 class Chunk:
-    def __new__(cls, text: str, start: int, end: int, n_tokens: int) -> Self: ...
+    def __new__(cls, text: str, start: int, end: int, n_tokens: int, headings: Sequence[str] = ()) -> Self: ...
+    @property
+    def headings(self) -> tuple[str, ...]: ...
     @property
     def text(self) -> str: ...
     @property
@@ -212,7 +214,13 @@ class Encoding:
         self, text: str, max_tokens: int, keep: Literal["start", "end"] = "start", *, add_special_tokens: bool = False
     ) -> str: ...
     def chunk(
-        self, text: str, max_tokens: int, overlap: int = 0, *, add_special_tokens: bool = False
+        self,
+        text: str,
+        max_tokens: int,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = False,
+        syntax: Literal["markdown", "code"] | None = None,
     ) -> list[Chunk]: ...
     def chunk_batch(
         self,
@@ -222,6 +230,7 @@ class Encoding:
         *,
         num_threads: int | None = None,
         add_special_tokens: bool = False,
+        syntax: Literal["markdown", "code"] | None = None,
     ) -> list[list[Chunk]]: ...
     def count_shared_prefix(self, a: str, b: str, *, add_special_tokens: bool = False) -> int: ...
     def encode_padded(

@@ -1,9 +1,11 @@
 """Cut files into chunks that each fit a number of tokens, and print one JSON object for each."""
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Literal
 
 from .._native import Chunk, TextReader
 from .._terminal.progress import Progress
@@ -13,14 +15,33 @@ from .output import FAILED, print_json
 
 # Characters that are chunked at a time.
 WINDOW = 1 << 20
+MARKDOWN_SUFFIXES = "md markdown mdown mkd mdx qmd rmd"
+CODE_SUFFIXES = """
+    bash c c++ cc cjs clj cljs cmake cpp cr cs css cts cu cuh cxx d dart el elm erl ex exs f90 fish fs go gradle graphql
+    groovy h hcl hh hpp hs hxx java jl js json jsx kt kts less lisp lua m mjs ml mli mm mts nim nix php pl pm proto ps1
+    pxd py pyi pyw pyx r rb rkt rs sass scala scm scss sh sol sql sv svelte swift tcl tf toml ts tsx v vb vim vue xml
+    yaml yml zig zsh
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_tokenizer(parser)
     options.add_max_tokens(parser)
     parser.add_argument("--overlap", type=options.natural, default=0, metavar="N", help="tokens that neighbours share")
+    parser.add_argument(
+        "--syntax",
+        choices=["markdown", "code", "auto"],
+        help="follow headings and blocks, or indentation, and print the headings; auto goes by the file's suffix",
+    )
     options.add_paths(parser)
     options.add_framing(parser)
+
+
+def _syntax_of(path: str) -> Literal["markdown", "code"] | None:
+    suffix = os.path.splitext(path)[1].removeprefix(".").lower()
+    if suffix in MARKDOWN_SUFFIXES.split():
+        return "markdown"
+    return "code" if suffix in CODE_SUFFIXES.split() else None
 
 
 def _stream(blocks: Iterable[str], split: Callable[[str], list[Chunk]]) -> Iterator[tuple[int, Chunk]]:
@@ -65,9 +86,16 @@ def run(args: argparse.Namespace) -> int:
     split("")
 
     def print_chunks(path: str, blocks: TextReader) -> None:
-        for origin, chunk in _stream(blocks, split):
+        syntax = _syntax_of(path) if args.syntax == "auto" else args.syntax
+        if syntax is None:
+            chunks = _stream(blocks, split)
+        else:
+            # A heading, a fence or a string may have begun any distance back, so the file is read whole.
+            chunks = ((0, chunk) for chunk in split("".join(blocks), syntax=syntax))
+        for origin, chunk in chunks:
             place = {"path": path, "start": origin + chunk.start, "end": origin + chunk.end}
-            print_json(place | {"n_tokens": chunk.n_tokens, "text": chunk.text})
+            headings = {"headings": chunk.headings} if args.syntax else {}
+            print_json(place | {"n_tokens": chunk.n_tokens} | headings | {"text": chunk.text})
 
     files = Files(args.paths, args.all, args.charset)
     with Progress("Chunking", files.size(), shown=False if sys.stdout.isatty() else None) as progress:

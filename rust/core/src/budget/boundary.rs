@@ -142,3 +142,10 @@ pub fn first_start(text: &str, from: usize) -> Option<usize> {
     let mut clusters = text[base..].grapheme_indices(true).map(|(at, _)| base + at);
     clusters.find(|&at| at >= from && text[at..].starts_with(|c: char| !c.is_whitespace()))
 }
+
+/// The first place at or after `from` that has the first visible character of a line.
+pub fn first_line_start(text: &str, from: usize) -> Option<usize> {
+    let rest = &text[text[..from].trim_end().len()..];
+    let line = rest.split_once(['\n', '\r'])?.1.trim_start();
+    (!line.is_empty()).then(|| text.len() - line.len())
+}

@@ -5,6 +5,7 @@
 
 mod boundary;
 mod chunk;
+mod outline;
 mod pack;
 mod reach;
 mod ruler;
@@ -13,6 +14,7 @@ mod survey;
 mod truncate;
 
 pub use chunk::Chunk;
+pub use outline::Syntax;
 pub use pack::{Packed, Template};
 pub use ruler::Keep;
 

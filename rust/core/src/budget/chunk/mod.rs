@@ -1,9 +1,13 @@
 //! Divides a text into chunks that each fit a budget.
 
+mod adjust;
+
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Budget;
-use super::boundary::{first_start, last_end, next, previous};
+use super::boundary::{first_line_start, first_start, last_end, next, previous};
+use super::outline::{Outline, Syntax};
 use super::ruler::{Keep, Ruler};
 use super::survey::Survey;
 use crate::error::{Error, Result, invalid, quote};
@@ -17,12 +21,25 @@ use crate::units::Units;
 const TASK: usize = 32 << 10;
 
 /// A range of a text's units, and its count when encoded alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
     pub start: usize,
     pub end: usize,
     pub n_tokens: usize,
+    /// The titles of the Markdown sections that `start` is in, outermost first. Neighbours in one section share them.
+    pub headings: Arc<[String]>,
 }
+
+/// A chunk as the `Chunker` measures it.
+#[derive(Clone, Copy)]
+struct Part {
+    start: usize,
+    end: usize,
+    n_tokens: usize,
+}
+
+/// Gives the first place of a text, at or after the one given, where an overlap may start.
+type StartFinder = fn(&str, usize) -> Option<usize>;
 
 #[derive(Clone, Copy)]
 struct Sizes {
@@ -56,6 +73,7 @@ impl Sizes {
 struct Chunker<'a> {
     ruler: Ruler<'a>,
     survey: Option<Survey<'a>>,
+    outline: Option<&'a Outline>,
     /// With no white space at its end.
     text: &'a str,
     units: Units<'a>,
@@ -63,11 +81,11 @@ struct Chunker<'a> {
 }
 
 impl Chunker<'_> {
-    fn run(&mut self) -> Result<Vec<Chunk>> {
+    fn run(&mut self) -> Result<Vec<Part>> {
         if let Some(whole) = self.whole()? {
             return Ok(vec![whole]);
         }
-        let mut chunks = Vec::<Chunk>::new();
+        let mut chunks = Vec::<Part>::new();
         // The first visible character that no chunk has yet.
         let mut fresh = 0;
         while let Some(blanks) = self.text[fresh..].find(|c: char| !c.is_whitespace()) {
@@ -86,7 +104,7 @@ impl Chunker<'_> {
     }
 
     /// All the text as one chunk, if it fits and `natural` might not see that.
-    fn whole(&mut self) -> Result<Option<Chunk>> {
+    fn whole(&mut self) -> Result<Option<Part>> {
         let visible = self.text.trim_start();
         if visible.is_empty() {
             return Ok(None);
@@ -94,7 +112,7 @@ impl Chunker<'_> {
         let end = self.text.len();
         let start = end - visible.len();
         let count = self.ruler.count_if_reach_is_unknown(visible.into(), self.sizes.room)?;
-        Ok(count.map(|n_tokens| Chunk { start, end, n_tokens }))
+        Ok(count.map(|n_tokens| Part { start, end, n_tokens }))
     }
 
     fn count(&mut self, range: Range<usize>) -> Result<usize> {
@@ -105,9 +123,9 @@ impl Chunker<'_> {
     }
 
     /// If the full overlap leaves no room to reach `fresh`, it shrinks to one character.
-    fn overlapping(&mut self, last: Chunk, fresh: usize) -> Result<Chunk> {
+    fn overlapping(&mut self, last: Part, fresh: usize) -> Result<Part> {
         let latest = previous(self.text, last.end);
-        if let Some(start) = self.overlap_start(last)?.filter(|&start| start < latest)
+        if let Some(start) = self.overlap_start(last, fresh)?.filter(|&start| start < latest)
             && let Some(chunk) = self.natural(start, fresh)?
         {
             return Ok(chunk);
@@ -118,10 +136,23 @@ impl Chunker<'_> {
         }
     }
 
-    /// The earliest word inside `last` from which the rest fits the overlap.
-    fn overlap_start(&mut self, last: Chunk) -> Result<Option<usize>> {
+    /// Code overlaps by lines, unless not even one fits, and other text by words.
+    fn overlap_start(&mut self, last: Part, fresh: usize) -> Result<Option<usize>> {
+        let finders: &[StartFinder] = match self.outline.map(|outline| outline.syntax) {
+            Some(Syntax::Code) => &[first_line_start, first_start],
+            _ => &[first_start],
+        };
+        for &find in finders {
+            if let Some(start) = self.earliest_start(last, self.sizes.overlap, find)? {
+                return self.making_room(last, start, fresh, find).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The earliest start inside `last` from which the rest fits `overlap`.
+    fn earliest_start(&mut self, last: Part, overlap: usize, find: StartFinder) -> Result<Option<usize>> {
         let text = &self.text[last.start..last.end];
-        let overlap = self.sizes.overlap;
         let size = match self
             .survey
             .as_ref()
@@ -133,7 +164,7 @@ impl Chunker<'_> {
         let mut from = size
             .map_or(0, |size| text.len().saturating_sub(size))
             .max(next(text, 0));
-        while let Some(start) = first_start(text, from) {
+        while let Some(start) = find(text, from) {
             if self.count(last.start + start..last.end)? <= overlap {
                 return Ok(Some(last.start + start));
             }
@@ -143,7 +174,7 @@ impl Chunker<'_> {
     }
 
     /// The chunk from `start` to the best boundary after `fresh`.
-    fn natural(&mut self, start: usize, fresh: usize) -> Result<Option<Chunk>> {
+    fn natural(&mut self, start: usize, fresh: usize) -> Result<Option<Part>> {
         /// Without what follows it, a text may take a token less.
         const SPARE: usize = 1;
         let Sizes { room, overlap, .. } = self.sizes;
@@ -156,38 +187,47 @@ impl Chunker<'_> {
             size => size,
         };
         let Some(limit) = size.map(|size| start + size) else {
-            return Ok(Some(Chunk {
+            return Ok(Some(Part {
                 start,
                 end: self.text.len(),
                 n_tokens: self.ruler.last_count(),
             }));
         };
         // The next chunk has to start inside this one.
-        let floor = if overlap > 0 {
+        let mut floor = if overlap > 0 {
             fresh.max(next(self.text, start))
         } else {
             fresh
         };
-        let mut found = self.best_end(start, floor, limit)?;
-        // A chunk that the next would repeat in full is of no use.
-        while let Some(short) = found.filter(|chunk| overlap > 0 && chunk.n_tokens <= overlap)
-            && let longer @ Some(_) = self.best_end(start, short.end, limit)?
+        let Some(mut found) = self.best_end(start, floor, limit)? else {
+            return Ok(None);
+        };
+        while self.is_too_short(found, fresh)?
+            && let Some(longer) = self.best_end(start, found.end, limit)?
+            && !self.cuts_what_fits(longer, fresh)?
         {
+            floor = found.end;
             found = longer;
         }
-        Ok(found)
+        self.leaving_no_scrap(found, fresh, floor).map(Some)
+    }
+
+    /// The best boundary after `floor` and up to `limit`. Those of an outline come before any other.
+    fn boundary(&self, start: usize, floor: usize, limit: usize) -> Option<usize> {
+        let outlined = self.outline.and_then(|outline| outline.last_end(floor, limit));
+        outlined.or_else(|| Some(start + last_end(&self.text[start..], floor - start, limit - start)?))
     }
 
     /// The chunk from `start` to the best boundary that fits, after `floor` and up to `limit`.
-    fn best_end(&mut self, start: usize, floor: usize, mut limit: usize) -> Result<Option<Chunk>> {
+    fn best_end(&mut self, start: usize, floor: usize, mut limit: usize) -> Result<Option<Part>> {
         /// By this many tokens a fair estimate of `limit` may be out.
         const NEAR: usize = 4;
         let text = self.text;
         let room = self.sizes.room;
-        while let Some(end) = last_end(&text[start..], floor - start, limit - start).map(|size| start + size) {
+        while let Some(end) = self.boundary(start, floor, limit) {
             let n_tokens = self.count(start..end)?;
             if n_tokens <= room {
-                return Ok(Some(Chunk { start, end, n_tokens }));
+                return Ok(Some(Part { start, end, n_tokens }));
             }
             let exact = if n_tokens - room > NEAR {
                 self.ruler.longest(&text[start..end], Keep::Start, room)?
@@ -200,7 +240,7 @@ impl Chunker<'_> {
     }
 
     /// All that fits from `start`, wherever that ends after `covered`. Chunks that overlap cross a long run of white space this way.
-    fn forced(&mut self, start: usize, covered: usize) -> Result<Chunk> {
+    fn forced(&mut self, start: usize, covered: usize) -> Result<Part> {
         let text = self.text;
         let Sizes { room, overlap, .. } = self.sizes;
         let end = self
@@ -208,7 +248,7 @@ impl Chunker<'_> {
             .longest(&text[start..], Keep::Start, room)?
             .map_or(text.len(), |size| start + size);
         if end == text.len() || end > covered && (overlap == 0 || end > next(text, start)) {
-            return Ok(Chunk {
+            return Ok(Part {
                 start,
                 end,
                 n_tokens: self.count(start..end)?,
@@ -238,8 +278,8 @@ impl Chunker<'_> {
 impl Tokenizer {
     /// Chunks that end at the largest boundary that fits. Neighbours share up to `overlap` tokens, and if that is not
     /// 0, at least a character; otherwise only white space is between them.
-    pub fn chunk(&self, text: Text, budget: Budget, overlap: usize) -> Result<Vec<Chunk>> {
-        self.chunk_with(&mut self.session(), text, Sizes::new(self, budget, overlap)?)
+    pub fn chunk(&self, text: Text, budget: Budget, overlap: usize, syntax: Option<Syntax>) -> Result<Vec<Chunk>> {
+        self.chunk_with(&mut self.session(), text, Sizes::new(self, budget, overlap)?, syntax)
     }
 
     /// `chunk` for each text, on at most `threads` threads.
@@ -248,6 +288,7 @@ impl Tokenizer {
         texts: &[Text],
         budget: Budget,
         overlap: usize,
+        syntax: Option<Syntax>,
         threads: usize,
     ) -> Result<Vec<Vec<Chunk>>> {
         let sizes = Sizes::new(self, budget, overlap)?;
@@ -256,7 +297,7 @@ impl Tokenizer {
             let chunk = |nth| {
                 // A blank text is never encoded, and so passes no other check.
                 interrupt::check()?;
-                self.chunk_with(session, texts[nth], sizes)
+                self.chunk_with(session, texts[nth], sizes, syntax)
                     .map_err(|error| error.in_text(nth))
             };
             task.map(chunk).collect::<Result<Vec<_>>>()
@@ -270,27 +311,37 @@ impl Tokenizer {
         Ok(all)
     }
 
-    fn chunk_with(&self, worker: &mut Worker, source: Text, sizes: Sizes) -> Result<Vec<Chunk>> {
+    fn chunk_with(
+        &self,
+        worker: &mut Worker,
+        source: Text,
+        sizes: Sizes,
+        syntax: Option<Syntax>,
+    ) -> Result<Vec<Chunk>> {
         let mut scratch = Vec::new();
         let utf8 = source.to_str(&mut scratch);
         let text = utf8.trim_end();
         let units = Units::new(source, utf8);
+        let outline = syntax.map(|syntax| Outline::new(text, syntax));
         let mut chunker = Chunker {
             ruler: Ruler::new(self, worker),
             survey: Survey::new(self, text),
+            outline: outline.as_ref(),
             text,
             units,
             sizes,
         };
-        let mut chunks = chunker.run()?;
+        let parts = chunker.run()?;
         // Each only moves forward, and a chunk may start before the last one ends.
         let mut starts = units;
         let mut ends = units;
-        for chunk in &mut chunks {
-            chunk.start = starts.at(chunk.start);
-            chunk.end = ends.at(chunk.end);
-            chunk.n_tokens += sizes.framing;
-        }
-        Ok(chunks)
+        let mut titles = outline.as_ref().map(Outline::titles);
+        let chunk = |part: Part| Chunk {
+            start: starts.at(part.start),
+            end: ends.at(part.end),
+            n_tokens: part.n_tokens + sizes.framing,
+            headings: titles.as_mut().map(|titles| titles(part.start)).unwrap_or_default(),
+        };
+        Ok(parts.into_iter().map(chunk).collect())
     }
 }
