@@ -17,6 +17,7 @@ __all__ = [
     "Packed",
     "StreamDecoder",
     "__version__",
+    "accelerate",
     "chat",
     "core",
     "cost",
@@ -48,11 +49,13 @@ if TYPE_CHECKING:
     from ._pack import Packed, pack
     from ._shard import shard
     from ._train import train
+    from ._transformers import accelerate
     from .model import encoding_for_model, encoding_name_for_model
     from .tiktoken import install
 else:
     _HOMES = {
         "Packed": "._pack",
+        "accelerate": "._transformers",
         "cost": "._cost",
         "encoding_for_model": ".model",
         "encoding_name_for_model": ".model",

@@ -26,6 +26,7 @@ COMMANDS = {
     "train": "learn a vocabulary",
     "convert": "save a tokenizer in another format",
     "shard": "tokenize a corpus into shards for training",
+    "run": "run any Python program with tokmill behind tiktoken and transformers",
     "list": "list the built-in encodings and their models",
     "fetch": "fill a folder with vocabularies, for a machine with no network",
 }
@@ -66,8 +67,9 @@ def _run(arguments: Sequence[str]) -> int:
     command = import_module(f".{name}", __name__)
     parser = Parser(f"tokmill {name}", description=command.__doc__, allow_abbrev=False)
     command.add_arguments(parser)
-    # The parser that lets options stand between files loses a "--".
-    args = (parser.parse_args if "--" in arguments else parser.parse_intermixed_args)(arguments[1:])
+    # The parser that lets options stand between files loses a "--", and cannot leave a program its own options.
+    keeps_order = "--" in arguments or name == "run"
+    args = (parser.parse_args if keeps_order else parser.parse_intermixed_args)(arguments[1:])
     if name not in WRITERS and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     return command.run(args) or 0

@@ -26,7 +26,8 @@ hiddenimports = [
     *collect_submodules("tiktoken_ext", lambda name: name != "tiktoken_ext.openai_public"),
 ]
 # This holds only for tokmill's own imports: a program that imports one of these gets it.
-excludedimports = ["blobfile", "ray", *(module.partition(".")[0] for module in FUNCTIONS | METHODS)]
+excludedimports = ["blobfile", "ray", "tokenizers", "transformers"]
+excludedimports += [module.partition(".")[0] for module in FUNCTIONS | METHODS]
 
 
 def _names(code: CodeType) -> Iterator[str]:

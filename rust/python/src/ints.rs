@@ -53,7 +53,7 @@ pub fn from_python(tokens: &Bound<PyAny>, lenient: bool) -> PyResult<Vec<u32>> {
 }
 
 /// `None` unless it is a list or a tuple of exact `int`s in range. The general way then finds out what is wrong.
-fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
+pub fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
     let one_digit = one_digit_tag(tokens.py());
     if let Ok(list) = tokens.cast_exact::<PyList>() {
         return pyo3::sync::critical_section::with_critical_section(list, || {

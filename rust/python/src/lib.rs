@@ -28,6 +28,7 @@ mod spec;
 mod text;
 mod threads;
 mod train;
+mod transformers;
 
 #[pyo3::pymodule(gil_used = false)]
 mod _native {
@@ -73,6 +74,7 @@ mod _native {
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;
+        super::transformers::register(module)?;
         super::train::register(module)
     }
 

@@ -16,8 +16,8 @@ use crate::options::Choice;
 use crate::text::{batch, texts_of};
 use crate::threads::threads_for;
 
-const SIDES: [(&str, Side); 2] = [("right", Side::Right), ("left", Side::Left)];
-const STRATEGIES: [(&str, Option<Strategy>); 4] = [
+pub const SIDES: [(&str, Side); 2] = [("right", Side::Right), ("left", Side::Left)];
+pub const STRATEGIES: [(&str, Option<Strategy>); 4] = [
     ("longest_first", Some(Strategy::LongestFirst)),
     ("only_first", Some(Strategy::OnlyFirst)),
     ("only_second", Some(Strategy::OnlySecond)),
@@ -161,6 +161,7 @@ impl Encoding {
             width: max_length.filter(|_| has_fixed_width),
             side: choose("padding_side", padding_side, &SIDES)?,
             id: u32::try_from(id).map_err(|_| PyValueError::new_err(format!("pad_id must be a token ID, not {id}")))?,
+            type_id: 0,
         };
 
         let side = choose("truncation_side", truncation_side, &SIDES)?;
@@ -175,7 +176,6 @@ impl Encoding {
         let layout = Layout {
             options: compiled.options(&[], allowed_special, Choice::NONE, add_special_tokens)?,
             truncation,
-            padding,
             columns: Columns {
                 offsets: return_offsets_mapping,
                 special_mask: return_special_tokens_mask,
@@ -204,7 +204,7 @@ impl Encoding {
             gil::units_within(&texts, kept)
         };
         let padded = gil::run(py, units.saturating_add(cells), || {
-            tokenizer.encode_padded(&inputs, pairs.as_deref(), &layout, threads)
+            tokenizer.encode_padded(&inputs, pairs.as_deref(), &layout, padding, threads)
         })?;
         to_arrays(py, padded, layout.columns, return_overflowing_tokens)
     }

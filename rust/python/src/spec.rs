@@ -329,6 +329,14 @@ impl Spec {
         )
     }
 
+    /// The model and the stages of a tokenizer that tokenizers has in memory, written as a `tokenizer.json`.
+    #[staticmethod]
+    fn read_live(py: Python, name: &str, file: Source, folders: Vec<Folder>) -> PyResult<Self> {
+        Self::load(py, name, &file, None, Digest::of("live"), &folders, |content, _, _| {
+            formats::huggingface::live::read(content)
+        })
+    }
+
     /// Whether it was read from a file that is worth an image, and has none.
     #[getter]
     fn lacks_image(&self) -> bool {

@@ -36,6 +36,7 @@ impl Edge<'_> {
             let request = Request {
                 options: self.options,
                 wants_places,
+                wants_spans: self.columns.offsets,
                 first,
                 enough: if self.side == Side::Right { needed } else { usize::MAX },
             };

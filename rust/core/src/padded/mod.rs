@@ -1,28 +1,29 @@
 //! Texts, or pairs of them, as a model's input: rows of one width. The results are those of tokenizers.
 
 mod edge;
+mod fields;
 mod rows;
+mod samples;
 mod window;
 
 use edge::Edge;
-pub use rows::{Columns, Padded, Padding};
-use rows::{Sample, Task};
+pub use rows::{Columns, Padded};
+pub use samples::{Padding, Row, Samples};
+use samples::{Sample, count_framing};
 use window::Windows;
 pub use window::{Side, Strategy, Truncation};
 
 use crate::error::{Result, invalid};
 use crate::parallel::{group_by_weight, in_order};
-use crate::spec::Part;
 use crate::tokenizer::{Aligned, Input, Options, Session, Tokenizer, Worker};
 
 /// Units of text that make a task.
 const TASK: usize = 32 << 10;
 
-/// All that `encode_padded` is told but the texts.
+/// How texts become samples.
 pub struct Layout {
     pub options: Options,
     pub truncation: Option<Truncation>,
-    pub padding: Padding,
     pub columns: Columns,
 }
 
@@ -41,8 +42,21 @@ impl Tokenizer {
         texts: &[Input],
         pairs: Option<&[Input]>,
         layout: &Layout,
+        padding: Padding,
         threads: usize,
     ) -> Result<Padded> {
+        let samples = self.encode_samples(texts, pairs, layout, threads)?;
+        rows::write(&samples, self.template(), padding, layout.columns)
+    }
+
+    /// `encode_padded`, up to the point where the rows are written.
+    pub fn encode_samples(
+        &self,
+        texts: &[Input],
+        pairs: Option<&[Input]>,
+        layout: &Layout,
+        threads: usize,
+    ) -> Result<Samples> {
         let add_special_tokens = layout.options.add_special_tokens;
         let frames = self.template().frames(pairs.is_some(), add_special_tokens)?;
         if let Some(pairs) = pairs.filter(|pairs| pairs.len() != texts.len()) {
@@ -52,10 +66,7 @@ impl Tokenizer {
                 pairs.len()
             ));
         }
-        let framing = frames
-            .iter()
-            .filter(|frame| matches!(frame.part, Part::Token(_)))
-            .count();
+        let framing = count_framing(&frames);
         let room = match layout.truncation {
             Some(truncation) => truncation.room(framing, self.template().size(add_special_tokens))?,
             None => usize::MAX,
@@ -73,27 +84,38 @@ impl Tokenizer {
         };
         let groups: Vec<_> = group_by_weight((0..texts.len()).map(weight), TASK).collect();
         let work = |session: &mut Session, indexes: std::ops::Range<usize>| {
-            let mut task = Task::default();
+            let mut tokens = Aligned::default();
             let guess = indexes.clone().map(weight).sum::<usize>().min(2 * TASK) / 2;
-            task.tokens.ids.reserve(guess);
-            task.tokens
+            tokens.ids.reserve(guess);
+            tokens
                 .places
                 .reserve(if layout.columns.needs_places() { guess } else { 0 });
+            let mut encoded = Vec::with_capacity(indexes.len());
             for index in indexes {
                 let (first, second) = sample(index);
-                let sample = job.encode(session, first, second, &mut task.tokens);
-                task.samples.push(sample.map_err(|error| error.in_text(index))?);
+                let start = tokens.ids.len();
+                let windows = job.encode(session, first, second, &mut tokens);
+                encoded.push((start, windows.map_err(|error| error.in_text(index))?));
             }
-            Ok(task)
+            Ok((tokens, encoded))
         };
         let threads = if groups.len() > 2 { threads } else { 1 };
-        let mut tasks = Vec::new();
-        let keep = |task| {
-            tasks.push(task);
+        let mut all = Samples {
+            tokens: Vec::with_capacity(groups.len()),
+            samples: Vec::with_capacity(texts.len()),
+            frames,
+            add_special_tokens,
+        };
+        let keep = |(tokens, encoded): (Aligned, Vec<(usize, [Windows; 2])>)| {
+            let task = all.tokens.len();
+            all.tokens.push(tokens);
+            for (start, windows) in encoded {
+                all.samples.push(Sample { task, start, windows });
+            }
             Result::<()>::Ok(())
         };
         in_order(groups.into_iter(), threads, || self.session(), work, keep)?;
-        rows::write(&tasks, &frames, self.template(), layout)
+        Ok(all)
     }
 }
 
@@ -123,19 +145,21 @@ impl Job<'_> {
     }
 
     /// Appends the tokens of a sample, and says which of them are in each row.
-    fn encode(&self, worker: &mut Worker, first: Input, second: Option<Input>, out: &mut Aligned) -> Result<Sample> {
+    fn encode(
+        &self,
+        worker: &mut Worker,
+        first: Input,
+        second: Option<Input>,
+        out: &mut Aligned,
+    ) -> Result<[Windows; 2]> {
         let edge = self.edge();
-        let start = out.ids.len();
         let first_len = edge.append(worker, first, self.needed(), out)?;
         let second_len = second
             .map(|second| edge.append(worker, second, self.needed(), out))
             .transpose()?;
         let lens = [first_len, second_len.unwrap_or(0)];
         let Some(truncation) = self.layout.truncation else {
-            return Ok(Sample {
-                start,
-                windows: lens.map(Windows::whole),
-            });
+            return Ok(lens.map(Windows::whole));
         };
         let is_first_longer = || match second {
             Some(second) if lens[0] == lens[1] && lens[0] > self.needed() => {
@@ -144,12 +168,9 @@ impl Job<'_> {
             _ => Ok(lens[0] > lens[1]),
         };
         let [first_size, second_size] = truncation.share(lens, second.is_some(), self.room, is_first_longer)?;
-        Ok(Sample {
-            start,
-            windows: [
-                truncation.windows(lens[0], first_size)?,
-                truncation.windows(lens[1], second_size)?,
-            ],
-        })
+        Ok([
+            truncation.windows(lens[0], first_size)?,
+            truncation.windows(lens[1], second_size)?,
+        ])
     }
 }

@@ -1,21 +1,10 @@
-//! Writes the rows: framing, windows of tokens, and padding.
+//! Writes the rows of a batch as tables.
 
-use super::Layout;
-use super::window::{Side, Windows};
-use crate::engine::Place;
+use super::samples::{Filler, Padding, Passage, Samples, Stretch};
 use crate::error::{Result, invalid};
 use crate::interrupt::Pace;
-use crate::spec::{Frame, Part};
 use crate::table::large_vec;
-use crate::tokenizer::{Aligned, Template};
-
-#[derive(Clone, Copy, Debug)]
-pub struct Padding {
-    /// With `None`, that of the longest row.
-    pub width: Option<usize>,
-    pub side: Side,
-    pub id: u32,
-}
+use crate::tokenizer::Template;
 
 /// The tables that are wanted, beyond the three that always are.
 #[derive(Clone, Copy, Debug, Default)]
@@ -47,93 +36,37 @@ pub struct Padded {
     pub sequence_ids: Vec<i64>,
 }
 
-/// The tokens of some samples.
-#[derive(Default)]
-pub(super) struct Task {
-    pub tokens: Aligned,
-    pub samples: Vec<Sample>,
-}
-
-/// A text or a pair. The second text's tokens follow the first's, and a single text has an empty second.
-pub(super) struct Sample {
-    pub start: usize,
-    pub windows: [Windows; 2],
-}
-
-impl Sample {
-    fn row_count(&self) -> usize {
-        self.windows[0].count.saturating_mul(self.windows[1].count)
-    }
-
-    /// The window of each text in each row. In tokenizers' order the first row has both first windows. Then the text that
-    /// is `leading` in the template moves on, and last the other moves beside its first window.
-    fn rows(&self, leading: usize) -> impl Iterator<Item = [usize; 2]> {
-        let others = self.windows[1 - leading].count;
-        let numbers = [0].into_iter().chain(others..self.row_count()).chain(1..others);
-        numbers.map(move |number| {
-            let mut row = [number / others, number % others];
-            row.rotate_left(leading);
-            row
-        })
-    }
-
-    fn text_len(&self, row: [usize; 2]) -> usize {
-        self.windows[0].get(row[0]).len() + self.windows[1].get(row[1]).len()
-    }
-}
-
-pub(super) fn write(tasks: &[Task], frames: &[Frame], template: &Template, layout: &Layout) -> Result<Padded> {
-    let is_token = |frame: &&Frame| matches!(frame.part, Part::Token(_));
-    let framing = frames.iter().filter(is_token).count();
-    let first_text = frames.iter().find(|frame| !is_token(frame));
-    let leading = usize::from(first_text.is_some_and(|frame| frame.part == Part::Second));
-    let samples = || {
-        tasks
-            .iter()
-            .flat_map(|task| task.samples.iter().map(move |sample| (&task.tokens, sample)))
-    };
-
-    let mut width = layout.padding.width.unwrap_or(0);
+pub(super) fn write(samples: &Samples, template: &Template, padding: Padding, columns: Columns) -> Result<Padded> {
+    let mut width = padding.width.unwrap_or(0);
     let mut row_count = 0usize;
-    for (index, (_, sample)) in samples().enumerate() {
-        let len = framing + sample.text_len([0, 0]);
-        if len > width && layout.padding.width.is_some() {
-            return Err(invalid!("it has {len} tokens, max_length is {width}, and truncation is off").in_text(index));
+    for sample in 0..samples.count() {
+        let len = samples.width(sample);
+        if len > width && padding.width.is_some() {
+            return Err(invalid!("it has {len} tokens, max_length is {width}, and truncation is off").in_text(sample));
         }
         width = width.max(len);
-        row_count = row_count.saturating_add(sample.row_count());
+        row_count = row_count.saturating_add(samples.row_count(sample));
     }
+    let padding = Padding {
+        width: Some(width),
+        ..padding
+    };
 
     let mut writer = Writer {
-        out: Padded::with_room(row_count, width, layout.columns)?,
-        columns: layout.columns,
-        template,
+        out: Padded::with_room(row_count, width, columns)?,
+        columns,
     };
     let mut pace = Pace::default();
-    for (index, (tokens, sample)) in samples().enumerate() {
-        for row in sample.rows(leading) {
+    for sample in 0..samples.count() {
+        for number in [0].into_iter().chain(samples.overflow(sample, 0)) {
             pace.skip(1 + width);
-            writer.out.samples.push(index as i64);
-            let spare = width - framing - sample.text_len(row);
-            let on_left = if layout.padding.side == Side::Left { spare } else { 0 };
-            writer.put_fixed(layout.padding.id, on_left, 0, 0);
-            for &frame in frames {
-                if let Part::Token(id) = frame.part {
-                    writer.put_fixed(id, 1, 1, frame.type_id);
-                    continue;
+            writer.out.samples.push(sample as i64);
+            for stretch in samples.row(sample, number, padding, template).stretches() {
+                match stretch {
+                    Stretch::Filler(filler) => writer.put_filler(filler),
+                    Stretch::Passage(passage) => writer.put_passage(passage),
                 }
-                let sequence = usize::from(frame.part == Part::Second);
-                let start = sample.start + sequence * sample.windows[0].len;
-                let window = sample.windows[sequence].get(row[sequence]);
-                let window = start + window.start..start + window.end;
-                let type_id = match row[sequence] {
-                    0 => frame.type_id,
-                    _ => template.overflow_type_id(frame, layout.options.add_special_tokens),
-                };
-                let places = tokens.places.get(window.clone()).unwrap_or_default();
-                writer.put_text(&tokens.ids[window], places, sequence, type_id);
             }
-            writer.put_fixed(layout.padding.id, spare - on_left, 0, 0);
         }
     }
     Ok(writer.out)
@@ -163,20 +96,18 @@ impl Padded {
     }
 }
 
-struct Writer<'a> {
+struct Writer {
     out: Padded,
     columns: Columns,
-    template: &'a Template,
 }
 
-impl Writer<'_> {
-    /// Framing or padding: `count` of a token that stands for no text.
-    fn put_fixed(&mut self, id: u32, count: usize, mask: i64, type_id: u32) {
+impl Writer {
+    fn put_filler(&mut self, filler: Filler) {
         let out = &mut self.out;
-        let end = out.ids.len() + count;
-        out.ids.resize(end, id.into());
-        out.mask.resize(end, mask);
-        out.type_ids.resize(end, type_id.into());
+        let end = out.ids.len() + filler.count;
+        out.ids.resize(end, filler.id.into());
+        out.mask.resize(end, (!filler.is_padding).into());
+        out.type_ids.resize(end, filler.type_id.into());
         if self.columns.special_mask {
             out.special_mask.resize(end, 1);
         }
@@ -189,24 +120,23 @@ impl Writer<'_> {
         }
     }
 
-    fn put_text(&mut self, ids: &[u32], places: &[Place], sequence: usize, type_id: u32) {
+    fn put_passage(&mut self, passage: Passage) {
         let out = &mut self.out;
-        out.ids.extend(ids.iter().map(|&id| i64::from(id)));
+        out.ids.extend(passage.ids.iter().map(|&id| i64::from(id)));
         let end = out.ids.len();
         out.mask.resize(end, 1);
-        out.type_ids.resize(end, type_id.into());
+        out.type_ids.resize(end, passage.type_id.into());
         if self.columns.special_mask {
             out.special_mask.resize(end, 0);
         }
         if self.columns.offsets {
-            out.offsets.extend(places.iter().enumerate().map(|(nth, place)| {
-                let (start, end) = self.template.offsets(place, nth == 0);
-                [i64::from(start), i64::from(end)]
-            }));
+            let widen = |(start, end)| [i64::from(start), i64::from(end)];
+            out.offsets.extend(passage.offsets().map(widen));
         }
         if self.columns.word_ids {
-            out.word_ids.extend(places.iter().map(|place| i64::from(place.word)));
-            out.sequence_ids.resize(end, sequence as i64);
+            out.word_ids
+                .extend(passage.places.iter().map(|place| i64::from(place.word)));
+            out.sequence_ids.resize(end, passage.sequence as i64);
         }
     }
 }

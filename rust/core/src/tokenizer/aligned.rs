@@ -23,12 +23,17 @@ pub enum Input<'a> {
     Words(&'a [Text<'a>]),
 }
 
+/// An ID that a run passes on between the words of an input, for a tokenizer that has no such token.
+const WORD_END: u32 = u32::MAX;
+
 /// What `Tokenizer::append` is to do.
 #[derive(Clone, Copy)]
 pub(crate) struct Request<'a> {
     /// Framing is not added.
     pub options: &'a Options,
     pub wants_places: bool,
+    /// Without this, only the `word` of each place need be right.
+    pub wants_spans: bool,
     /// The number of the input's first unit, or of its first word.
     pub first: usize,
     /// The work may end once there are more new tokens than this.
@@ -41,6 +46,7 @@ impl Tokenizer {
         let request = Request {
             options,
             wants_places: true,
+            wants_spans: true,
             first: 0,
             enough: usize::MAX,
         };
@@ -56,6 +62,10 @@ impl Tokenizer {
     /// Appends the tokens of an input. With places, a text is not taken by sections: a cut keeps the IDs, but can move
     /// the spans that follow it.
     pub(crate) fn append(&self, worker: &mut Worker, input: Input, request: Request, out: &mut Aligned) -> Result<()> {
+        let wants_only_words = request.wants_places && !request.wants_spans;
+        if wants_only_words && matches!(input, Input::Words(_)) && !self.tokens.contains(WORD_END) {
+            return self.append_numbered(worker, input, request, out);
+        }
         let Aligned { ids, places } = out;
         let start = ids.len();
         let limit = start.saturating_add(request.enough);
@@ -71,7 +81,7 @@ impl Tokenizer {
                 };
                 self.encode_into(worker, text, &unframed, &mut sink)
             }
-            _ => self.run_whole(worker, input, request, &mut sink, places),
+            _ => self.run_whole(worker, input, request, None, &mut sink, places),
         };
         if ids.len() <= limit {
             result?;
@@ -82,12 +92,43 @@ impl Tokenizer {
         Ok(())
     }
 
-    /// One run for all the words of an input, so that they share batches.
+    /// The caller has split the words, so a token's word is the count of those that ended before it. That needs no spans.
+    fn append_numbered(&self, worker: &mut Worker, words: Input, request: Request, out: &mut Aligned) -> Result<()> {
+        let limit = out.ids.len().saturating_add(request.enough);
+        let mut place = Place {
+            word: request.first as u32,
+            ..Place::default()
+        };
+        let mut sink = |more: &[u32]| {
+            if more == [WORD_END] {
+                place.word += 1;
+                return Ok(());
+            }
+            for &id in more {
+                out.ids.push(id);
+                out.places.push(place);
+            }
+            if out.ids.len() > limit {
+                Err(Error::Stopped)
+            } else {
+                Ok(())
+            }
+        };
+        let request = Request {
+            wants_places: false,
+            ..request
+        };
+        let result = self.run_whole(worker, words, request, Some(WORD_END), &mut sink, &mut Vec::new());
+        if out.ids.len() > limit { Ok(()) } else { result }
+    }
+
+    /// One run for all the words of an input, so that they share batches. `sink` is given any `end` after each.
     fn run_whole(
         &self,
         worker: &mut Worker,
         input: Input,
         request: Request,
+        end: Option<u32>,
         sink: Sink,
         places: &mut Vec<Place>,
     ) -> Result<()> {
@@ -123,7 +164,10 @@ impl Tokenizer {
                 View::new(utf8)
             };
             self.feed(source, &request.options.allowed, &mut worker.buffers, &mut run)?;
-            run.end_text()?;
+            match end {
+                Some(id) => run.token(id, View::new(""))?,
+                None => run.end_text()?,
+            }
         }
         run.finish().map(drop)
     }

@@ -54,8 +54,8 @@ impl Tokenizer {
         Self::assemble(spec, shared, Lookups::New(raw))
     }
 
-    /// Compiles a spec that `convert::with_tokens` has made from this tokenizer's. It shares the tables and the caches,
-    /// unless the new tokens change what the model makes of other text.
+    /// Compiles a spec that differs from this tokenizer's in its added tokens or its framing. It shares the tables and
+    /// the caches, unless the new tokens change what the model makes of other text.
     pub fn derive(&self, spec: Spec) -> Result<Self> {
         if let spec::Model::SentencePiece(pieces) = &spec.model {
             let Some(model) = self.derive_model(pieces, &spec.vocab) else {
@@ -73,13 +73,18 @@ impl Tokenizer {
         if spec.vocab.count() != self.spec.vocab.count() {
             return Self::new(spec);
         }
+        let trims_alike = spec.framing.trims.is_empty() == self.spec.framing.trims.is_empty();
         let shared = Shared {
             normalizers: self.normalizers.clone(),
             pre_tokenizers: self.pre_tokenizers.clone(),
             shortcut: self.shortcut.clone(),
             model: self.model.clone(),
             core: self.core.clone(),
-            shapes: self.shapes.clone(),
+            shapes: if trims_alike {
+                self.shapes.clone()
+            } else {
+                Arc::default()
+            },
         };
         Self::assemble(spec, shared, Lookups::Parent(self))
     }

@@ -12,6 +12,7 @@ mod policy;
 mod pool;
 mod sample;
 mod sinks;
+mod spell;
 mod template;
 mod unstable;
 

@@ -1,6 +1,7 @@
 //! Hugging Face's `tokenizer.json`, in versions 1.0 and 2.0.
 
 pub(super) mod framing;
+pub mod live;
 mod model;
 mod stages;
 mod write;
