@@ -4,7 +4,7 @@ mod align;
 mod cache;
 mod emit;
 pub(crate) mod found;
-mod probe;
+pub(crate) mod probe;
 mod repeats;
 mod resolve;
 mod run;
