@@ -20,7 +20,7 @@ use tokmill_core::Text;
 use tokmill_core::interrupt::{Watcher, watched};
 
 use crate::errors::OrRaise;
-use crate::shutdown::protect_thread;
+use crate::shutdown::{keeping_stack, protect_thread};
 
 /// Less is soon done by any tokenizer, and would feel the cost of a watcher.
 const WATCH_FROM: usize = 4096;
@@ -94,10 +94,11 @@ impl Signals {
 /// The result of `work`, or the exception of a signal handler.
 fn with_signals<T>(work: impl FnOnce(Signals) -> T) -> PyResult<T> {
     let raised = Rc::new(OnceCell::new());
-    let result = work(Signals {
+    let signals = Signals {
         raised: raised.clone(),
         checked: Instant::now(),
-    });
+    };
+    let result = keeping_stack(|| work(signals));
     let error = Rc::into_inner(raised).and_then(OnceCell::into_inner);
     error.map_or(Ok(result), Err)
 }

@@ -3,6 +3,8 @@
 //! Before 3.14, CPython ends such a thread with `pthread_exit` when it next wants the GIL. That can be in any Python code
 //! that we run: an iterator, a callback, an import, a finalizer. glibc then unwinds the stack, and unwinding through Rust
 //! frames aborts the process. So we do what CPython does from 3.14 on: the thread sleeps until the process ends.
+//!
+//! Other systems unwind nothing, but free the stack, which the call's other threads still use. So it sleeps there too.
 
 use pyo3::prelude::*;
 
@@ -10,7 +12,15 @@ use pyo3::prelude::*;
 #[expect(clippy::disallowed_methods, reason = "this is the one place")]
 pub fn attach<T>(work: impl FnOnce(Python) -> T) -> T {
     protect_thread();
-    tokmill_core::interrupt::unwatched(|| Python::attach(work))
+    keeping_stack(|| tokmill_core::interrupt::unwatched(|| Python::attach(work)))
+}
+
+/// Runs `work`, which may ask for the GIL while other threads use this one's stack.
+#[inline]
+pub fn keeping_stack<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(not(any(all(target_os = "linux", target_env = "gnu"), Py_3_14)))]
+    let _inside = stack::Inside::enter();
+    work()
 }
 
 /// Call it before running Python code.
@@ -86,6 +96,76 @@ mod glibc {
             loop {
                 std::thread::sleep(std::time::Duration::MAX);
             }
+        }
+    }
+}
+
+#[cfg(not(any(all(target_os = "linux", target_env = "gnu"), Py_3_14)))]
+mod stack {
+    /// Marks this thread while it lives. It holds whether the thread was marked before.
+    pub struct Inside(bool);
+
+    impl Inside {
+        pub fn enter() -> Self {
+            Self(replace_mark(true))
+        }
+    }
+
+    impl Drop for Inside {
+        fn drop(&mut self) {
+            replace_mark(self.0);
+        }
+    }
+
+    /// For a marked thread that is ending. That may also be because it ends the process, as `os._exit` does.
+    fn sleep_if_finalizing() {
+        // SAFETY: it only reads a flag, and may be called at any time.
+        while unsafe { pyo3::ffi::Py_IsInitialized() } == 0 {
+            std::thread::sleep(std::time::Duration::MAX);
+        }
+    }
+
+    #[cfg(not(windows))]
+    fn replace_mark(is_marked: bool) -> bool {
+        struct Mark(std::cell::Cell<bool>);
+
+        impl Drop for Mark {
+            fn drop(&mut self) {
+                if self.0.get() {
+                    sleep_if_finalizing();
+                }
+            }
+        }
+
+        thread_local! {
+            static MARK: Mark = const { Mark(std::cell::Cell::new(false)) };
+        }
+        // This fails only while the thread is ending.
+        MARK.try_with(|mark| mark.0.replace(is_marked)).unwrap_or(false)
+    }
+
+    /// In a fiber-local slot. A thread-local is dropped under the loader's lock, without which no process can end.
+    #[cfg(windows)]
+    fn replace_mark(is_marked: bool) -> bool {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            safe fn FlsAlloc(at_end: extern "system" fn(usize)) -> u32;
+            fn FlsGetValue(slot: u32) -> usize;
+            fn FlsSetValue(slot: u32, value: usize) -> i32;
+        }
+
+        extern "system" fn at_end(mark: usize) {
+            if mark != 0 {
+                sleep_if_finalizing();
+            }
+        }
+
+        static SLOT: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| FlsAlloc(at_end));
+        // SAFETY: the slot is ours, and its value is never used as a pointer. If there was none left, both calls fail.
+        unsafe {
+            let was_marked = FlsGetValue(*SLOT) != 0;
+            FlsSetValue(*SLOT, usize::from(is_marked));
+            was_marked
         }
     }
 }
