@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -8,7 +10,7 @@ import tiktoken
 
 import families
 import tokmill
-from command_line import name_of, on_terminal, refusal, run
+from command_line import environment, name_of, on_terminal, refusal, run
 from families import tricky_texts
 from fixtures import DATA
 
@@ -64,6 +66,11 @@ def test_ids_stand_under_their_tokens_and_rows_fit_the_screen():
     assert below.split() == ["31373", "257", "995"]
     assert [above.index(token) for token in ("hello", "·a", "·world")] == [below.index(n) for n in below.split()]
     assert max(map(len, shown("word " * 200, "--ids"))) <= 120
+
+
+def test_the_null_device_is_no_terminal():
+    program = "import sys, tokmill._terminal; sys.exit(tokmill._terminal.wants_colour())"
+    subprocess.run([sys.executable, "-c", program], stdout=subprocess.DEVNULL, env=environment(), check=True)
 
 
 @pytest.mark.posix

@@ -60,7 +60,7 @@ def test_a_small_corpus_gets_a_warning_and_a_smaller_vocabulary(tmp_path):
         (["--field", "text"], '{"text": null}', 'line 1: "text" is null'),
         (["--field", "text"], '[{"text": "a"}]', "standard input is a JSON array"),
         ([], b"caf\xe9 ", "--charset"),
-        (["gone.txt"], "", "gone.txt: No such file"),
+        (["gone.txt"], "", "tokmill: gone.txt: "),
         (["--lowercase"], "a", "--lowercase does not apply"),
         (["-o", "out.xyz"], "a", "out.xyz names no format"),
         # The format is refused before any input is opened.

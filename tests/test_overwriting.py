@@ -91,7 +91,11 @@ def test_a_command_replaces_its_own_earlier_output():
     assert "<b>next</b>" in Path("page").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", ["nowhere/page.html", "notes.txt/page.html", "model", "x" * 300])
+@pytest.mark.parametrize(
+    "page",
+    # Of a name that is too long, Windows says only that there is no such file.
+    ["nowhere/page.html", "notes.txt/page.html", "model", pytest.param("x" * 300, marks=pytest.mark.posix)],
+)
 def test_an_output_that_cannot_be_written_is_found_before_the_input_is_read(page):
     with pytest.raises(OSError) as caught:
         command("show", "-t", "model", "missing.txt", "--html", page)

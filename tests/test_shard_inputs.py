@@ -125,7 +125,7 @@ def test_a_file_that_is_reached_twice_is_read_once_with_a_warning(run, tmp_path,
     write(tmp_path / "in/b.txt", "b")
     write(tmp_path / "copy.txt", "a")
     (tmp_path / "hard.txt").hardlink_to(first)
-    with pytest.warns(UserWarning, match=r"left out in/b\.txt and 5 more, for being reached a second time") as caught:
+    with pytest.warns(UserWarning, match=r"left out in.b\.txt and 5 more, for being reached a second time") as caught:
         found = run(["in/b.txt", "in", "./in/a.txt", first, "in/*.txt", "hard.txt", "copy.txt"])
     assert texts(found) == ["b", "a", "a"]
     assert caught[0].filename == __file__

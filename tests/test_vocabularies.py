@@ -223,7 +223,9 @@ def test_a_host_needs_a_certificate_that_the_system_trusts(trusted, host, refusa
 def test_the_certificates_that_requests_would_trust_are_trusted(variable, server, monkeypatch, tmp_path):
     (folder := tmp_path / "certificates").mkdir()
     authority = certify(folder / "ours.pem", "-addext", "keyUsage=keyCertSign")
-    subprocess.run(["openssl", "rehash", folder], check=True)
+    # In a folder, a certificate is found by the hash of its subject.
+    subject = subprocess.check_output(["openssl", "x509", "-hash", "-noout", "-in", authority], text=True).strip()
+    (folder / f"{subject}.0").write_bytes(authority.read_bytes())
     extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
     server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     server.tls.load_cert_chain(certify(tmp_path / "host.pem", "-CA", authority, *extensions))

@@ -25,14 +25,14 @@ def check_tokenizer_output(out: str, inputs: Iterable[str] = (), encodings: Iter
     kind = format_of(out)
     read = _files_read(inputs, encodings)
     for path in paths_of(out):
-        check_writable(path, makes_folders=True)
         _check_replaceable(path, read, "a tokenizer of that format", lambda old: _is_tokenizer_file(old, kind))
+        check_writable(path, makes_folders=True)
 
 
 def check_page_output(out: str, inputs: Iterable[str], encodings: Iterable[Encoding]) -> None:
     """The same for one HTML page."""
-    check_writable(out, makes_folders=False)
     _check_replaceable(out, _files_read(inputs, encodings), "an HTML page", _is_page)
+    check_writable(out, makes_folders=False)
 
 
 def _files_read(inputs: Iterable[str], encodings: Iterable[Encoding | None]) -> list[str]:

@@ -13,7 +13,23 @@ def wants_colour() -> bool:
     if os.environ.get("NO_COLOR"):
         return False
     is_terminal = sys.stdout is not None and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-    return is_terminal or bool(os.environ.get("FORCE_COLOR"))
+    return (is_terminal and _turn_on_escapes()) or bool(os.environ.get("FORCE_COLOR"))
+
+
+def _turn_on_escapes() -> bool:
+    """A console of Windows prints escape codes as text until it is asked to obey them. NUL passes for a terminal."""
+    if sys.platform != "win32":
+        return True
+    from ctypes import WinDLL, byref, wintypes
+
+    standard_output, virtual_terminal_processing = -11, 4
+    kernel = WinDLL("kernel32")
+    kernel.GetStdHandle.restype = wintypes.HANDLE
+    console = wintypes.HANDLE(kernel.GetStdHandle(standard_output))
+    mode = wintypes.DWORD()
+    if not kernel.GetConsoleMode(console, byref(mode)):
+        return False
+    return bool(kernel.SetConsoleMode(console, mode.value | virtual_terminal_processing))
 
 
 def need_rich(task: str, other_way: str = "") -> None:
