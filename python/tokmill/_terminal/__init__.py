@@ -20,14 +20,15 @@ def _turn_on_escapes() -> bool:
     """A console of Windows prints escape codes as text until it is asked to obey them. NUL passes for a terminal."""
     if sys.platform != "win32":
         return True
-    from ctypes import WinDLL, byref, wintypes
+    import ctypes
+    from ctypes import wintypes
 
     standard_output, virtual_terminal_processing = -11, 4
-    kernel = WinDLL("kernel32")
+    kernel = ctypes.WinDLL("kernel32")
     kernel.GetStdHandle.restype = wintypes.HANDLE
     console = wintypes.HANDLE(kernel.GetStdHandle(standard_output))
     mode = wintypes.DWORD()
-    if not kernel.GetConsoleMode(console, byref(mode)):
+    if not kernel.GetConsoleMode(console, ctypes.byref(mode)):
         return False
     return bool(kernel.SetConsoleMode(console, mode.value | virtual_terminal_processing))
 
