@@ -84,6 +84,16 @@ def test_odd_ids_are_taken_or_refused_as_before(last):
     assert_same(shared_pair("bert"), lambda t: outcome(lambda t: t.decode([*range(1000, 1020), last]), t))
 
 
+@pytest.mark.parametrize(
+    "value", [[1, 2], [[1], [], [[2]]], [[1], (2,)], [1, np.int64(2)], [[np.arange(2)]], []], ids=repr
+)
+def test_the_wrapped_conversion_equals_transformers_own(value):
+    shared_pair("bert")
+    wrapped = transformers.tokenization_utils_base.to_py_obj
+    assert wrapped is not transformers.utils.to_py_obj and wrapped(value) is not value
+    assert seen(wrapped(value)) == seen(transformers.utils.to_py_obj(value))
+
+
 def test_assistant_masks():
     template = (
         "{% for m in messages %}{{ m.role }}: {% if m.role == 'assistant' %}{% generation %}{{ m.content }}"

@@ -12,9 +12,9 @@ from weakref import WeakSet
 from tokenizers import Tokenizer, normalizers
 
 from .._native import encode_rows
+from .conversions import convert_rows_quickly, copy_lists_quickly
 from .engines import Engines
 from .row import Row
-from .tensors import convert_rows_quickly
 
 # Where a backend keeps its `Hooks`.
 HOOKS = "_tokmill"
@@ -123,3 +123,4 @@ def _report_changes() -> None:
 
 _report_changes()
 convert_rows_quickly()
+copy_lists_quickly()

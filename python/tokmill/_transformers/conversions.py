@@ -1,9 +1,9 @@
-"""For `return_tensors`, NumPy and PyTorch read lists of IDs more slowly than we tokenize their text."""
+"""transformers' own conversions of lists of IDs, which take longer than our encoding and decoding."""
 
 from functools import wraps
 from typing import Any
 
-from transformers.tokenization_utils_base import BatchEncoding
+from transformers import tokenization_utils_base
 from transformers.utils import is_torch_available
 
 from .._native import table_of
@@ -24,7 +24,7 @@ def _tabulate(batch: Any, tensor_type: object) -> None:
 
 def convert_rows_quickly() -> None:
     """transformers makes the batch and converts it in one step, so this wraps the class. It acts only on our rows."""
-    batch_class: Any = BatchEncoding
+    batch_class = tokenization_utils_base.BatchEncoding
     convert = batch_class.convert_to_tensors
 
     @wraps(convert)
@@ -36,3 +36,17 @@ def convert_rows_quickly() -> None:
         return convert(self, tensor_type, prepend_batch_axis)
 
     batch_class.convert_to_tensors = convert_to_tensors
+
+
+def copy_lists_quickly() -> None:
+    """`decode` starts with `to_py_obj`, which tests each ID in Python only to return a copy of a list of `int`s."""
+    convert = tokenization_utils_base.to_py_obj
+
+    @wraps(convert)
+    def to_py_obj(obj: Any) -> Any:
+        kinds = set(map(type, obj)) if type(obj) is list else None
+        if kinds == {int}:
+            return obj.copy()
+        return list(map(to_py_obj, obj)) if kinds == {list} else convert(obj)
+
+    tokenization_utils_base.to_py_obj = to_py_obj
