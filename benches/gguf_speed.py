@@ -3,8 +3,8 @@
     python benches/gguf_speed.py LIBLLAMA CORPUS MODEL.gguf[=TOKENIZER.json]...
 
 LIBLLAMA is as for gguf_ids.py, and the corpus as for compare.py. With no tokenizer.json, one is saved from the model if
-that format can hold it. Each round gives all three the same text, which none has seen, and checks their IDs. The
-figures are medians.
+that format can hold it. Each round gives all three the same text, which none has seen, and checks our IDs against
+llama.cpp's. Those of a tokenizer.json may differ from both. The figures are medians.
 """
 
 import argparse
@@ -21,7 +21,8 @@ from texts import parts, read_documents, size, spells_special_token
 
 import tokmill
 
-ROUNDS = 7
+# Even, so that each order has half.
+ROUNDS = 8
 
 
 def speed(encode: Callable[[str], list[int]], documents: list[str]) -> tuple[float, list[list[int]]]:
@@ -45,12 +46,15 @@ def race(library: Path, argument: str, documents: list[str]) -> None:
     llama = Llama(library, Path(model))
     sides = {"gguf": ours.encode_ordinary, "llama": llama.encode} | ({"json": twin.encode_ordinary} if twin else {})
     rounds = []
+    differing = 0
     for nth, texts in enumerate(parts(documents, len(documents) // ROUNDS)):
         # Whichever goes second finds the text in the processor's cache.
         results = {name: speed(sides[name], texts) for name in sorted(sides, reverse=nth % 2 == 1)}
-        for name, (_, ids) in results.items():
-            if ids != results["gguf"][1]:
-                raise SystemExit(f"{model}: {name} gives other IDs")
+        ids = results["gguf"][1]
+        if ids != results["llama"][1]:
+            raise SystemExit(f"{model}: llama.cpp gives other IDs")
+        if twin:
+            differing += sum(own != other for own, other in zip(ids, results["json"][1], strict=True))
         rounds.append({name: figure for name, (figure, _) in results.items()})
     llama.close()
 
@@ -58,7 +62,8 @@ def race(library: Path, argument: str, documents: list[str]) -> None:
         return statistics.median(figures["gguf"] / figures[name] for figures in rounds)
 
     own, theirs = (statistics.median(figures[name] for figures in rounds) for name in ("gguf", "llama"))
-    print_row(Path(model).name, own, theirs, times(ratio("llama")), f"{ratio('json'):.2f}×" if twin else "")
+    against_json = (f"{ratio('json'):.2f}×", f"{differing} of {len(documents)}") if twin else ("", "")
+    print_row(Path(model).name, own, theirs, times(ratio("llama")), *against_json)
 
 
 def main() -> None:
@@ -66,10 +71,10 @@ def main() -> None:
     parser.add_argument("library", type=Path)
     parser.add_argument("corpus")
     parser.add_argument("models", nargs="+")
-    parser.add_argument("--megabytes", type=float, default=7)
+    parser.add_argument("--megabytes", type=float, default=8)
     args = parser.parse_args()
     documents = [text for text in read_documents(args.corpus, args.megabytes) if not spells_special_token(text)]
-    print_head("Model", "tokmill, MB/s", "llama.cpp, MB/s", "Against llama.cpp", "Against tokenizer.json")
+    print_head("Model", "MB/s", "llama.cpp", "Against llama.cpp", "Against the JSON", "Texts on which the JSON differs")
     for argument in args.models:
         race(args.library, argument, documents)
 

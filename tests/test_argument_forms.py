@@ -1,6 +1,5 @@
 """An argument in the form that a neighbouring call takes is obeyed, or refused by name."""
 
-from pathlib import Path
 from types import MappingProxyType
 
 import pytest
@@ -36,7 +35,7 @@ def toy(**changes):
         (lambda: tokmill.from_file("a.tiktoken", special_tokens=["<s>"]), TypeError, "special_tokens must be a dict"),
         (lambda: tokmill.from_file("vocab.txt", lowercase="no"), TypeError, "lowercase must be"),
         (lambda: tokmill.from_merges("merges.txt", {"a": 0}), TypeError, "vocab must be"),
-        (lambda: tokmill.from_pretrained(Path("models/bert")), TypeError, "from_file loads a path"),
+        (lambda: tokmill.from_pretrained(None), TypeError, "repo must be a str or a folder"),
         (lambda: tokmill.pack({"id-1": "text"}, enc, 10), TypeError, "chunks must be a list"),
         (lambda: tokmill.pack(["a", ("b", 0.5)], enc, 10), TypeError, "chunks[1]"),
         (lambda: tokmill.pack(["a"], 10, enc), TypeError, "an encoding must be"),

@@ -265,6 +265,11 @@ def test_a_class_that_we_do_not_know_is_a_warning_and_its_chat_is_not_exact(sett
     assert not chat.count(HELLO, pickle.loads(pickle.dumps(enc))).exact
 
 
+def test_a_fairseq_model_whose_config_names_no_class_is_a_warning(model):
+    with pytest.warns(UserWarning, match="which no config names"):
+        tokmill.from_file(model("xlmr", {"model_max_length": 512}))
+
+
 def test_one_file_does_not_get_its_configs_tokens_and_its_chat_is_not_exact(model):
     added = {"602": special("<|im_start|>"), "603": special("<|im_end|>")}
     folder = model("json", {"added_tokens_decoder": added, "chat_template": CHATML})

@@ -239,6 +239,7 @@ REFUSED = {
     "only 1 scores": gguf("llama", BYTES, scores=[0.0]),
     "only 1 types": gguf("llama", BYTES, token_type=[1]),
     "is NaN": gguf("llama", ["a"], scores=[float("nan")]),
+    "the score -1e20": gguf("t5", [*"abc"], scores=[-1e20, 0.0, 0.0]),
     "lacks tokenizer.ggml.merges": gguf("gpt2", LETTERS),
     '"ab" is not in the vocabulary': gguf("gpt2", LETTERS, merges=["a b"]),
     "keep newlines apart": gguf("gemma4", [*BYTES, "a", "\n", "a\n"], merges=["a \n"]),

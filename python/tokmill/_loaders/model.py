@@ -24,6 +24,9 @@ class Model:
         if not self._is_self_contained:
             self._class_name, self._class = class_of(self.config.settings, folder.read_object(MODEL_CONFIG_FILE))
         self.path = (self._class and folder.find(self._class.file)) or folder.tokenizer_file()
+        # Each class that saves a file of this name renumbers its pieces, so its own IDs are not the model's.
+        if not self._class_name and self.config.settings and os.path.basename(self.path) == "sentencepiece.bpe.model":
+            self._class_name = "the tokenizer's class, which no config names"
 
     def amendments(self, format: Format, lowercase: bool | None) -> str | None:
         """For the core's reader. This also fills in the settings that the class has defaults for."""

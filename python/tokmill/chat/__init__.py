@@ -108,7 +108,7 @@ def render(
     *,
     system: object = None,
     encoding: _models.Model | None = None,
-    add_generation_prompt: int = _request.TRUE_BY_DEFAULT,
+    add_generation_prompt: bool = _request.TRUE_BY_DEFAULT,
     **request: object,
 ) -> str:
     """An open model's prompt as text. In that, a message can pass for a control token: get the IDs from `encode`.
@@ -126,7 +126,7 @@ def encode(
     *,
     system: object = None,
     encoding: _models.Model | None = None,
-    add_generation_prompt: int = _request.TRUE_BY_DEFAULT,
+    add_generation_prompt: bool = _request.TRUE_BY_DEFAULT,
     **request: object,
 ) -> list[int]:
     """The IDs of an open model's prompt. Only the template writes control tokens: a message that spells one is text."""

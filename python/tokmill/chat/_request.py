@@ -31,7 +31,7 @@ class _TrueByDefault(int):
         return "True"
 
 
-TRUE_BY_DEFAULT = _TrueByDefault(1)
+TRUE_BY_DEFAULT: Any = _TrueByDefault(1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,7 @@
 //! Each kind of GGUF tokenizer as a model and its stages.
 
+use std::ops::RangeInclusive;
+
 use foldhash::{HashMap, HashSet};
 
 use super::header::Header;
@@ -197,6 +199,7 @@ pub(super) fn t5(header: &Header, vocab: Vocab, kinds: &[PieceKind], _: &mut War
     // llama.cpp collapses spaces by putting one before each word, the first too.
     let adds_space = header.flag("tokenizer.ggml.add_space_prefix")? == Some(true) || collapses;
     let scores = read_scores(header, &vocab)?;
+    check_sums(&scores, &kinds)?;
     let mut model = SentencePiece::verbatim(Algorithm::Unigram, scores, kinds, false, adds_space);
     model.normalizer.remove_extra_whitespaces = collapses;
     let charsmap = header.bytes("tokenizer.ggml.precompiled_charsmap")?;
@@ -207,6 +210,21 @@ pub(super) fn t5(header: &Header, vocab: Vocab, kinds: &[PieceKind], _: &mut War
         adds_eos: true,
     };
     Ok((as_gguf_model(Spec::new(vocab, Model::SentencePiece(model))), defaults))
+}
+
+/// llama.cpp keeps one `f64` total over a text, and we start each piece from zero. The two agree while no sum is rounded,
+/// which for scores in this range is until the total passes 2^27.
+fn check_sums(scores: &[f32], kinds: &[PieceKind]) -> Result<()> {
+    const MAGNITUDES: RangeInclusive<f32> = 0.125..=20_000.0;
+    let is_summed = |id: usize| matches!(kinds[id], PieceKind::Normal | PieceKind::Unused);
+    let is_unusual = |id: &usize| is_summed(*id) && scores[*id] != 0.0 && !MAGNITUDES.contains(&scores[*id].abs());
+    match (0..scores.len()).find(is_unusual) {
+        Some(id) => Err(unsupported!(
+            "token {id} has the score {:e}, and we add up exactly only those of a size in {MAGNITUDES:?}",
+            scores[id]
+        )),
+        None => Ok(()),
+    }
 }
 
 /// WordPiece, in which a mark starts each word and the later parts have none.

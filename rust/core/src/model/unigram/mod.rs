@@ -153,7 +153,8 @@ impl Unigram {
         }
     }
 
-    /// llama.cpp adds `f32` scores in `f64`, which loses no digit. So each piece splits alone as it does in a whole text.
+    /// llama.cpp adds `f32` scores in `f64`, which loses no digit of those that the reader accepts. So each piece splits
+    /// alone as it does in a whole text.
     pub fn from_gguf(model: &spec::SentencePiece, vocab: &Vocab) -> Self {
         let kind = |index: u32| model.kinds[index as usize];
         let is_matched = |index| {
