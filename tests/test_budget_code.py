@@ -87,6 +87,12 @@ def test_a_method_that_fits_stays_whole_in_a_class_that_does_not(indent):
         stays_whole(gpt2, text, method, "code")
 
 
+@pytest.mark.parametrize("first", ["#[test] fn f() {\n\ta();\n}", "@Test void f() { a(); }", "@Input() a: b;"])
+def test_a_decorator_in_the_line_of_its_definition_does_not_hold_the_next_one(first):
+    second = "// Why.\nfn g() {\n\ta();\n\tb();\n}"
+    stays_whole(gpt2, f"{first}\n\n{second}", second, "code")
+
+
 def test_a_definition_that_fits_only_without_its_comment_is_not_cut_for_it():
     function = "@cache\ndef f(a):\n    b = a\n\n    return b"
     stays_whole(gpt2, f"# Why.\n{function}\n", function, "code")

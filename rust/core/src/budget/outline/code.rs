@@ -76,6 +76,8 @@ fn role(content: &str) -> Role {
     match content.as_bytes() {
         [b'}' | b')' | b']', ..] | [b'<', b'/', ..] | [b'>'] | [b'>', b' ' | b'(', ..] => Role::Closer,
         [b'{'] | [b'{', b' ' | b'\t', b'/', ..] => Role::RestOfHeader,
+        // A decorator with all that it decorates.
+        [b'@', .., b';' | b'}'] | [b'#', b'[', .., b';' | b'}'] => Role::Statement,
         [b'@', ..] | [b'#', b'[', ..] | [b'[', b'A'..=b'Z', .., b']'] => Role::Decorator,
         // A private method, or a selector.
         [b'#', b'a'..=b'z' | b'A'..=b'Z' | b'_', .., b'{'] => Role::Statement,
@@ -204,6 +206,10 @@ pub fn read(text: &str) -> Outline {
             (Some(statement), Joint::BeforeCloser | Joint::BeforeClause | Joint::InHeader) => {
                 builder.break_before(line.start, rank);
                 statement.is_closed = line.content.starts_with('}');
+                // A decorator's line may have had the definition's head too, as in `#[test] fn f() {`.
+                if line.content.ends_with(['}', ';']) {
+                    statement.role = Role::Statement;
+                }
             }
             (Some(statement), Joint::AfterComment | Joint::AfterDecorator) => {
                 builder.break_before(line.start, rank);
