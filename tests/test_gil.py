@@ -59,6 +59,10 @@ def test_a_long_text_gives_up_the_gil():
     assert share_that_lets_go(partial(load("o200k").count, prose()), 20) > 0
 
 
+def test_a_batch_of_chunks_gives_up_the_gil_at_any_size():
+    assert share_that_lets_go(partial(load("o200k").chunk_batch, [prose()[:3000]], 100), 500) > 0
+
+
 def test_a_short_text_that_is_slow_gives_up_the_gil_and_keeps_its_result():
     enc = tokmill.Encoding("toy", pat_str="a*b|a", mergeable_ranks={b"a": 0, b"b": 1}, special_tokens={})
     assert share_that_lets_go(partial(enc.encode, "a" * 5000), 2) > 0

@@ -165,7 +165,8 @@ impl Encoding {
         let strings = batch(texts)?;
         let units = texts_of(&strings)?;
         let threads = threads_for(texts.py(), num_threads, &units)?;
-        let all = gil::run(texts.py(), gil::units_of(&units), || {
+        // Workers of an indexing job call this in a loop, and would keep every other thread waiting for the GIL.
+        let all = gil::detached(texts.py(), || {
             tokenizer.chunk_batch(&units, budget, overlap, syntax, threads)
         })?;
         heeding_signals(texts.py(), strings.iter().zip(all))
