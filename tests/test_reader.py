@@ -124,7 +124,9 @@ def test_a_bad_row_is_numbered_across_chunks(tmp_path, count):
             learnt(files=path)
 
 
-@pytest.mark.parametrize("content", [b"", b"\x1f", b"\x1f\x8b", bytes(512), gzip.compress(b"") + bytes(9) + b"rest"])
+@pytest.mark.parametrize(
+    "content", [b"", b"\x1f", b"\x1f\x8b", bytes(512), gzip.compress(b"", mtime=0) + bytes(9) + b"rest"]
+)
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.txt.ZST"])
 def test_an_archive_that_is_not_whole_is_named(name, content, tmp_path, count, shard):
     path = write(tmp_path / name, content)

@@ -44,7 +44,10 @@ OTHER_PACKAGES = {
 TOY = {"name": "toy", "pat_str": ".+", "mergeable_ranks": {b"a": 0, b"aa": 1}, "special_tokens": {}}
 ENCODING_CONSTRUCTORS = {"toy": TOY.copy}""",
     # A stand-in for an extra, because a real one takes a minute to freeze.
-    "huggingface_hub/__init__.py": f"def hf_hub_download(repo, file, **_): return '{DATA}/bert/' + file",
+    "huggingface_hub/__init__.py": f"""
+def hf_hub_download(repo, file, **_): return '{DATA}/bert/' + file
+class HfApi:
+    def list_repo_tree(self, *_, **__): return []""",
     "huggingface_hub/errors.py": "class EntryNotFoundError(Exception): pass",
 }
 
