@@ -89,8 +89,8 @@ def test_a_word_that_names_no_pattern_is_refused():
 
 
 def test_a_file_has_double_weight_only_if_it_is_named_twice(tmp_path):
-    (tmp_path / "a.txt").write_text("ab\n" * 2)
-    (tmp_path / "b.txt").write_text("cd\n" * 3)
+    (tmp_path / "a.txt").write_bytes(b"ab\n" * 2)
+    (tmp_path / "b.txt").write_bytes(b"cd\n" * 3)
     with pytest.warns(UserWarning, match=r"a\.txt is reached a second time"):
         assert vocabulary(files=[tmp_path, tmp_path / "a.txt"], vocab_size=257)[256] == "cd"
     with pytest.warns(UserWarning, match=r"a\.txt is named a second time"):
