@@ -30,6 +30,21 @@ def test_a_chat_that_is_sent_again_at_each_turn_equals_the_plain_path(enc):
         assert enc.encode(chat, allowed_special="all") == expected
 
 
+def test_a_line_that_comes_again_equals_the_plain_path_whatever_the_call_and_the_added_tokens(enc):
+    token = min(enc.special_tokens_set)
+    lines = [*tricky_texts(60, parts=4, extra=[token]), "a lyon b"]
+    for line in lines:
+        for allowed in (set(), "all"):
+            expected, *_ = enc._encode_plainly(line, allowed_special=allowed, add_special_tokens=True)
+            repeats = enc.encode_batch(
+                [line] * 4, allowed_special=allowed, disallowed_special=(), add_special_tokens=True
+            )
+            assert repeats == [expected] * 4
+    # It shares its parent's caches.
+    child = enc.with_tokens(["lyon"])
+    assert child.encode_ordinary(lines[-1]) == child._encode_plainly(lines[-1])[0]
+
+
 def test_a_limited_count_is_cut_into_sections_without_changing(enc):
     for text in tricky_texts(40, parts=8000):
         count = len(enc.encode_ordinary(text))

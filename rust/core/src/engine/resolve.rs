@@ -27,7 +27,7 @@ pub struct Resolver {
     repeats: Vec<(u16, u16)>,
     /// The latest job for each hash. An entry from an earlier batch is harmless, since the bytes are compared.
     recent: Box<[u16; RECENT]>,
-    pub seen: Seen,
+    seen: Seen,
     scratch: model::Scratch,
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::align::Aligner;
 use super::emit::{Indexes, Spilled};
 use super::found::Found;
+use super::repeats::{MESSAGE_LENGTHS, Recall};
 use super::{Engine, Tables};
 use crate::error::Result;
 use crate::interrupt::checkpoint;
@@ -91,38 +92,46 @@ impl<'a, 'p> Run<'a, 'p> {
         }
     }
 
-    /// `text`, in a walk that finds added tokens. What follows one may be a message of a chat, and have come before.
-    pub fn message(&mut self, view: View) -> Result<()> {
-        let Engine {
-            batch,
-            breaks,
-            messages,
-            resolver,
-            ..
-        } = &mut *self.engine;
-        let tables = self.outlet.tables;
-        let follows_token = breaks
-            .last()
-            .is_some_and(|last| last.id.is_some() && last.pieces_before == batch.count);
-        // A message's IDs are all that is kept: no offsets, and no `Carry`.
-        let needs_only_ids =
-            self.outlet.aligner.is_none() && tables.model.running().is_none() && tables.fused.is_none();
-        if !(follows_token && needs_only_ids && messages.wants(view.text, &mut resolver.seen)) {
+    /// `text`, for one that may have come before as a whole: a short line that starts the run, or a message of a chat.
+    #[inline(always)]
+    pub fn whole_text(&mut self, view: View) -> Result<()> {
+        if !self.may_keep(view.text) {
             return self.text(view);
         }
-        self.flush()?;
-        if let Some(ids) = self.engine.messages.get(view.text) {
-            return self.outlet.hand_over(ids);
+        match self.engine.texts.recall(view.text) {
+            Recall::New => self.text(view),
+            Recall::Again => self.encode_and_keep(view),
+            Recall::Kept(ids) => {
+                self.flush()?;
+                self.outlet.hand_over(self.engine.texts.ids(ids))
+            }
         }
+    }
+
+    #[inline(always)]
+    fn may_keep(&self, text: &str) -> bool {
+        let pieces = self.engine.batch.count;
+        let is_whole = match self.engine.breaks.last() {
+            None => pieces == 0 && self.engine.texts.wants_line(text),
+            Some(last) => last.id.is_some() && last.pieces_before == pieces && MESSAGE_LENGTHS.contains(&text.len()),
+        };
+        // Its IDs are all that is kept: no offsets, and no `Carry`.
+        let tables = &self.outlet.tables;
+        is_whole && self.outlet.aligner.is_none() && tables.model.running().is_none() && tables.fused.is_none()
+    }
+
+    #[inline(never)]
+    fn encode_and_keep(&mut self, view: View) -> Result<()> {
+        self.flush()?;
         let mut ids = Vec::new();
         let mut sink = |more: &[u32]| {
             ids.extend_from_slice(more);
             Ok(())
         };
-        let mut alone = Run::new(self.engine, tables, Carry::default(), &mut sink);
+        let mut alone = Run::new(self.engine, self.outlet.tables, Carry::default(), &mut sink);
         alone.text(view)?;
         alone.finish()?;
-        self.engine.messages.keep(view.text, &ids);
+        self.engine.texts.keep(view.text, &ids);
         self.outlet.hand_over(&ids)
     }
 
@@ -204,7 +213,15 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 
     /// Finds the tokens of all that waits, and hands them over.
+    #[inline(always)]
     fn flush(&mut self) -> Result<()> {
+        if self.engine.batch.count == 0 && self.engine.breaks.is_empty() {
+            return Ok(());
+        }
+        self.flush_batch()
+    }
+
+    fn flush_batch(&mut self) -> Result<()> {
         let Engine {
             batch,
             breaks,
@@ -215,9 +232,6 @@ impl<'a, 'p> Run<'a, 'p> {
             ..
         } = &mut *self.engine;
         let outlet = &mut self.outlet;
-        if batch.count == 0 && breaks.is_empty() {
-            return Ok(());
-        }
         if batch.used() >= FULL / 2 {
             checkpoint();
         }

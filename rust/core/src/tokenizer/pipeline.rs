@@ -104,7 +104,7 @@ impl Tokenizer {
         // If no added token is sought and the shortcut stands in for every stage, the walk has nothing to do.
         let seeks_tokens = self.verbatim_tokens.is_active(allowed) || self.normalized_tokens.is_active(allowed);
         if self.skips_all_stages && !seeks_tokens {
-            return run.text(source);
+            return run.whole_text(source);
         }
         self.feed_steps(source, allowed, buffers, run)
     }
@@ -114,7 +114,7 @@ impl Tokenizer {
         // `Fast` is the usual policy: find the allowed tokens, and take the shortcut.
         self.walk(source, &Fast(allowed), buffers, |step| match step {
             Step::Token(id, view) => run.token(id, view),
-            Step::Text(view) => run.message(view),
+            Step::Text(view) => run.whole_text(view),
             Step::Word(view) => run.word(view),
         })
     }
