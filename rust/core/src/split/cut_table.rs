@@ -2,7 +2,10 @@
 //!
 //! If no token holds two given characters side by side, no token spans them, and the two sides encode alone. Mostly just
 //! the two bytes that meet are looked at, which finds fewer cuts and never a wrong one. In Chinese or Japanese that would
-//! find almost none, so two *wide* characters, of three bytes each, are looked up whole.
+//! find almost none, so two *wide* characters, of three bytes each, are looked up whole. So is the mark for a
+//! space, which has its first byte in common with quotes and dashes.
+
+use std::ops::Range;
 
 use super::batch::{Batch, Cutter, FULL, Taken};
 use super::window::{below, bits};
@@ -10,6 +13,9 @@ use crate::simd::{Simd, dispatch};
 use crate::stored::{Reader, Stored, write_bytes};
 
 const WIDE: usize = 3;
+const MARK: [u8; WIDE] = [0xE2, 0x96, 0x81];
+/// Stands for all of `MARK` in the table of bytes. UTF-8 has no such byte.
+const FOR_MARK: u8 = 0xFF;
 const WIDE_HASH_BITS: u32 = 19;
 const WIDE_BYTES: usize = (1 << WIDE_HASH_BITS) / 8;
 
@@ -58,6 +64,11 @@ impl CutTable {
                 self.joined = None;
             }
             let Some(joined) = &mut self.joined else { continue };
+            for &[before, ref after @ ..] in token.array_windows::<{ 1 + WIDE }>() {
+                if *after == MARK {
+                    self.bytes[Self::index(before, FOR_MARK)] = 0;
+                }
+            }
             for &[a, b, c, d, e, f] in token.array_windows() {
                 let (is_wide, hash) = wide_pair([a, b, c, d, e, f, 0, 0]);
                 joined[hash / 8] |= u8::from(is_wide) << (hash % 8);
@@ -101,39 +112,39 @@ impl CutTable {
         add(&text[at..], at);
     }
 
-    /// `end_pieces`, with the cuts between wide characters too. It goes by blocks of 64 places.
+    /// `end_pieces`, with the cuts before marks and between wide characters too. It goes by blocks of 64 places.
     #[inline(always)]
-    fn end_wide_pieces(
-        &self,
-        simd: impl Simd,
-        joined: &[u8; WIDE_BYTES],
-        text: &[u8],
-        start: usize,
-        batch: &mut Batch,
-    ) {
-        let end = start + text.len();
-        for first in (start + 1..end).step_by(64) {
-            let block = batch.block(first).first_chunk().expect("a block is longer");
-            let valid = below(end - first);
-            if (simd.between(block, 0xE0, 0xEF) & valid).count_ones() < 2 {
-                let around = first - 1 - start..text.len().min(first + 64 - start);
-                self.end_pieces(&text[around], first - 1, batch);
-                continue;
-            }
+    fn end_wide_pieces(&self, simd: impl Simd, joined: &[u8; WIDE_BYTES], text: Range<usize>, batch: &mut Batch) {
+        // The lanes of the next block that follow a wide character. The text's first is before any block.
+        let mut carried = u64::from(batch.block(text.start)[0] >> 4 == 0xE) << (WIDE - 1);
+        for first in (text.start + 1..text.end).step_by(64) {
+            // From the byte before the first place.
+            let block = batch.block(first - 1);
+            let from = |at: usize| block[at..].first_chunk().expect("a block is longer");
+            let having = |nth: usize| simd.between(from(1 + nth), MARK[nth], MARK[nth]);
+            // The last character may be loaded only in part.
+            let whole = below((text.end - first).saturating_sub(WIDE - 1));
+            let wide = simd.between(from(1), 0xE0, 0xEF) & whole;
+            let marks = having(0) & having(1) & having(2) & whole;
+            let wide_pairs = wide & !marks & (wide << WIDE | carried);
+            carried = wide >> (64 - WIDE);
+
             let mut cuts = 0;
-            for lane in bits(!simd.between(block, 0x80, 0xBF) & valid) {
-                let at = first + lane;
-                let &[before, after] = batch.block(at - 1).first_chunk().expect("a block is longer");
-                let around = batch
-                    .block(at.wrapping_sub(WIDE))
+            for lane in 0..64 {
+                cuts |= u64::from(self.bytes[Self::index(block[lane], block[lane + 1])]) << lane;
+            }
+            for lane in bits(marks) {
+                cuts |= u64::from(self.is_cut(block[lane], FOR_MARK)) << lane;
+            }
+            for lane in bits(wide_pairs) {
+                let pair = batch
+                    .block(first + lane - WIDE)
                     .first_chunk()
                     .expect("a block is longer");
-                let (is_wide, hash) = wide_pair(*around);
-                let is_whole = (at >= start + WIDE) & (at + WIDE <= end);
-                let is_apart = joined[hash / 8] >> (hash % 8) & 1 == 0;
-                cuts |= u64::from(self.is_cut(before, after) | is_wide & is_whole & is_apart) << lane;
+                let (_, hash) = wide_pair(*pair);
+                cuts |= u64::from(joined[hash / 8] >> (hash % 8) & 1 == 0) << lane;
             }
-            batch.end_pieces(simd, first, cuts);
+            batch.end_pieces(simd, first, cuts & below(text.end - first));
         }
     }
 }
@@ -146,7 +157,7 @@ impl Cutter for CutTable {
         let loaded = &text[..end - start];
         match &self.joined {
             Some(joined) if !loaded.is_ascii() => {
-                dispatch!(|simd| self.end_wide_pieces(simd, joined, loaded, start, batch));
+                dispatch!(|simd| self.end_wide_pieces(simd, joined, start..end, batch));
             }
             _ => self.end_pieces(loaded, start, batch),
         }

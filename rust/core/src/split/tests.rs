@@ -436,7 +436,6 @@ fn a_table_cuts_between_wide_characters_whose_bytes_meet_in_a_token() {
     let mut rng = fastrand::Rng::with_seed(4);
     let pieces = ["日本", "日", "旬", "ab", "é", "😀"];
     for count in [1, 30, FULL] {
-        // A wide pair is looked up only in a block that has two wide characters, as each does here.
         let mut expected = Vec::new();
         for _ in 0..count {
             expected.extend(["日", "旬", pieces[rng.usize(..pieces.len())], "ab", "語", "語"]);
@@ -449,5 +448,18 @@ fn a_table_cuts_between_wide_characters_whose_bytes_meet_in_a_token() {
             text.matches("日本").count()
         );
         assert!(found.len() + 2 >= expected.len());
+    }
+}
+
+#[test]
+fn the_mark_for_a_space_is_told_from_other_characters_with_its_first_byte() {
+    let tokens = [",”", "▁a", "▁▁", "x▁", "”▁"];
+    let cuts = CutTable::between_tokens(tokens.into_iter().map(str::as_bytes));
+    let pieces = [",", "▁a", ",”", "x▁a", "▁▁a", ",”▁a", "x▁▁a", "y"];
+    for padding in 0..70 {
+        // Long enough for several batches, whose ends then fall in each place of a mark.
+        let expected = [vec!["y"; padding], pieces.repeat(600)].concat();
+        let text = expected.concat();
+        assert_eq!(by_cutter(&text, |text, batch| cuts.cut(text, batch)), expected);
     }
 }

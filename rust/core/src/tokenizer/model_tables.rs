@@ -34,7 +34,7 @@ impl ModelTables {
     /// Builds what a first call would, so that an image has it too.
     pub(crate) fn build_lazy_parts(&self, spec: &Spec) {
         if let Model::Bpe(model) = &self.model
-            && (spec.dialect() == Dialect::Tiktoken || spec.spells_bytes())
+            && (spec.dialect() == Dialect::Tiktoken || spec.spells_bytes() || self.cuts.is_some())
         {
             model.common_tokens(&spec.vocab, self.raw.as_ref().unwrap_or(&spec.vocab));
         }

@@ -11,9 +11,11 @@ use crate::engine::{Engine, Size};
 use crate::lazy::Lazy;
 use crate::model::Model;
 use crate::parallel::available_threads;
+use crate::shortcut::Shortcut;
 use crate::spec::Dialect;
 use crate::text::Text;
 use crate::view::{Buffer, Span};
+use crate::vocab::Vocab;
 use crate::{fork, interrupt};
 
 /// Working memory over this many bytes is given back when a call ends.
@@ -202,16 +204,23 @@ impl Tokenizer {
         Session(Loan::Pooled(guard))
     }
 
+    /// The vocabulary as the cache would be asked for it, if tokens are likely to be whole pieces.
+    fn tokens_as_pieces(&self) -> Option<&Vocab> {
+        if self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes() {
+            return Some(self.tokens.surfaces());
+        }
+        matches!(*self.shortcut, Shortcut::WithinWords(_)).then_some(&self.spec.vocab)
+    }
+
     #[cold]
     fn new_worker(&self, size: Size) -> Box<Worker> {
         let mut engine = Engine::new(size);
         if let Model::Bpe(model) = &*self.model
             && size != Size::Small
-            && (self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes())
+            && let Some(pieces) = self.tokens_as_pieces()
         {
-            let surfaces = self.tokens.surfaces();
             // A third of a text's distinct words are among these.
-            engine.seed(model.common_tokens(&self.spec.vocab, surfaces), surfaces);
+            engine.seed(model.common_tokens(&self.spec.vocab, pieces), pieces);
         }
         Box::new(Worker {
             engine,

@@ -71,6 +71,17 @@ impl Letters {
             && self.fallback.iter().all(|fallback| fallback.is_in_range(end))
     }
 
+    pub fn lone_symbol(&self, c: char) -> Option<u32> {
+        if !self.prefix.is_empty() || !self.suffix.is_empty() {
+            return None;
+        }
+        let as_byte = || {
+            let byte = [u8::try_from(c).ok().filter(u8::is_ascii)?];
+            self.fallback.as_ref()?.spell(&byte)?.next()
+        };
+        self.chars.get(c).or_else(as_byte)
+    }
+
     /// Gives each symbol with the number of bytes that tokenizers counts for it.
     #[inline]
     pub fn start(&self, piece: &str, vocab: &Vocab, mut push: impl FnMut(u32, usize)) {

@@ -137,23 +137,29 @@ impl Piece {
     }
 }
 
-/// The symbol of each ASCII byte, and the key and product of each pair of them.
+/// The 128 of ASCII, and then the mark for a space.
+const LETTERS: usize = 129;
+const MARK: usize = LETTERS - 1;
+
+/// The symbol of each of the `LETTERS`, and the key and product of each pair of them.
 #[derive(bytemuck::Zeroable)]
 pub struct AsciiStart {
-    symbols: [u32; 128],
-    keys: [u32; 128 * 128],
-    products: [u32; 128 * 128],
+    symbols: [u32; LETTERS],
+    keys: [u32; LETTERS * LETTERS],
+    products: [u32; LETTERS * LETTERS],
 }
 
 impl AsciiStart {
-    /// `None` unless every ASCII byte has a symbol.
-    pub fn new(rules: Lookup, symbols: &[u32; 256]) -> Option<Box<Self>> {
+    /// `None` unless every ASCII character has a symbol. The mark may lack one.
+    pub fn new(rules: Lookup, symbol_of: impl Fn(char) -> Option<u32>) -> Option<Box<Self>> {
         let mut start: Box<Self> = bytemuck::zeroed_box();
-        start.symbols = *symbols.first_chunk().filter(|ascii| !ascii.contains(&NO_SYMBOL))?;
-        for pair in 0..128 * 128 {
-            let [rank, product] = rules
-                .get(symbols[pair / 128], symbols[pair % 128])
-                .unwrap_or([NO_RANK; 2]);
+        for (symbol, byte) in start.symbols.iter_mut().zip(0..128) {
+            *symbol = symbol_of(byte.into()).filter(|&symbol| symbol != NO_SYMBOL)?;
+        }
+        start.symbols[MARK] = symbol_of('▁').unwrap_or(NO_SYMBOL);
+        for pair in 0..LETTERS * LETTERS {
+            let rule = rules.get(start.symbols[pair / LETTERS], start.symbols[pair % LETTERS]);
+            let [rank, product] = rule.unwrap_or([NO_RANK; 2]);
             start.keys[pair] = rank * LANES as u32;
             start.products[pair] = product;
         }
@@ -230,24 +236,38 @@ impl Lockstep {
         self.asked += rest.len();
     }
 
-    /// `add` for ASCII text, whose first pairs need no search. Gives false, and queues nothing, for any other.
+    /// `add` for ASCII text, perhaps after marks, whose first pairs need no search. Gives false, and queues nothing, for
+    /// any other.
     #[inline(always)]
-    pub fn add_ascii<const DIRECT: bool>(&mut self, ascii: &AsciiStart, text: &[u8], owner: usize) -> bool {
+    pub fn add_ascii<const DIRECT: bool>(&mut self, ascii: &AsciiStart, mut text: &[u8], owner: usize) -> bool {
         if text.len() > MAX_SYMBOLS || text.last().is_none_or(|byte| !byte.is_ascii()) {
             return false;
         }
-        let index = self.next_piece(text.len(), owner);
+        let mut marks = 0;
+        while ascii.symbols[MARK] != NO_SYMBOL
+            && let Some(rest) = text.strip_prefix("▁".as_bytes())
+        {
+            text = rest;
+            marks += 1;
+        }
+        let index = self.next_piece(marks + text.len(), owner);
         let piece = &mut self.pieces[index];
         let mut previous = 0;
-        let mut all_bits = 0;
-        for (lane, &byte) in text.iter().enumerate() {
-            let current = usize::from(byte % 128);
-            piece.symbols[lane + 1] = ascii.symbols[current];
-            piece.keys[lane] = ascii.keys[previous * 128 + current] + lane as u32;
+        let mut put = |lane: usize, letter: usize| {
+            let pair = previous * LETTERS + letter;
+            piece.symbols[(lane + 1) % LANES] = ascii.symbols[letter];
+            piece.keys[lane % LANES] = ascii.keys[pair] + lane as u32;
             if !DIRECT {
-                piece.products[lane] = ascii.products[previous * 128 + current];
+                piece.products[lane % LANES] = ascii.products[pair];
             }
-            previous = current;
+            previous = letter;
+        };
+        for lane in 0..marks {
+            put(lane, MARK);
+        }
+        let mut all_bits = 0;
+        for (&byte, lane) in text.iter().zip(marks..) {
+            put(lane, usize::from(byte % 128));
             all_bits |= byte;
         }
         piece.keys[0] = NO_MERGE;

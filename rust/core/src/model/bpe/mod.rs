@@ -102,7 +102,7 @@ impl Bpe {
         let rules = self.rules.lookup();
         let ascii = self
             .ascii
-            .get(|| AsciiStart::new(rules, &self.bytes.as_ref()?.symbols))
+            .get(|| AsciiStart::new(rules, |c| self.lone_symbol(c)))
             .as_deref();
         let mut nth = 0;
         while nth < out.places.len() {
@@ -131,6 +131,15 @@ impl Bpe {
                 out.ids.extend(merged.symbols());
                 out.places[merged.owner()] = start..out.ids.len();
             }
+        }
+    }
+
+    /// The one symbol that a character starts as, wherever it stands.
+    fn lone_symbol(&self, c: char) -> Option<u32> {
+        match &self.bytes {
+            Some(bytes) => c.is_ascii().then(|| bytes.symbols[c as usize]),
+            None if self.spells_bytes => None,
+            None => self.letters.as_ref()?.lone_symbol(c),
         }
     }
 
