@@ -99,7 +99,10 @@ impl Tokenizer {
             }
             Ok((tokens, encoded))
         };
-        let threads = if groups.len() > 2 { threads } else { 1 };
+        let threads = match groups.len() {
+            ..=2 => 1,
+            tasks => self.threads_worth((tasks - 1) * TASK, threads),
+        };
         let mut all = Samples {
             tokens: Vec::with_capacity(groups.len()),
             samples: Vec::with_capacity(texts.len()),

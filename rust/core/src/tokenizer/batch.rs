@@ -6,11 +6,14 @@ use super::{Options, Section, Session, Tokenizer, Worker};
 use crate::engine::Carry;
 use crate::error::Result;
 use crate::parallel::{group_by_size, in_order};
+use crate::shortcut::Shortcut;
 use crate::table::large_vec;
 use crate::text::Text;
 
-/// Units of text that make a task, and that are worth a thread.
+/// Units of text that make a task.
 const TASK: usize = 64 << 10;
+/// With fewer units than this, a thread takes as long to start and to warm its core as it saves.
+const WORTH_A_THREAD: usize = 128 << 10;
 
 /// The IDs of text `i` are `ids[offsets[i]..offsets[i + 1]]`.
 #[derive(Default)]
@@ -75,6 +78,15 @@ impl Tokenizer {
         Ok(offsets.array_windows().map(|[start, end]| end - start).collect())
     }
 
+    /// How many of `threads` a batch of so many units gains from.
+    pub(crate) fn threads_worth(&self, units: usize, threads: usize) -> usize {
+        match *self.shortcut {
+            // A regex engine takes several times as long for each unit.
+            Shortcut::None => threads,
+            _ => threads.min(units / WORTH_A_THREAD).max(1),
+        }
+    }
+
     fn plan(&self, texts: &[Text]) -> Vec<Task> {
         let mut tasks = Vec::new();
         for group in group_by_size(texts, TASK) {
@@ -113,9 +125,10 @@ impl Tokenizer {
             let mut tally = Tally::new(keeps_ids.then(|| Vec::with_capacity(TASK / 2)));
             self.run_task(session, texts, task, options, &mut tally).map(|()| tally)
         };
+        let units = texts.iter().map(|text| text.len()).sum::<usize>();
         in_order(
             tasks.iter(),
-            threads,
+            self.threads_worth(units.max((tasks.len() - 1) * TASK), threads),
             || self.session(),
             work,
             |tally| all.absorb(tally),
