@@ -1,7 +1,7 @@
 """Finds the engine for what a backend is now.
 
 A stage can be changed in place with no call that we could see, as in `backend.normalizer.lowercase = False`. So every
-call reads the state of each stage, which takes about two microseconds. `hooks` reports the other changes.
+call reads the state of each stage that it uses, which takes a microsecond or two. `hooks` reports the other changes.
 """
 
 import logging
@@ -63,19 +63,45 @@ class Engines:
         self._bases: dict[Hashable, Base] = earlier._bases if earlier else {}
         self._logged: set[str] = earlier._logged if earlier else set()
         self._engines: dict[Hashable, Engine | None] = {}
+        self._latest_for_encoding: tuple[Hashable, Engine | None] = None, None
+        self._latest_for_decoding: tuple[Hashable, Engine | None] = None, None
+
+    def for_encoding(self) -> Engine | None:
+        """`current`, but its decoder may be an earlier one."""
+        try:
+            key = self._encoding_key()
+        except Exception:
+            return self.current()
+        latest = self._latest_for_encoding
+        if latest[0] != key or latest[1] is None:
+            latest = self._latest_for_encoding = key, self.current()
+        return latest[1]
+
+    def for_decoding(self) -> Engine | None:
+        """`current`, but only its tokens and its decoder are sure to be the backend's."""
+        try:
+            key = self._backend.get_vocab_size(False), state_of(self._backend.decoder)
+        except Exception:
+            return self.current()
+        latest = self._latest_for_decoding
+        if latest[0] != key or latest[1] is None:
+            latest = self._latest_for_decoding = key, self.current()
+        return latest[1]
+
+    def _encoding_key(self) -> tuple[Any, ...]:
+        backend = self._backend
+        return (
+            self._read_fields(self._model),
+            backend.get_vocab_size(False),
+            state_of(backend.pre_tokenizer),
+            state_of(backend.post_processor),
+            *map(state_of, self._normalizers),
+        )
 
     def current(self) -> Engine | None:
         """None if tokenizers must do the work."""
-        backend = self._backend
         try:
-            key: tuple[Any, ...] = (
-                self._read_fields(self._model),
-                backend.get_vocab_size(False),
-                state_of(backend.pre_tokenizer),
-                state_of(backend.decoder),
-                state_of(backend.post_processor),
-                *map(state_of, self._normalizers),
-            )
+            key = state_of(self._backend.decoder), *self._encoding_key()
         except Exception:
             self._log_refusal("one of its stages is written in Python")
             return None
@@ -83,7 +109,8 @@ class Engines:
             return self._engines[key]
         except KeyError:
             pass
-        engine = self._build(key[:2], *key[2:5])
+        decoder, fields, size, pre_tokenizer, post_processor, *_ = key
+        engine = self._build((fields, size), pre_tokenizer, decoder, post_processor)
         _keep(self._engines, MOST_ENGINES, key, engine)
         return engine
 

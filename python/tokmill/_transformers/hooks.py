@@ -44,7 +44,7 @@ class Hooks:
 
     def _rows(self, batch: object, is_pretokenized: bool, add_special_tokens: bool) -> list[Row] | None:
         backend = self.backend
-        engine = self.engines.current()
+        engine = self.engines.for_encoding()
         splits_specials = backend.encode_special_tokens
         if engine is None or (splits_specials and not engine.knows_specials):
             return None
@@ -66,7 +66,7 @@ class Hooks:
     def decode(self, ids: Any, skip_special_tokens: bool = True) -> str:
         text = None
         if type(ids) is list and len(ids) >= WORTH_DECODING and type(skip_special_tokens) is bool:
-            engine = self.engines.current()
+            engine = self.engines.for_decoding()
             if engine is not None and engine.decodes:
                 text = engine.native._decode_as_tokenizers(ids, skip_special_tokens)
         return Tokenizer.decode(self.backend, ids, skip_special_tokens) if text is None else text

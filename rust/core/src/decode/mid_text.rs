@@ -95,6 +95,8 @@ impl Slot {
 const PAGE_SLOTS: usize = 64;
 /// Vocabularies put their common tokens first. Of the later ones, a text uses only a few in each page.
 const COMMON_IDS: u32 = 1 << 15;
+/// A call with fewer IDs would spend most of its time on tokens that it does not have.
+const FILLS_PAGES_FROM: usize = 128;
 /// The slots of consecutive IDs, which take no memory until one of them is met.
 type Page = Lazy<[Slot; PAGE_SLOTS]>;
 
@@ -119,6 +121,7 @@ impl MidText {
         if last > 0 {
             let mut writer = Writer {
                 pages: &self.0,
+                fills_pages: ids.len() >= FILLS_PAGES_FROM,
                 flow,
                 tokens,
                 skip,
@@ -132,6 +135,7 @@ impl MidText {
 
 struct Writer<'a> {
     pages: &'a [Page],
+    fills_pages: bool,
     flow: &'a mut Flow,
     tokens: &'a Tokens,
     skip: Skip,
@@ -201,7 +205,7 @@ impl Writer<'_> {
         if slot.load().tag() == NOT_MET {
             self.fill(slot, id);
             // Tokens take a fraction of the time when they are worked out together, so a page's second brings in the rest.
-            if is_in_use && id < COMMON_IDS {
+            if self.fills_pages && is_in_use && id < COMMON_IDS {
                 for (nth, slot) in slots.iter().enumerate() {
                     self.fill(slot, id - id % PAGE_SLOTS as u32 + nth as u32);
                 }
