@@ -41,11 +41,8 @@ fn by_blocks<U: Pod + Into<u32>>(simd: impl Simd, mut units: &[U], out: &mut [u8
 
 /// Gives the number of bytes written. `None` for a block with a surrogate, or a character from U+10000 on.
 #[inline(always)]
-fn put_block<U: Copy + Into<u32>>(simd: impl Simd, block: &[U; BLOCK], out: &mut [u8]) -> Option<usize> {
-    let mut codes = [0; BLOCK];
-    for (code, &unit) in codes.iter_mut().zip(block) {
-        *code = unit.into();
-    }
+fn put_block<U: Pod + Into<u32>>(simd: impl Simd, block: &[U; BLOCK], out: &mut [u8]) -> Option<usize> {
+    let mut codes = simd.widen(block);
     let room: &mut Joined = out.first_chunk_mut().expect("a block to spare");
     if simd.put_ascii(codes, room) {
         return Some(BLOCK);

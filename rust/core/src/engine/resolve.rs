@@ -78,7 +78,8 @@ impl Resolver {
 
     #[inline(never)]
     fn resolve_missed(&mut self, missed: usize, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
-        self.look_again(missed, batch, cache);
+        // With wider registers, a slot is moved in one step.
+        dispatch!(|_simd| self.look_again(missed, batch, cache));
         if self.jobs.is_empty() {
             return Ok(());
         }
@@ -87,7 +88,7 @@ impl Resolver {
         tables
             .cached
             .encode_pieces(pieces, raw, tables.vocab, &mut self.scratch, &mut self.fresh)?;
-        self.keep_results(batch, cache);
+        dispatch!(|_simd| self.keep_results(batch, cache));
         Ok(())
     }
 

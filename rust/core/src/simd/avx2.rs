@@ -2,8 +2,10 @@
 
 use std::arch::x86_64::*;
 
+use bytemuck::{Pod, pod_read_unaligned};
+
 use super::levels::rank_in_use;
-use super::{Avx512, POSITIONS, Positions, Simd};
+use super::{Avx512, JOINS, Joined, POSITIONS, Positions, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(());
@@ -50,6 +52,57 @@ fn gather(block: &[u8; 64], test: impl Fn(__m256i) -> __m256i) -> u64 {
     u64::from(_mm256_movemask_epi8(test(low)) as u32) | u64::from(_mm256_movemask_epi8(test(high)) as u32) << 32
 }
 
+/// Eight numbers of one, two or four bytes, as words.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn widen<U: Pod>(units: &[U]) -> __m256i {
+    let bytes = bytemuck::cast_slice(units);
+    match size_of::<U>() {
+        1 => _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(pod_read_unaligned(bytes))),
+        2 => _mm256_cvtepu16_epi32(pod_read_unaligned(bytes)),
+        _ => pod_read_unaligned(bytes),
+    }
+}
+
+/// Each word as a byte. None is over 255.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn narrow([low, high]: [__m256i; 2]) -> [u8; 16] {
+    let halves = _mm256_packus_epi32(low, high);
+    let bytes = _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+    bytemuck::cast(_mm_shuffle_epi32::<0b11_01_10_00>(bytes))
+}
+
+#[inline]
+#[target_feature(enable = "avx2")]
+fn put_ascii(codes: [u32; 16], out: &mut Joined) -> bool {
+    let [low, high]: [__m256i; 2] = bytemuck::cast(codes);
+    let is_ascii = _mm256_testz_si256(_mm256_or_si256(low, high), _mm256_set1_epi32(!0x7F)) != 0;
+    if is_ascii {
+        out[..16].copy_from_slice(&narrow([low, high]));
+    }
+    is_ascii
+}
+
+/// One shuffle joins four words.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn join(words: [u32; 16], out: &mut Joined) -> usize {
+    let [low, high]: [__m256i; 2] = bytemuck::cast(words);
+    let lengths: [u32; 4] = bytemuck::cast(narrow([_mm256_srli_epi32::<24>(low), _mm256_srli_epi32::<24>(high)]));
+    let fours: [__m128i; 4] = bytemuck::cast(words);
+    let mut used = 0;
+    for (four, lengths) in fours.into_iter().zip(lengths) {
+        // The top byte of each product has the four lengths: side by side in the first, and added up in the second.
+        let row = lengths.wrapping_mul(1 << 24 | 1 << 18 | 1 << 12 | 1 << 6) >> 24;
+        let sum = lengths.wrapping_mul(0x0101_0101) >> 24;
+        let joined: [u8; 16] = bytemuck::cast(_mm_shuffle_epi8(four, bytemuck::cast(JOINS[row as usize])));
+        out[used % 64..][..16].copy_from_slice(&joined);
+        used += sum as usize;
+    }
+    used
+}
+
 impl Simd for Avx2 {
     const NAME: &str = "avx2";
 
@@ -93,5 +146,24 @@ impl Simd for Avx2 {
             filled += byte.count_ones() as u8;
             offset = add(offset, [8; 8]);
         }
+    }
+
+    /// The compiler does not always vectorize the default, nor that of `put_ascii`.
+    #[inline(always)]
+    fn widen<U: Pod + Into<u32>>(self, units: &[U; 16]) -> [u32; 16] {
+        // SAFETY: `self` proves AVX2.
+        bytemuck::cast(unsafe { [widen(&units[..8]), widen(&units[8..])] })
+    }
+
+    #[inline(always)]
+    fn put_ascii(self, codes: [u32; 16], out: &mut Joined) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe { put_ascii(codes, out) }
+    }
+
+    #[inline(always)]
+    fn join(self, words: [u32; 16], out: &mut Joined) -> usize {
+        // SAFETY: `self` proves AVX2.
+        unsafe { join(words, out) }
     }
 }

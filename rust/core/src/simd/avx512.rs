@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::cast;
+use bytemuck::{Pod, cast};
 
 use super::levels::rank_in_use;
 use super::{Avx2, Joined, Positions, Simd};
@@ -78,6 +78,16 @@ impl Simd for Avx512 {
         let lanes = (1 << (bytes.len() % 64)) - 1;
         // SAFETY: `self` proves AVX-512. Only the bytes in `lanes` are read, and `bytes` has at least that many.
         *out = cast(unsafe { _mm512_maskz_loadu_epi8(lanes, bytes.as_ptr().cast()) });
+    }
+
+    #[inline(always)]
+    fn widen<U: Pod + Into<u32>>(self, units: &[U; 16]) -> [u32; 16] {
+        Avx2::from(self).widen(units)
+    }
+
+    #[inline(always)]
+    fn put_ascii(self, codes: [u32; 16], out: &mut Joined) -> bool {
+        Avx2::from(self).put_ascii(codes, out)
     }
 
     #[inline(always)]

@@ -15,6 +15,8 @@ mod tests;
 
 use std::ops::RangeInclusive;
 
+use bytemuck::Pod;
+
 #[cfg(any(test, fuzzing))]
 pub(crate) use levels::at_each_level;
 pub use levels::simd_level;
@@ -106,6 +108,15 @@ pub(crate) trait Simd: Copy {
         out[..bytes.len()].copy_from_slice(bytes);
     }
 
+    #[inline(always)]
+    fn widen<U: Pod + Into<u32>>(self, units: &[U; 16]) -> [u32; 16] {
+        let mut codes = [0; 16];
+        for (code, &unit) in codes.iter_mut().zip(units) {
+            *code = unit.into();
+        }
+        codes
+    }
+
     /// Writes each code as a byte, if all are ASCII.
     #[inline(always)]
     fn put_ascii(self, codes: [u32; 16], out: &mut Joined) -> bool {
@@ -147,6 +158,26 @@ static POSITIONS: [[u16; 8]; 256] = {
             table[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u16;
         }
         entry += 1;
+    }
+    table
+};
+
+/// For the lengths of four words, in two bits each and the first lowest: where their bytes are.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+static JOINS: [[u8; 16]; 256] = {
+    let mut table = [[0; 16]; 256];
+    let mut lengths = 0;
+    while lengths < 256 {
+        let mut used = 0;
+        let mut at = 0;
+        while at < 16 {
+            if at % 4 < lengths >> (at / 4 * 2) & 3 {
+                table[lengths][used] = at as u8;
+                used += 1;
+            }
+            at += 1;
+        }
+        lengths += 1;
     }
     table
 };

@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use bytemuck::cast;
 
 use super::levels::rank_in_use;
-use super::{AsciiSets, Joined, POSITIONS, Positions, Simd};
+use super::{AsciiSets, JOINS, Joined, POSITIONS, Positions, Simd};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon(());
@@ -203,25 +203,6 @@ fn put_ascii(codes: [u32; 16], out: &mut Joined) -> bool {
     }
     is_ascii
 }
-
-/// For the lengths of four words, in two bits each and the first lowest: where their bytes are.
-static JOINS: [[u8; 16]; 256] = {
-    let mut table = [[0; 16]; 256];
-    let mut lengths = 0;
-    while lengths < 256 {
-        let mut used = 0;
-        let mut at = 0;
-        while at < 16 {
-            if at % 4 < lengths >> (at / 4 * 2) & 3 {
-                table[lengths][used] = at as u8;
-                used += 1;
-            }
-            at += 1;
-        }
-        lengths += 1;
-    }
-    table
-};
 
 /// One shuffle joins four words.
 #[inline]

@@ -109,6 +109,19 @@ fn every_level_puts_codes_only_if_all_are_ascii() {
 }
 
 #[test]
+fn every_level_widens_units_of_each_size() {
+    let codes: [u32; 16] = std::array::from_fn(|at| 0xF1E2_D3C4u32.rotate_left(at as u32));
+    at_each_level!(|simd| {
+        assert_eq!(simd.widen(&codes), codes);
+        assert_eq!(
+            simd.widen(&codes.map(|code| code as u16)),
+            codes.map(|code| code & 0xFFFF)
+        );
+        assert_eq!(simd.widen(&codes.map(|code| code as u8)), codes.map(|code| code & 0xFF));
+    });
+}
+
+#[test]
 fn every_level_joins_the_bytes_of_words() {
     let mut rng = fastrand::Rng::with_seed(5);
     for _ in 0..ROUNDS {
