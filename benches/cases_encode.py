@@ -164,7 +164,7 @@ def formats(bench: Bench) -> None:
 
 
 def portable(bench: Bench) -> None:
-    """With no vector code, as on ARM."""
+    """With no vector code."""
     # The level is chosen at import.
     if os.environ.get("TOKMILL_SIMD") != "portable":
         subprocess.run([sys.executable, *sys.argv], env=os.environ | {"TOKMILL_SIMD": "portable"}, check=True)

@@ -65,7 +65,8 @@ def rows_of(library: str, batch: Any) -> list[Any]:
         case list():
             return [getattr(row, "ids", row) for row in batch]
         case _:
-            return batch.tolist()
+            # nanotoken spells it its own way.
+            return batch.to_list() if hasattr(batch, "to_list") else batch.tolist()
     return [ids[start:end] for start, end in pairwise(offsets)]
 
 
