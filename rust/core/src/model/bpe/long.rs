@@ -66,6 +66,8 @@ impl LongMerger {
 
     pub(super) fn merge_with(&mut self, mut sizes: Sizes, rules: Lookup, symbols: &[u32], out: &mut Vec<u32>) {
         let start = out.len();
+        // Room that is never written takes no memory, and growing would leave each smaller copy behind.
+        out.reserve(symbols.len());
         // This ends, since a bridge that holds all of the piece cannot fail.
         while self.by_windows(sizes, rules, symbols, out).is_none() {
             out.truncate(start);
