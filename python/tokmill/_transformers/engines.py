@@ -5,7 +5,7 @@ call reads the state of each stage that it uses, which takes a microsecond or tw
 """
 
 import logging
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any
 
@@ -63,30 +63,30 @@ class Engines:
         self._bases: dict[Hashable, Base] = earlier._bases if earlier else {}
         self._logged: set[str] = earlier._logged if earlier else set()
         self._engines: dict[Hashable, Engine | None] = {}
-        self._latest_for_encoding: tuple[Hashable, Engine | None] = None, None
-        self._latest_for_decoding: tuple[Hashable, Engine | None] = None, None
+        self._latest: dict[Hashable, tuple[Hashable, Engine | None]] = {}
 
     def for_encoding(self) -> Engine | None:
         """`current`, but its decoder may be an earlier one."""
-        try:
-            key = self._encoding_key()
-        except Exception:
-            return self.current()
-        latest = self._latest_for_encoding
-        if latest[0] != key or latest[1] is None:
-            latest = self._latest_for_encoding = key, self.current()
-        return latest[1]
+        return self._current_by(Engines._encoding_key)
 
     def for_decoding(self) -> Engine | None:
         """`current`, but only its tokens and its decoder are sure to be the backend's."""
+        return self._current_by(Engines._decoding_key)
+
+    def _current_by(self, read_key: Callable[["Engines"], Hashable]) -> Engine | None:
+        """The engine that this gave last, while the state that `read_key` reads stays the same."""
         try:
-            key = self._backend.get_vocab_size(False), state_of(self._backend.decoder)
+            key = read_key(self)
         except Exception:
             return self.current()
-        latest = self._latest_for_decoding
-        if latest[0] != key or latest[1] is None:
-            latest = self._latest_for_decoding = key, self.current()
-        return latest[1]
+        latest_key, engine = self._latest.get(read_key, (None, None))
+        if latest_key != key or engine is None:
+            engine = self.current()
+            self._latest[read_key] = key, engine
+        return engine
+
+    def _decoding_key(self) -> Hashable:
+        return self._backend.get_vocab_size(False), state_of(self._backend.decoder)
 
     def _encoding_key(self) -> tuple[Any, ...]:
         backend = self._backend
