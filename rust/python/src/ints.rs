@@ -1,6 +1,7 @@
 //! Token IDs from Python.
 
 use std::ffi::CStr;
+use std::slice::from_raw_parts;
 
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::{PyOverflowError, PyTypeError};
@@ -57,44 +58,51 @@ pub fn of_plain_ints(tokens: &Bound<PyAny>) -> Option<Vec<u32>> {
     let one_digit = one_digit_tag(tokens.py());
     if let Ok(list) = tokens.cast_exact::<PyList>() {
         return pyo3::sync::critical_section::with_critical_section(list, || {
-            // SAFETY: `at` is in range. The list is locked, and no Python code runs here that could change it.
-            let object = |at| unsafe { ffi::PyList_GET_ITEM(list.as_ptr(), at as isize) };
-            of_objects(list.len(), object, one_digit)
+            if list.is_empty() {
+                return Some(Vec::new());
+            }
+            // SAFETY: a list that is not empty points to that many objects. It is locked, and no Python code runs here
+            // that could change it.
+            let objects = unsafe { from_raw_parts((*list.as_ptr().cast::<ffi::PyListObject>()).ob_item, list.len()) };
+            of_objects(objects, |&object| object, one_digit)
         });
     }
-    let tuple = tokens.cast_exact::<PyTuple>().ok()?.as_slice();
-    of_objects(tuple.len(), |at| tuple[at].as_ptr(), one_digit)
+    of_objects(
+        tokens.cast_exact::<PyTuple>().ok()?.as_slice(),
+        Bound::as_ptr,
+        one_digit,
+    )
 }
 
-/// `object_at` is asked only for places under `len`.
-#[inline(always)]
-fn of_objects(
-    len: usize,
-    object_at: impl Fn(usize) -> *mut ffi::PyObject,
+#[inline(never)]
+fn of_objects<T>(
+    items: &[T],
+    object_of: impl Fn(&T) -> *mut ffi::PyObject,
     one_digit: Option<usize>,
 ) -> Option<Vec<u32>> {
+    const AHEAD: usize = 32;
     let ints = Immortals::now();
-    let mut all_bits = 0;
-    let read = |at: usize| {
-        let object = object_at(at);
-        if let Some(id) = ints.recognize(object) {
-            return id;
+    let mut ids = vec![0; items.len()];
+    for (at, (id, item)) in ids.iter_mut().zip(items).enumerate() {
+        let object = object_of(item);
+        if let Some(own) = ints.recognize(object) {
+            *id = own;
+            continue;
         }
         // Python's own ints are scattered, and would miss the processor's cache one after another.
-        tokmill_core::prefetch(object_at((at + 32).min(len - 1)));
+        if let Some(later) = items.get(at + AHEAD) {
+            tokmill_core::prefetch(object_of(later));
+        }
         // SAFETY: its container keeps the object alive, and reading an exact `int` runs no Python code. An overflow is -1.
-        let value = unsafe {
+        *id = unsafe {
             match one_digit {
-                _ if ffi::PyLong_CheckExact(object) == 0 => -1,
-                Some(tag) if tag_of(object) == tag => return digit_of(object),
-                _ => ffi::PyLong_AsLongLongAndOverflow(object, &mut 0),
+                _ if ffi::PyLong_CheckExact(object) == 0 => return None,
+                Some(tag) if tag_of(object) == tag => digit_of(object),
+                _ => ffi::PyLong_AsLongLongAndOverflow(object, &mut 0).try_into().ok()?,
             }
         };
-        all_bits |= value;
-        value as u32
-    };
-    let ids = (0..len).map(read).collect();
-    u32::try_from(all_bits).is_ok().then_some(ids)
+    }
+    Some(ids)
 }
 
 /// The tag of a positive `int` of one digit, if we know this interpreter's layout. To call CPython for each item would

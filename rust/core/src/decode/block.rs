@@ -30,7 +30,7 @@ impl Block {
         self.copy_while(ids, |id| text_of(id).filter(|_| !except.contains(id)), out)
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn copy_while<'i, const WIDTH: usize>(
         &mut self,
         mut ids: &'i [u32],

@@ -82,15 +82,14 @@ impl Chain {
         self.0.iter().position(|stage| matches!(stage, Stage::ByteFallback(_)))
     }
 
+    pub fn keeps_ascii_runs(&self) -> bool {
+        (self.first_fallback()).is_some_and(|fallback| self.0[fallback + 1..].iter().all(Stage::is_spent))
+    }
+
     /// `run` is a whole run of `fallback_byte`s, and another token follows it.
     pub fn push_byte_run(&mut self, run: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let fallback = self.first_fallback().expect("the stage that reads such bytes");
         let later = &mut self.0[fallback + 1..];
-        // Such as a line's end in Llama's vocabulary, which has no other token for it.
-        if run.is_ascii() && later.iter().all(Stage::is_spent) {
-            out.extend_from_slice(run);
-            return Ok(());
-        }
         match str::from_utf8(run) {
             Ok(text) => feed(later, text, out)?,
             Err(_) => spoil(run.len(), &mut |token| feed(later, token, out))?,

@@ -76,6 +76,14 @@ impl Flow {
         }
     }
 
+    /// Whether `push_byte_run` writes a run of ASCII as it is. The flow is at rest.
+    pub fn keeps_ascii_runs(&self) -> bool {
+        match self {
+            Self::Chain(chain) => chain.keeps_ascii_runs(),
+            Self::SentencePiece(_) => true,
+        }
+    }
+
     /// Equals pushing the tokens of `run`, when the flow is at rest and a token that is no byte follows.
     pub fn push_byte_run(&mut self, run: &[u8], out: &mut Vec<u8>) -> Result<()> {
         match self {

@@ -51,10 +51,25 @@ impl Entry {
         (len < WIDTH).then_some((self.0, len))
     }
 
+    /// A fallback byte of ASCII that has a text, which is itself. That holds unless its run has other bytes too.
+    fn ascii_byte(byte: u8) -> Self {
+        Self::new(&[byte, FALLBACK_BYTE], 2)
+    }
+
+    /// The byte that it stands for, if it is a fallback byte of either kind.
+    #[inline(always)]
+    fn byte(self) -> Option<u8> {
+        (self.tag() == FALLBACK_BYTE || self.tag() == 2 && self.0[1] == FALLBACK_BYTE).then_some(self.0[0])
+    }
+
     /// Tries a token on a flow that is at rest, and leaves it so. `out` is borrowed for the trial, and left as it was.
     #[cold]
     fn work_out(flow: &mut Flow, tokens: &Tokens, id: u32, out: &mut Vec<u8>) -> Self {
         if let Some(byte) = flow.fallback_byte(tokens, id) {
+            // Such as a line's end in Llama's vocabulary, which has no other token for it.
+            if byte.is_ascii() && flow.keeps_ascii_runs() {
+                return Self::ascii_byte(byte);
+            }
             return Self::new(&[byte], FALLBACK_BYTE);
         }
         let start = out.len();
@@ -72,36 +87,37 @@ impl Entry {
 }
 
 /// An `Entry` that threads share. Any two that store one store the same bytes, and the word with the tag goes last.
-#[derive(Default)]
-#[repr(align(32))]
-struct Slot([AtomicU64; WORDS]);
+type Slot = [AtomicU64; WORDS];
 
-impl Slot {
+impl Entry {
     #[inline(always)]
-    fn load(&self) -> Entry {
-        let last = self.0[WORDS - 1].load(Acquire);
-        let word = |nth: usize| self.0[nth].load(Relaxed);
-        Entry(bytemuck::cast([word(0), word(1), word(2), last]))
+    fn load(slot: &Slot) -> Self {
+        let last = slot[WORDS - 1].load(Acquire);
+        let word = |nth: usize| slot[nth].load(Relaxed);
+        Self(bytemuck::cast([word(0), word(1), word(2), last]))
     }
 
-    fn store(&self, entry: Entry) {
-        let words: [u64; WORDS] = bytemuck::cast(entry.0);
-        for (place, word) in self.0.iter().zip(words) {
+    fn store(self, slot: &Slot) {
+        let words: [u64; WORDS] = bytemuck::cast(self.0);
+        for (place, word) in slot.iter().zip(words) {
             place.store(word, Release);
         }
     }
 }
 
+/// The slots of so many consecutive IDs are a page.
 const PAGE_SLOTS: usize = 64;
 /// Vocabularies put their common tokens first. Of the later ones, a text uses only a few in each page.
 const COMMON_IDS: u32 = 1 << 15;
 /// A call with fewer IDs would spend most of its time on tokens that it does not have.
 const FILLS_PAGES_FROM: usize = 128;
-/// The slots of consecutive IDs, which take no memory until one of them is met.
-type Page = Lazy<[Slot; PAGE_SLOTS]>;
 
 /// A slot for each ID of the vocabulary, unless the IDs are sparse. Added tokens have no part in it.
-pub struct MidText(Vec<Page>);
+pub struct MidText {
+    len: usize,
+    /// Zeros take no memory until they are written to.
+    words: Lazy<Box<[AtomicU64]>>,
+}
 
 impl MidText {
     pub fn new(vocab: &Vocab) -> Self {
@@ -109,7 +125,16 @@ impl MidText {
             None => vocab.end() as usize,
             Some(_) => 0,
         };
-        Self((0..len.div_ceil(PAGE_SLOTS)).map(|_| Page::new()).collect())
+        Self {
+            len,
+            words: Lazy::new(),
+        }
+    }
+
+    fn slots(&self) -> &[Slot] {
+        // Aligned here, because the allocator would write the zeros of an aligned block.
+        let words = self.words.get(|| bytemuck::zeroed_slice_box((self.len + 1) * WORDS));
+        &words[words.as_ptr().align_offset(WIDTH)..].as_chunks().0[..self.len]
     }
 
     /// Equals `Flow::push` for each ID that is not skipped.
@@ -120,7 +145,7 @@ impl MidText {
         };
         if last > 0 {
             let mut writer = Writer {
-                pages: &self.0,
+                slots: self.slots(),
                 fills_pages: ids.len() >= FILLS_PAGES_FROM,
                 flow,
                 tokens,
@@ -134,7 +159,7 @@ impl MidText {
 }
 
 struct Writer<'a> {
-    pages: &'a [Page],
+    slots: &'a [Slot],
     fills_pages: bool,
     flow: &'a mut Flow,
     tokens: &'a Tokens,
@@ -145,15 +170,11 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Another token follows `ids`.
     fn write(&mut self, mut ids: &[u32]) -> Result<()> {
-        let pages = self.pages;
-        let slot_of = |id: u32| {
-            let page = pages.get(id as usize / PAGE_SLOTS)?.if_built()?;
-            Some(&page[id as usize % PAGE_SLOTS])
-        };
-        let text_of = |id: u32| slot_of(id)?.load().text();
-        // Copying stops at each exception, and the processor would not look past that.
-        for slot in ids.iter().filter_map(|&id| slot_of(id)) {
-            prefetch(slot);
+        let slots = self.slots;
+        let entry_of = move |id: u32| slots.get(id as usize).map(Entry::load);
+        // Copying waits for each slot in turn, and the processor looks only a few IDs ahead.
+        for &id in ids {
+            prefetch(slots.as_ptr().wrapping_add(id as usize));
         }
         let overridden = self.tokens.overridden(self.skip.special);
         let mut block = Block::new();
@@ -163,7 +184,15 @@ impl Writer<'_> {
                 ids = &ids[1..];
                 continue;
             }
-            ids = block.copy(ids, overridden, text_of, self.out);
+            let copied = ids.len()
+                - block
+                    .copy(ids, overridden, move |id| entry_of(id)?.text(), self.out)
+                    .len();
+            // A run of fallback bytes may go on from where copying stopped, so its start is taken back.
+            let is_byte = |&&id: &&u32| entry_of(id).and_then(Entry::byte).is_some();
+            let bytes = ids[..copied].iter().rev().take_while(is_byte).count();
+            self.out.truncate(self.out.len() - bytes);
+            ids = &ids[copied - bytes..];
             let written = self.write_exception(ids)?;
             ids = &ids[written..];
         }
@@ -175,16 +204,17 @@ impl Writer<'_> {
         let mut run = SmallVec::<[u8; 32]>::new();
         for &id in ids {
             let entry = self.entry(id);
-            if entry.text().is_some() {
-                if !run.is_empty() {
-                    self.flow.push_byte_run(&run, self.out)?;
-                }
-                return Ok(run.len());
+            if let Some(byte) = entry.byte() {
+                run.push(byte);
+                continue;
             }
-            if entry.tag() != FALLBACK_BYTE {
+            if entry.text().is_none() {
                 break;
             }
-            run.push(entry.0[0]);
+            if !run.is_empty() {
+                self.flow.push_byte_run(&run, self.out)?;
+            }
+            return Ok(run.len());
         }
         // The run may go on past a skipped ID or the end of `ids`, so the flow has to hold it.
         let count = run.len().max(1).min(ids.len());
@@ -196,35 +226,37 @@ impl Writer<'_> {
     #[inline]
     fn entry(&mut self, id: u32) -> Entry {
         let is_overridden = self.tokens.overridden(self.skip.special).contains(id);
-        let Some(page) = self.pages.get(id as usize / PAGE_SLOTS).filter(|_| !is_overridden) else {
+        let slots = self.slots;
+        let Some(slot) = slots.get(id as usize).filter(|_| !is_overridden) else {
             return Entry::new(&[], NEEDS_FLOW);
         };
-        let is_in_use = page.if_built().is_some();
-        let slots = page.get(|| std::array::from_fn(|_| Slot::default()));
-        let slot = &slots[id as usize % PAGE_SLOTS];
-        if slot.load().tag() == NOT_MET {
-            self.fill(slot, id);
+        let is_met = |slot: &Slot| Entry::load(slot).tag() != NOT_MET;
+        if !is_met(slot) {
             // Tokens take a fraction of the time when they are worked out together, so a page's second brings in the rest.
-            if self.fills_pages && is_in_use && id < COMMON_IDS {
-                for (nth, slot) in slots.iter().enumerate() {
-                    self.fill(slot, id - id % PAGE_SLOTS as u32 + nth as u32);
+            let first = id - id % PAGE_SLOTS as u32;
+            let page = slots[first as usize..].iter().take(PAGE_SLOTS);
+            if self.fills_pages && id < COMMON_IDS && page.clone().any(is_met) {
+                for (slot, id) in page.zip(first..) {
+                    self.fill(slot, id);
                 }
             }
+            self.fill(slot, id);
         }
-        slot.load()
+        Entry::load(slot)
     }
 
     /// The flow is at rest.
     #[cold]
     fn fill(&mut self, slot: &Slot, id: u32) {
-        if slot.load().tag() != NOT_MET || self.tokens.overridden(self.skip.special).contains(id) {
+        if Entry::load(slot).tag() != NOT_MET || self.tokens.overridden(self.skip.special).contains(id) {
             return;
         }
         // An ID that the vocabulary lacks may be an added token's here, and another's in a derived tokenizer.
-        slot.store(match self.tokens.vocab().get(id) {
+        let entry = match self.tokens.vocab().get(id) {
             Some(_) => Entry::work_out(self.flow, self.tokens, id, self.out),
             None => Entry::new(&[], NEEDS_FLOW),
-        });
+        };
+        entry.store(slot);
     }
 
     fn push(&mut self, ids: &[u32]) -> Result<()> {
