@@ -71,6 +71,14 @@ def test_ids_behave_as_any_int(ids, use):
     assert use(through_encoding(ids)) == use(ids)
 
 
+@pytest.mark.parametrize("repeats", [1, 7, 6000])
+def test_a_list_of_any_length_may_have_ids_that_are_past_the_table(repeats):
+    ranks = {bytes([ord("a") + nth]): rank for nth, rank in enumerate([*IDS, 2**19, 2**31])}
+    enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks=ranks, special_tokens={})
+    text = b"".join(ranks).decode()
+    assert enc.encode(text[:-2] * repeats + text) == IDS * repeats + list(ranks.values())
+
+
 def test_decoding_reads_our_ints_and_pythons_alike():
     enc = tokmill.get_encoding("o200k_base")
     ours = enc.encode('!"# unbelievable 日本語')

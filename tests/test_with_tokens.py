@@ -45,6 +45,19 @@ def test_flags_are_those_of_tokenizers(name):
         assert fast_path(enc, text, allowed_special="all") == (expected.ids, expected.offsets, expected.word_ids), text
 
 
+@pytest.mark.parametrize("words", [["<think>", "</think>", "｜D｜"], ["<a", "[b", "{c", "(d"], ["<think>", "<"]])
+def test_words_with_few_first_bytes_are_found_among_near_misses_as_in_tokenizers(words):
+    path = DATA / "roberta" / "tokenizer.json"
+    enc = tokmill.from_file(path)
+    theirs = Tokenizer.from_file(str(path))
+    for nth, word in enumerate(words):
+        enc = enc.with_tokens([word], special=False, normalized=nth % 2 == 0)
+        theirs.add_tokens([AddedToken(word, normalized=nth % 2 == 0)])
+    near_misses = [word[:end] for word in words for end in (1, 2, -1)]
+    for text in tricky_texts(400, parts=4, extra=[*words, *near_misses, "，"]):
+        assert enc.encode(text, allowed_special="all") == theirs.encode(text, add_special_tokens=False).ids, text
+
+
 def test_a_flag_can_be_changed_on_a_token_that_is_there():
     roberta = load("byte-level-json")
     plain = roberta.with_tokens(["<mask>"], special=True, lstrip=False)

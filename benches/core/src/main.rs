@@ -29,11 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let tokenizer = Tokenizer::new(Spec::from_ranks(ranks, split::known::O200K, []))?;
     let options = Options::default();
     let ours = |text: &str, ids: &mut Vec<u32>| {
-        let mut sink = |more: &[u32]| {
-            ids.extend_from_slice(more);
-            Ok(())
-        };
-        let result = tokenizer.encode_into(&mut tokenizer.session(), text.into(), &options, &mut sink);
+        let result = tokenizer.encode_into(&mut tokenizer.session(), text.into(), &options, ids);
         result.expect("every byte has a token");
     };
     let racers: [Encode; 2] = [&ours, &peer()?];

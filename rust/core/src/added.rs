@@ -61,7 +61,7 @@ impl Opening {
         if first == shared || !shared.iter().all(u8::is_ascii_alphanumeric) {
             return Self::Shared(memmem::Finder::new(shared).into_owned().into());
         }
-        for len in [16, 3] {
+        for len in [16, 4, 3] {
             let mut starts: Vec<&[u8]> = contents
                 .iter()
                 .map(|content| &content[..content.len().min(len)])
@@ -137,6 +137,40 @@ fn first_eight(bytes: &[u8]) -> u64 {
 #[inline(always)]
 fn hash(bytes: u64) -> usize {
     (bytes.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+}
+
+/// A first test for the tokens of several finders at once, which is all that most short texts need.
+pub(crate) struct Openings {
+    firsts: [u8; 3],
+    /// For each byte, whether some token has it second.
+    is_second: [bool; 256],
+}
+
+impl Openings {
+    /// `None` unless the tokens start with a few bytes, and are longer than that.
+    pub fn new<'a>(tokens: impl Iterator<Item = &'a AddedToken>) -> Option<Self> {
+        let mut firsts = Vec::new();
+        let mut is_second = [false; 256];
+        for token in tokens {
+            let &[first, second] = token.content.as_bytes().first_chunk()?;
+            if !firsts.contains(&first) {
+                firsts.push(first);
+            }
+            is_second[usize::from(second)] = true;
+        }
+        (1..=3).contains(&firsts.len()).then(|| Self {
+            firsts: std::array::from_fn(|nth| firsts[nth % firsts.len()]),
+            is_second,
+        })
+    }
+
+    #[inline]
+    pub fn may_be_in(&self, text: &str) -> bool {
+        let bytes = text.as_bytes();
+        let [a, b, c] = self.firsts;
+        let goes_on = |at: usize| bytes.get(at + 1).is_some_and(|&byte| self.is_second[usize::from(byte)]);
+        memchr::memchr3_iter(a, b, c, bytes).any(goes_on)
+    }
 }
 
 pub(crate) struct Finder {
@@ -222,11 +256,15 @@ impl Finder {
     }
 
     /// Fails on the first of `disallowed` that the text spells, even inside another token.
-    #[inline]
+    #[inline(always)]
     pub fn forbid(&self, text: &str, disallowed: &Specials) -> Result<()> {
-        if matches!(disallowed, Specials::None) {
-            return Ok(());
+        match disallowed {
+            Specials::None => Ok(()),
+            _ => self.forbid_some(text, disallowed),
         }
+    }
+
+    fn forbid_some(&self, text: &str, disallowed: &Specials) -> Result<()> {
         let mut from = 0;
         let mut pace = Pace::default();
         while let Some((start, longest)) = self.find(text, from) {

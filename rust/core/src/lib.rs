@@ -47,7 +47,7 @@ pub use array::Array;
 pub use decode::{Decoding, Skip};
 #[cfg(fuzzing)]
 pub use engine::probe::check::check_probe;
-pub use engine::{Carry, Place, Sink};
+pub use engine::{Carry, Place, Sink, TakeIds};
 pub use error::{Error, Result};
 pub use simd::{prefetch, simd_level};
 pub use spec::Spec;

@@ -7,11 +7,11 @@ use crate::error::Result;
 use crate::interrupt::paced;
 use crate::normalize::BertWords;
 use crate::spec::{Metaspace, Model, Normalizer, PreTokenizer, PrependScheme, SPACE_MARK, Spec};
-use crate::split::{Batch, Blanks, CutTable, Cutter, Taken};
+use crate::split::{Batch, Blanks, Cutter, Taken};
 
 pub(crate) enum RawWords {
     /// BERT's normalizer and pre-tokenizer.
-    Bert(BertWords, CutTable),
+    Bert(BertWords),
     /// The pre-tokenizers of a Unigram model that came from SentencePiece.
     Marked(MarkedWords),
 }
@@ -26,9 +26,7 @@ impl RawWords {
         let marked = |blanks| Some(Self::Marked(MarkedWords(blanks)));
         match (&spec.model, &spec.normalizers[..], &spec.pre_tokenizers[..]) {
             (Model::WordPiece(_), [Normalizer::BertNormalizer(rules)], [PreTokenizer::BertPreTokenizer]) => {
-                let words = BertWords::new(*rules);
-                let cuts = words.cuts();
-                Some(Self::Bert(words, cuts))
+                Some(Self::Bert(BertWords::new(*rules)))
             }
             (Model::Unigram(_), _, [PreTokenizer::WhitespaceSplit, METASPACE]) => marked(Blanks::Runs),
             (Model::Unigram(_), _, [METASPACE]) => marked(Blanks::Spaces),
@@ -41,7 +39,7 @@ impl Cutter for RawWords {
     #[inline]
     fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
         match self {
-            Self::Bert(_, cuts) => cuts.cut(text, batch),
+            Self::Bert(words) => words.word_ends().cut(text, batch),
             Self::Marked(MarkedWords(blanks)) => blanks.cut(text, batch),
         }
     }

@@ -61,7 +61,7 @@ impl<'a> Text<'a> {
     }
 
     /// Both ends are between two characters.
-    #[inline]
+    #[inline(always)]
     pub fn slice(self, range: Range<usize>) -> Self {
         match self {
             Self::Utf8(text) => Self::Utf8(&text[range]),

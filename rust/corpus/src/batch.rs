@@ -122,7 +122,7 @@ impl Builder<'_> {
     fn document(&mut self, row: u64, text: &str, guard: &Guard, session: &mut Session) -> Result<()> {
         let start = self.batch.ids.len();
         self.push(&self.settings.before)?;
-        match guard.encode_document(session, text.into(), &mut |ids| self.push(ids)) {
+        match guard.encode_document(session, text.into(), &mut |ids: &[u32]| self.push(ids)) {
             Ok(()) => self.end_document(),
             Err(Unencodable(reason)) => {
                 self.batch.ids.truncate(start);
@@ -138,7 +138,8 @@ impl Builder<'_> {
             self.push(&self.settings.before)?;
         }
         let text = section.text.as_str().into();
-        match section.with_carry(|carry| guard.encode_section(session, text, carry, &mut |ids| self.push(ids))) {
+        match section.with_carry(|carry| guard.encode_section(session, text, carry, &mut |ids: &[u32]| self.push(ids)))
+        {
             // Earlier sections may have been written, so this is no row that can be left out.
             Err(Unencodable(reason)) => return Err(invalid(format!("{}: {reason}", section.name.display()))),
             other => other?,

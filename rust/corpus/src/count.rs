@@ -84,7 +84,7 @@ pub fn count(tokenizer: &Tokenizer, source: Source, field: &str, options: &Optio
         match chunk?.content {
             Content::Rows(rows) => rows.visit_texts(json, |text| {
                 part.add_text(text, None);
-                tokenizer.encode_into(session, text.into(), options, &mut |ids| part.add_ids(ids))
+                tokenizer.encode_into(session, text.into(), options, &mut |ids: &[u32]| part.add_ids(ids))
             })?,
             Content::Section(section) => {
                 if section.is_first {
@@ -94,7 +94,7 @@ pub fn count(tokenizer: &Tokenizer, source: Source, field: &str, options: &Optio
                 part.add_text(&section.text, section.previous);
                 let text = section.text.as_str().into();
                 section.with_carry(|carry| {
-                    tokenizer.encode_section(session, text, options, carry, &mut |ids| part.add_ids(ids))
+                    tokenizer.encode_section(session, text, options, carry, &mut |ids: &[u32]| part.add_ids(ids))
                 })?;
             }
             Content::BadText(_, error) => return Err(error),

@@ -1,12 +1,14 @@
 //! `Encoding`'s methods from one text to its tokens.
 
 use std::borrow::Cow;
+use std::mem::take;
 use std::slice::from_ref;
+use std::sync::Mutex;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
-use tokmill_core::{Error, Options, Tokenizer};
+use tokmill_core::{Error, Options, Text, Tokenizer};
 
 use crate::arguments::natural;
 use crate::arrays::{Array, need_numpy};
@@ -22,6 +24,29 @@ use crate::threads::threads;
 /// Longer text is shared out among the cores.
 const PARALLEL_FROM: usize = 3 * Tokenizer::SECTION;
 
+/// Memory for the IDs of one text, which is handed on from call to call. A new block each time would often be new pages.
+struct Scratch(Vec<u32>);
+
+static SPARE: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+impl Scratch {
+    /// Never waits: the lock may be held by a thread that a forked child does not have.
+    fn take() -> Self {
+        Self(SPARE.try_lock().map(|mut spare| take(&mut *spare)).unwrap_or_default())
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.0.capacity() <= PARALLEL_FROM
+            && let Ok(mut spare) = SPARE.try_lock()
+        {
+            self.0.clear();
+            *spare = take(&mut self.0);
+        }
+    }
+}
+
 impl Compiled {
     /// Calls `finish` with the IDs of one text.
     #[inline]
@@ -31,16 +56,35 @@ impl Compiled {
         options: &Options,
         finish: impl FnOnce(Cow<[u32]>) -> PyResult<T>,
     ) -> PyResult<T> {
-        let py = string.py();
-        let tokenizer = &self.tokenizer;
         let text = text_of(string)?;
-        if gil::is_brief(text.len()) {
-            let mut session = tokenizer.session();
-            return finish(tokenizer.encode_with(&mut session, text, options).or_raise()?.into());
+        if !gil::is_brief(text.len()) {
+            return self.with_ids_of_long(string.py(), text, options, finish);
         }
+        let mut session = self.tokenizer.session();
+        finish(
+            self.tokenizer
+                .encode_with(&mut session, text, options)
+                .or_raise()?
+                .into(),
+        )
+    }
+
+    #[inline(never)]
+    fn with_ids_of_long<T>(
+        &self,
+        py: Python,
+        text: Text,
+        options: &Options,
+        finish: impl FnOnce(Cow<[u32]>) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let tokenizer = &self.tokenizer;
         // No worker is held while the GIL is awaited: a crowd of threads would leave none for those that could run.
         if text.len() < PARALLEL_FROM {
-            return finish(gil::run(py, text.len(), || tokenizer.encode(text, options))?[..].into());
+            let mut ids = Scratch::take();
+            gil::run(py, text.len(), || {
+                tokenizer.encode_into(&mut tokenizer.session(), text, options, &mut ids.0)
+            })?;
+            return finish(ids.0[..].into());
         }
         let threads = threads(py, None)?;
         let flat = detached(py, || {

@@ -31,10 +31,7 @@ impl Encoding {
                 return guard.encode_prompt(text, &content);
             }
             let mut ids = Vec::new();
-            guard.encode_document(&mut tokenizer.session(), text, &mut |more| {
-                ids.extend_from_slice(more);
-                Ok(())
-            })?;
+            guard.encode_document(&mut tokenizer.session(), text, &mut ids)?;
             Ok(ids)
         })?;
         self.compiled()?.list(py, &ids)

@@ -79,6 +79,23 @@ impl Immortals {
         ((id as usize) < self.count).then(|| self.first.wrapping_add(id as usize).cast())
     }
 
+    /// `get` for each ID. False if some ID has no object, and then the slots hold junk.
+    #[inline(never)]
+    pub fn fill(self, ids: &[u32], slots: &mut [*mut ffi::PyObject]) -> bool {
+        let mut lacks = false;
+        for (slot, &id) in slots.iter_mut().zip(ids) {
+            *slot = self.first.wrapping_add(id as usize).cast();
+            lacks |= id >= self.count as u32;
+        }
+        // Whoever reads or frees the list will touch each object, one miss at a time.
+        for eight in slots.as_chunks::<8>().0 {
+            for &object in eight {
+                tokmill_core::prefetch(object);
+            }
+        }
+        !lacks
+    }
+
     /// The value of an object that is one of these, without reading it.
     #[inline(always)]
     pub fn recognize(self, object: *mut ffi::PyObject) -> Option<u32> {

@@ -7,6 +7,9 @@ use pyo3::types::{PyInt, PyList};
 use crate::gil::{SIGNALS_EVERY, heeding_signals};
 use crate::immortal::Immortals;
 
+/// For fewer, a plain loop is quicker than a vectorized one.
+const FEW_IDS: usize = 64;
+
 /// A list of any values, whose making Ctrl-C can stop. The safe twin of the two below.
 pub fn list_of<'py>(
     py: Python<'py>,
@@ -22,13 +25,23 @@ pub fn list_of<'py>(
 #[inline]
 pub fn list_of_ids<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
     let ints = Immortals::now();
+    let fill_one_by_one = |slots: &mut [*mut ffi::PyObject], ids: &[u32]| {
+        for (slot, &id) in slots.iter_mut().zip(ids) {
+            *slot = ints.get(id).unwrap_or_else(|| new_id(py, id));
+            tokmill_core::prefetch(*slot);
+        }
+    };
+    if ids.len() < FEW_IDS {
+        return filled_list(py, ids.len(), false, |slots| {
+            fill_one_by_one(slots, ids);
+            Ok(())
+        });
+    }
     let heeds_signals = ids.len() >= SIGNALS_EVERY;
     filled_list(py, ids.len(), heeds_signals, |slots| {
         for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
-            for (slot, &id) in slots.iter_mut().zip(ids) {
-                *slot = ints.get(id).unwrap_or_else(|| new_id(py, id));
-                // Whoever reads or frees the list will touch each object, one miss at a time.
-                tokmill_core::prefetch(*slot);
+            if !ints.fill(ids, slots) {
+                fill_one_by_one(slots, ids);
             }
             if heeds_signals {
                 py.check_signals()?;

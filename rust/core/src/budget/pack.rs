@@ -53,11 +53,16 @@ impl Tally<'_> {
         let mut count = self.settled;
         let mut carry = self.carry;
         let text = Text::Ucs4(&self.open[..end]);
-        self.tokenizer
-            .encode_section(&mut self.worker, text, &Options::default(), &mut carry, &mut |ids| {
+        self.tokenizer.encode_section(
+            &mut self.worker,
+            text,
+            &Options::default(),
+            &mut carry,
+            &mut |ids: &[u32]| {
                 count += ids.len();
                 interrupt::check()
-            })?;
+            },
+        )?;
         Ok((count, carry))
     }
 

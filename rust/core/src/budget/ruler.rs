@@ -111,7 +111,7 @@ impl<'a> Ruler<'a> {
         self.ids.clear();
         if !text.is_empty() {
             self.tokenizer
-                .encode_into(self.worker, text.into(), &Options::default(), &mut |more| {
+                .encode_into(self.worker, text.into(), &Options::default(), &mut |more: &[u32]| {
                     self.ids.extend_from_slice(more);
                     interrupt::check()
                 })?;

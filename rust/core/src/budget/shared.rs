@@ -27,10 +27,16 @@ impl<S: Iterator<Item = Section>> Reader<'_, S> {
         {
             let is_last = section.end == self.text.len();
             let text = self.text.slice(section);
-            tokenizer.encode_section(worker, text, &Options::default(), &mut self.carry, &mut |more| {
-                self.ids.extend_from_slice(more);
-                Ok(())
-            })?;
+            tokenizer.encode_section(
+                worker,
+                text,
+                &Options::default(),
+                &mut self.carry,
+                &mut |more: &[u32]| {
+                    self.ids.extend_from_slice(more);
+                    Ok(())
+                },
+            )?;
             if is_last {
                 self.ids.extend_from_slice(self.ending);
             }

@@ -203,7 +203,7 @@ impl<'a> Aligner<'a> {
         };
         match self.writer.tables.shortcut.raw_words() {
             None => self.place_each::<false>(batch, first, indexes, |_| Some((0, 0))),
-            Some(RawWords::Bert(words, _)) => self.place_each::<true>(batch, first, indexes, |piece| {
+            Some(RawWords::Bert(words)) => self.place_each::<true>(batch, first, indexes, |piece| {
                 let start = usize::from(batch.text[piece.start] == b' ');
                 // If ASCII is not one plain word, it has a character that no token has, and the widths show that.
                 let is_plain = is_short_ascii(piece.clone()) || words.is_plain_word(&batch.text[piece][start..]);
@@ -296,9 +296,7 @@ impl<'a> Aligner<'a> {
     #[inline(never)]
     fn place_raw(&mut self, piece: View) -> Result<()> {
         let piece = match self.writer.tables.shortcut.raw_words() {
-            Some(RawWords::Bert(words, _)) if words.normalize(piece, &mut self.normalized[0]) => {
-                self.normalized[0].view()
-            }
+            Some(RawWords::Bert(words)) if words.normalize(piece, &mut self.normalized[0]) => self.normalized[0].view(),
             Some(RawWords::Bert(..)) => normalize(self.normalizers, piece, Path::Plain, &mut self.normalized)?,
             _ => piece,
         };

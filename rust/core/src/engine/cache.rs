@@ -19,6 +19,8 @@ const ARENA_WORDS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 20 };
 pub const LONGEST_KEY: usize = 512;
 pub const LONGEST_SHORT_KEY: usize = 16;
 pub const INLINE_IDS: usize = 4;
+/// So many words can be read from the start of any result, however short it is.
+pub const SPILL_STEP: usize = 24;
 pub const HOME_SALT: [u64; 2] = [0x9E37_79B9_7F4A_7C15, 0xD1B5_4A32_D192_ED03];
 /// The middle bits of a product depend on all of both factors.
 pub const HOME_SHIFT: u32 = 22;
@@ -64,8 +66,14 @@ impl Key {
     }
 
     #[inline(always)]
-    fn is_long(self) -> bool {
+    pub fn is_long(self) -> bool {
         (self.0[0] != 0) & (self.0[0] as u8 == 0)
+    }
+
+    /// `==`, with no branch.
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
     }
 
     /// Whether the key in `slot` moves to the other slot when a new key takes its place. A short key does if `slot` is its
@@ -119,7 +127,7 @@ impl Value {
         Self::new([index, 0, 0, 0], 1, 0)
     }
 
-    /// A result that stays where the model wrote it, in `fresh`, which ends in `INLINE_IDS` spare words.
+    /// A result that stays where the model wrote it, in `fresh`, which ends in `SPILL_STEP` spare words.
     #[inline(always)]
     pub fn fresh(fresh: &[u32], place: std::ops::Range<usize>, tolerance: u8) -> Self {
         let first = *fresh[place.start..].first_chunk().expect("spare words at the end");
@@ -134,8 +142,8 @@ impl Value {
 
     /// The count, if it is at most `INLINE_IDS`.
     #[inline(always)]
-    pub fn kind(self) -> usize {
-        (self.0[3] >> 24) as usize
+    pub fn kind(&self) -> usize {
+        self.top_byte(3).into()
     }
 
     #[inline(always)]
@@ -144,8 +152,14 @@ impl Value {
     }
 
     #[inline(always)]
-    pub fn tolerance(self) -> u8 {
-        (self.0[2] >> 24) as u8
+    pub fn tolerance(&self) -> u8 {
+        self.top_byte(2)
+    }
+
+    /// Read as a byte. With a shift, the compiler takes the whole value apart and copies it a word at a time.
+    #[inline(always)]
+    fn top_byte(&self, word: usize) -> u8 {
+        bytemuck::bytes_of(self)[4 * word + if cfg!(target_endian = "little") { 3 } else { 0 }]
     }
 }
 
@@ -192,7 +206,8 @@ pub struct Open<'a> {
 impl Cache {
     pub fn new(size: Size) -> Self {
         let mut slots = Table::on_pages(SLOTS, size != Size::Small);
-        let arena = Table::on_pages(ARENA_WORDS, size == Size::Full);
+        // Most text needs little of it.
+        let arena = Table::on_pages(ARENA_WORDS + SPILL_STEP, false);
         let used = match size {
             Size::Small => SLOTS / 256,
             Size::Half => SLOTS / 2,
@@ -263,15 +278,23 @@ impl Open<'_> {
         prefetch(&self.slots[key.home(self.mask)]);
     }
 
-    /// Looks in both places, and moves what it finds to its home.
+    /// Looks in both places for a short piece, and moves what it finds to its home. Gives the value there, and whether it is
+    /// the piece's. It has no branch, since either is as likely.
     #[inline(always)]
-    pub fn get(&mut self, key: Key, piece: &[u8]) -> Option<Value> {
+    pub fn get_short(&mut self, key: Key) -> (Value, bool) {
         let home = key.home(self.mask);
-        if piece.len() <= LONGEST_SHORT_KEY {
-            let at = [home ^ 1, home].into_iter().find(|&at| self.slots[at].key == key)?;
-            self.slots.swap(at, home);
-            return Some(self.slots[home].value);
-        }
+        let at = home ^ usize::from(self.slots[home ^ 1].key.is(key));
+        let found = self.slots[at];
+        let is_found = self.slots[at].key.is(key);
+        self.slots[at] = self.slots[home];
+        self.slots[home] = found;
+        (found.value, is_found)
+    }
+
+    /// Looks in both places for a long piece.
+    #[inline(always)]
+    pub fn get_long(&self, key: Key, piece: &[u8]) -> Option<Value> {
+        let home = key.home(self.mask);
         let same_hash = |slot: &Slot| slot.key.0[0] == key.0[0] && slot.key.0[1] as u32 == key.0[1] as u32;
         let slot = self.slots[home ^ usize::from(!same_hash(&self.slots[home]))];
         let stored = || &bytemuck::cast_slice::<_, u8>(&self.arena[(slot.key.0[1] >> 32) as usize..])[..piece.len()];
@@ -295,7 +318,12 @@ impl Open<'_> {
             value = Value::new([start as u32, ids.len() as u32, 0, 0], IN_ARENA, value.tolerance());
         }
         self.place(home, Slot { key, value });
-        self.fill.inserted += 1;
+    }
+
+    /// Notes that so many keys have been put in, which decides when the cache grows.
+    #[inline(always)]
+    pub fn count_in(&mut self, keys: usize) {
+        self.fill.inserted += keys;
     }
 
     /// Writes `slot` at `home`. The key there moves to the other slot if `home` is its own home, and is evicted if not.
@@ -312,7 +340,7 @@ impl Open<'_> {
         self.place(key.home(self.mask), Slot { key, value });
     }
 
-    /// Puts a short piece in the slot beside its home. It is the first to be evicted, unless `get` moves it home before.
+    /// Puts a short piece in the slot beside its home. It is the first to be evicted, unless `get_short` moves it home before.
     #[inline(always)]
     pub fn lodge(&mut self, key: Key, value: Value) {
         self.slots[key.home(self.mask) ^ 1] = Slot { key, value };
@@ -329,15 +357,15 @@ impl Open<'_> {
         Some(start)
     }
 
-    /// The tokens of a value that does not hold them itself.
+    /// The tokens of a value that does not hold them itself, with whatever follows them; and how many they are.
     #[inline(always)]
-    pub fn spilled<'s>(&'s self, value: Value, fresh: &'s [u32]) -> &'s [u32] {
+    pub fn spilled<'s>(&'s self, value: Value, fresh: &'s [u32]) -> (&'s [u32], usize) {
         let store = if value.kind() == IN_BATCH as usize {
             fresh
         } else {
             &*self.arena
         };
-        &store[value.0[0] as usize..][..value.0[1] as usize]
+        (&store[value.0[0] as usize..], value.0[1] as usize)
     }
 }
 
@@ -356,8 +384,9 @@ mod tests {
             cache
                 .open()
                 .insert(key_of(number), &[], Value::single(number), &[number]);
-            let found = cache.open().get(key_of(number), &[]);
-            assert_eq!(found.map(|value| value.inline()[0]), Some(number));
+            cache.open().count_in(1);
+            let (value, is_found) = cache.open().get_short(key_of(number));
+            assert_eq!((value.inline()[0], is_found), (number, true));
         }
         assert_eq!(cache.fill.slots, SLOTS);
     }

@@ -1,10 +1,10 @@
-//! Lays the tokens of a batch's pieces end to end.
+//! Lays the tokens of a batch's pieces end to end. Each function appends to `out`.
+//!
+//! A value that holds its own tokens is written at its full width, and the next one overwrites the excess.
 
-use super::cache::{INLINE_IDS, Open, Value};
-use crate::split::SPAN;
+use std::mem::MaybeUninit;
 
-/// Twice what the pieces of a batch can need, written inline.
-const ROOM: usize = 2 * INLINE_IDS * SPAN;
+use super::cache::{INLINE_IDS, Open, SPILL_STEP, Value};
 
 const GROUP: usize = 16;
 
@@ -15,83 +15,122 @@ pub struct Spilled<'a> {
     pub fresh: &'a [u32],
 }
 
-/// Each method writes from `count` on, and gives the new count. There is always room after that for every piece of a
-/// batch to be written inline.
-pub struct Indexes(pub Vec<u32>);
-
-impl Indexes {
-    pub fn new() -> Self {
-        Self(vec![0; 2 * ROOM])
-    }
-
-    /// Writes from the start.
-    #[inline(never)]
-    pub fn put_all(&mut self, values: &[Value], spilled: Spilled) -> usize {
-        let (groups, rest) = values.as_chunks::<GROUP>();
-        let mut count = 0;
-        for group in groups {
-            count = self.put_group(group, spilled, count);
+#[inline(never)]
+pub fn put_all(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+    let (groups, rest) = values.as_chunks::<GROUP>();
+    // Where one group has a value that does not hold its own tokens, as in indented text, the next often has too.
+    let mut has_spilled = false;
+    for group in groups {
+        if has_spilled || !put_group(group, out) {
+            has_spilled = put_each(group, spilled, out);
         }
-        self.put_group(rest, spilled, count)
     }
-
-    /// Writes up to `GROUP` values as if each held its own tokens, and again if one does not.
-    #[inline(always)]
-    fn put_group(&mut self, group: &[Value], spilled: Spilled, count: usize) -> usize {
-        // A kind is a byte, so this window needs no bounds checks.
-        const WINDOW: usize = GROUP << 8;
-        let room: &mut [u32; WINDOW + INLINE_IDS] =
-            self.0[count..].first_chunk_mut().expect("`append` keeps this room");
-        let mut used = 0;
-        for value in group {
-            room[used % WINDOW..][..INLINE_IDS].copy_from_slice(&value.inline());
-            used += value.kind();
-        }
-        // A kind that is no count is more than all of a group's counts together.
-        if used <= GROUP * INLINE_IDS {
-            return count + used;
-        }
-        self.put_each(group, spilled, count)
+    if !rest.is_empty() && !put_group(rest, out) {
+        put_each(rest, spilled, out);
     }
+}
 
-    #[inline(never)]
-    fn put_each(&mut self, values: &[Value], spilled: Spilled, mut count: usize) -> usize {
-        for &value in values {
-            count = self.put(value, spilled, count);
-        }
-        count
+/// Writes up to `GROUP` values as if each held its own tokens. Keeps nothing, and gives false, if one does not.
+#[inline(always)]
+fn put_group(group: &[Value], out: &mut Vec<u32>) -> bool {
+    // A kind is a byte, so this window needs no bounds checks.
+    const WINDOW: usize = GROUP << 8;
+    out.reserve(WINDOW + INLINE_IDS);
+    let room = &mut out.spare_capacity_mut()[..WINDOW + INLINE_IDS];
+    let mut used = 0;
+    for value in group {
+        room[used % WINDOW..][..INLINE_IDS].copy_from_slice(&value.inline().map(MaybeUninit::new));
+        used += value.kind();
     }
+    // A kind that is no count is more than all of a group's counts together.
+    let are_counts = used <= GROUP * INLINE_IDS;
+    if are_counts {
+        // SAFETY: no count is over `INLINE_IDS`, so the writes have left no gap before `used`.
+        unsafe { out.set_len(out.len() + used) };
+    }
+    are_counts
+}
 
-    /// Writes values for as long as they hold their own tokens and have at least this tolerance. Also gives how many.
-    #[inline(always)]
-    pub fn put_tolerant(&mut self, values: &[Value], tolerance: u8, mut count: usize) -> (usize, usize) {
-        let indexes = &mut self.0[..];
-        for (taken, value) in values.iter().enumerate() {
-            if (value.kind() > INLINE_IDS) | (value.tolerance() < tolerance) {
-                return (taken, count);
+/// Says whether some value did not hold its own tokens.
+#[inline(never)]
+fn put_each(mut values: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
+    let mut has_spilled = false;
+    loop {
+        let taken = put_tolerant(values, 0, out);
+        let Some((&value, rest)) = values[taken..].split_first() else {
+            return has_spilled;
+        };
+        put(value, spilled, out);
+        has_spilled = true;
+        values = rest;
+    }
+}
+
+/// Writes values for as long as they hold their own tokens and have at least this tolerance. Gives how many.
+#[inline(always)]
+pub fn put_tolerant(values: &[Value], tolerance: u8, out: &mut Vec<u32>) -> usize {
+    out.reserve(values.len() * INLINE_IDS);
+    let room = out.spare_capacity_mut();
+    let mut used = 0;
+    let mut taken = 0;
+    for value in values {
+        if (value.kind() > INLINE_IDS) | (value.tolerance() < tolerance) {
+            break;
+        }
+        room[used..][..INLINE_IDS].copy_from_slice(&value.inline().map(MaybeUninit::new));
+        used += value.kind();
+        taken += 1;
+    }
+    // SAFETY: no count is over `INLINE_IDS`, so the writes have left no gap before `used`.
+    unsafe { out.set_len(out.len() + used) };
+    taken
+}
+
+/// The safe twin of the others.
+#[inline(always)]
+pub fn put(value: Value, spilled: Spilled, out: &mut Vec<u32>) {
+    let start = out.len();
+    if value.kind() <= INLINE_IDS {
+        out.extend_from_slice(&value.inline());
+        return out.truncate(start + value.kind());
+    }
+    let (store, len) = spilled.cache.spilled(value, spilled.fresh);
+    if len > SPILL_STEP {
+        return out.extend_from_slice(&store[..len]);
+    }
+    // One copy of a fixed width has no branch on the length.
+    out.extend_from_slice(&store[..SPILL_STEP]);
+    out.truncate(start + len);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::cache::{Cache, Size};
+    use super::*;
+
+    #[test]
+    fn groups_and_single_values_give_the_same_tokens_end_to_end() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        let mut cache = Cache::new(Size::Small);
+        let fresh = Vec::from_iter((0..200).map(|_| rng.u32(..1 << 21)));
+        let spilled = Spilled {
+            cache: &cache.open(),
+            fresh: &fresh,
+        };
+        for round in 0..500 {
+            let places = Vec::from_iter((0..rng.usize(..100)).map(|_| {
+                let start = rng.usize(..100);
+                let longest = if rng.usize(..=round % 40) == 0 { 60 } else { INLINE_IDS };
+                start..start + rng.usize(..=longest)
+            }));
+            let values = Vec::from_iter(places.iter().map(|place| Value::fresh(&fresh, place.clone(), 0)));
+            let expected = Vec::from_iter(places.into_iter().flat_map(|place| &fresh[place]).copied());
+            let mut ids = Vec::new();
+            put_all(&values, spilled, &mut ids);
+            for &value in &values {
+                put(value, spilled, &mut ids);
             }
-            indexes[count..count + INLINE_IDS].copy_from_slice(&value.inline());
-            count += value.kind();
+            assert_eq!(ids, expected.repeat(2));
         }
-        (values.len(), count)
-    }
-
-    #[inline(always)]
-    pub fn put(&mut self, value: Value, spilled: Spilled, count: usize) -> usize {
-        if value.kind() > INLINE_IDS {
-            return self.append(spilled.cache.spilled(value, spilled.fresh), count);
-        }
-        self.0[count..count + INLINE_IDS].copy_from_slice(&value.inline());
-        count + value.kind()
-    }
-
-    #[inline(always)]
-    pub fn append(&mut self, more: &[u32], count: usize) -> usize {
-        let end = count + more.len();
-        if self.0.len() < end + ROOM {
-            self.0.resize(2 * end + ROOM, 0);
-        }
-        self.0[count..end].copy_from_slice(more);
-        end
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::align::Aligner;
 use super::cache::Value;
-use super::emit::{Indexes, Spilled};
+use super::emit::{Spilled, put, put_all, put_tolerant};
 use crate::error::Result;
 use crate::model::unigram::{Running, RunningLattice, Unigram};
 use crate::split::Batch;
@@ -16,37 +16,37 @@ pub struct Found<'a> {
     pub spilled: Spilled<'a>,
 }
 
+/// Each method is given `indexes` empty.
 impl Found<'_> {
-    /// `Indexes::put_all`, and a place for each token.
+    /// `put_all`, and a place for each token.
     #[inline(never)]
     pub fn put_aligned(
         &self,
         running: Option<&Unigram>,
         pieces: Range<usize>,
         total: &mut Running,
-        indexes: &mut Indexes,
+        indexes: &mut Vec<u32>,
         lattice: &mut RunningLattice,
         aligner: &mut Aligner,
-    ) -> Result<usize> {
+    ) -> Result<()> {
         let values = &self.values[pieces.clone()];
         if running.is_none() && aligner.may_place_together() {
-            let count = indexes.put_all(values, self.spilled);
-            if aligner.place_together(self.batch, pieces.clone(), &indexes.0[..count]) {
-                return Ok(count);
+            put_all(values, self.spilled, indexes);
+            if aligner.place_together(self.batch, pieces.clone(), indexes) {
+                return Ok(());
             }
+            indexes.clear();
         }
-        let mut count = 0;
         if let Some(model) = running {
             let note = |end, total_before| aligner.note_piece(end, total_before);
-            count = self.put_running(model, pieces.clone(), total, indexes, lattice, Some(note))?;
+            self.put_running(model, pieces.clone(), total, indexes, lattice, Some(note))?;
         } else {
             for &value in values {
-                count = indexes.put(value, self.spilled, count);
-                aligner.note_piece(count, Running::default());
+                put(value, self.spilled, indexes);
+                aligner.note_piece(indexes.len(), Running::default());
             }
         }
-        aligner.place_noted(self.batch, pieces.start, &indexes.0[..count])?;
-        Ok(count)
+        aligner.place_noted(self.batch, pieces.start, indexes)
     }
 
     /// `put_running`, with nothing to note.
@@ -56,13 +56,13 @@ impl Found<'_> {
         model: &Unigram,
         pieces: Range<usize>,
         total: &mut Running,
-        indexes: &mut Indexes,
+        indexes: &mut Vec<u32>,
         lattice: &mut RunningLattice,
-    ) -> Result<usize> {
+    ) -> Result<()> {
         self.put_running(model, pieces, total, indexes, lattice, None::<fn(_, _)>)
     }
 
-    /// `Indexes::put_all` for sentencepiece's Unigram, which checks each cached split against the total so far. `note` is
+    /// `put_all` for sentencepiece's Unigram, which checks each cached split against the total so far. `note` is
     /// given the count after each piece, and the total before it.
     #[inline(always)]
     fn put_running(
@@ -70,10 +70,10 @@ impl Found<'_> {
         model: &Unigram,
         pieces: Range<usize>,
         total: &mut Running,
-        indexes: &mut Indexes,
+        indexes: &mut Vec<u32>,
         lattice: &mut RunningLattice,
         mut note: Option<impl FnMut(usize, Running)>,
-    ) -> Result<usize> {
+    ) -> Result<()> {
         let batch = self.batch;
         let text = &batch.text[..batch.range(pieces.end - 1).end];
         // The next piece, from this one on, that has a token of the overlay.
@@ -83,40 +83,35 @@ impl Found<'_> {
             (piece..).find(|&piece| found < batch.range(piece).end)
         };
         let mut overlaid = find_overlaid(pieces.start).unwrap_or(usize::MAX);
-        let mut searched = Vec::new();
-        let mut count = 0;
         let mut piece = pieces.start;
         while piece < pieces.end {
             // Nearly all splits hold at any total. A run of them is written first, and added up afterwards.
             if note.is_none() {
                 let end = pieces.end.min(overlaid).min(piece + Unigram::sure_pieces(*total));
-                let (taken, new_count) = indexes.put_tolerant(&self.values[piece..end], Unigram::FULL_TOLERANCE, count);
-                *total = model.advance(&indexes.0[count..new_count], *total);
-                count = new_count;
-                piece += taken;
+                let start = indexes.len();
+                piece += put_tolerant(&self.values[piece..end], Unigram::FULL_TOLERANCE, indexes);
+                *total = model.advance(&indexes[start..], *total);
                 if piece == pieces.end {
                     break;
                 }
             }
             let value = self.values[piece];
             let total_before = *total;
-            let mut end = indexes.put(value, self.spilled, count);
             if piece != overlaid && Unigram::holds(value.tolerance(), *total) {
-                *total = model.advance(&indexes.0[count..end], *total);
+                let start = indexes.len();
+                put(value, self.spilled, indexes);
+                *total = model.advance(&indexes[start..], *total);
             } else {
-                searched.clear();
-                model.encode_running(batch.piece(piece), total, lattice, &mut searched, |token| token.index)?;
-                end = indexes.append(&searched, count);
+                model.encode_running(batch.piece(piece), total, lattice, indexes, |token| token.index)?;
             }
             if piece == overlaid {
                 overlaid = find_overlaid(piece + 1).unwrap_or(usize::MAX);
             }
             if let Some(note) = &mut note {
-                note(end, total_before);
+                note(indexes.len(), total_before);
             }
-            count = end;
             piece += 1;
         }
-        Ok(count)
+        Ok(())
     }
 }

@@ -9,15 +9,17 @@ mod repeats;
 mod resolve;
 mod run;
 mod shapes;
+mod sink;
 
 pub use align::Place;
 pub(crate) use align::{Aligner, Numbering};
 pub(crate) use cache::Size;
 use cache::{Cache, Key, LONGEST_SHORT_KEY, Open, Value};
 use resolve::Resolver;
-pub use run::{Carry, Sink};
+pub use run::Carry;
 pub(crate) use run::{Run, Screen};
 pub(crate) use shapes::{Shapes, count_blanks};
+pub use sink::{Sink, TakeIds};
 
 use crate::model::Model;
 use crate::model::unigram::RunningLattice;
@@ -47,7 +49,7 @@ pub struct Engine {
     cache: Cache,
     texts: repeats::Texts,
     resolver: Resolver,
-    indexes: emit::Indexes,
+    indexes: Vec<u32>,
     lattice: RunningLattice,
 }
 
@@ -59,7 +61,7 @@ impl Engine {
             cache: Cache::new(size),
             texts: repeats::Texts::new(),
             resolver: Resolver::new(),
-            indexes: emit::Indexes::new(),
+            indexes: Vec::new(),
             lattice: Vec::new(),
         }
     }

@@ -42,6 +42,8 @@ pub struct Texts {
     /// A record is the text's length, the number of IDs, the IDs and the text. None starts at zero.
     records: Vec<u32>,
     credit: u8,
+    /// The IDs that `keep` was last given.
+    latest: Vec<u32>,
 }
 
 const SLOTS: usize = if cfg!(fuzzing) { 1 << 4 } else { 1 << 14 };
@@ -64,6 +66,7 @@ impl Texts {
             slots: bytemuck::zeroed_box(),
             records: vec![0],
             credit: u8::MAX,
+            latest: Vec::new(),
         }
     }
 
@@ -111,7 +114,21 @@ impl Texts {
         &self.records[place]
     }
 
-    pub fn keep(&mut self, text: &str, ids: &[u32]) {
+    /// An empty vector for the IDs that `keep` will be given.
+    pub fn room(&mut self) -> Vec<u32> {
+        self.latest.clear();
+        self.latest.shrink_to(*MESSAGE_LENGTHS.start());
+        std::mem::take(&mut self.latest)
+    }
+
+    /// Gives the IDs back.
+    pub fn keep(&mut self, text: &str, ids: Vec<u32>) -> &[u32] {
+        self.record(text, &ids);
+        self.latest = ids;
+        &self.latest
+    }
+
+    fn record(&mut self, text: &str, ids: &[u32]) {
         let text_words = text.len().div_ceil(size_of::<u32>());
         let words = 2 + ids.len() + text_words;
         // Normalizers can make many tokens of a byte.
@@ -146,7 +163,7 @@ mod tests {
             let ids = vec![number; number as usize % 7];
             assert!(!matches!(texts.recall(&text), Recall::Kept(_)));
             assert!(matches!(texts.recall(&text), Recall::Again));
-            texts.keep(&text, &ids);
+            texts.keep(&text, ids.clone());
             assert!(matches!(texts.recall(&text), Recall::Kept(kept) if texts.ids(kept.clone()) == ids));
             assert!(texts.records.len() <= MOST_WORDS);
         }

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::align::Aligner;
-use super::emit::{Indexes, Spilled};
+use super::emit::{Spilled, put_all};
 use super::found::Found;
 use super::repeats::{MESSAGE_LENGTHS, Recall};
-use super::{Engine, Tables};
+use super::{Engine, Sink, Tables};
 use crate::error::Result;
 use crate::interrupt::checkpoint;
 use crate::model::unigram::{Running, RunningLattice};
@@ -18,9 +18,6 @@ use crate::view::View;
 
 /// Breaks that may wait in one batch.
 const MOST_BREAKS: usize = 2048;
-
-/// Takes the IDs of a text, a few at a time, and may end the work with `Error::Stopped`.
-pub type Sink<'a> = &'a mut dyn FnMut(&[u32]) -> Result<()>;
 
 /// Stands between the model and the sink. Added tokens go past it.
 pub(crate) trait Screen {
@@ -84,21 +81,24 @@ impl<'a, 'p> Run<'a, 'p> {
     /// Text that the shortcut cuts into pieces.
     #[inline(always)]
     pub fn text(&mut self, view: View) -> Result<()> {
-        match self.outlet.tables.shortcut {
-            Shortcut::None => self.word(view),
-            Shortcut::LastStage(splitter) => self.cut(view, splitter),
-            Shortcut::WithinWords(cuts) => self.cut(view, cuts),
-            Shortcut::Raw(words) => self.cut(view, words),
-        }
+        let cutter: &dyn Cutter = match self.outlet.tables.shortcut {
+            Shortcut::None => return self.word(view),
+            Shortcut::LastStage(splitter) => splitter,
+            Shortcut::WithinWords(cuts) => cuts,
+            Shortcut::Raw(words) => words,
+        };
+        self.cut(view, cutter)
     }
 
     /// `text`, for one that may have come before as a whole: a short line that starts the run, or a message of a chat.
     #[inline(always)]
     pub fn whole_text(&mut self, view: View) -> Result<()> {
-        if !self.may_keep(view.text) {
-            return self.text(view);
-        }
-        match self.engine.texts.recall(view.text) {
+        let recall = if self.may_keep(view.text) {
+            self.engine.texts.recall(view.text)
+        } else {
+            Recall::New
+        };
+        match recall {
             Recall::New => self.text(view),
             Recall::Again => self.encode_and_keep(view),
             Recall::Kept(ids) => {
@@ -123,16 +123,12 @@ impl<'a, 'p> Run<'a, 'p> {
     #[inline(never)]
     fn encode_and_keep(&mut self, view: View) -> Result<()> {
         self.flush()?;
-        let mut ids = Vec::new();
-        let mut sink = |more: &[u32]| {
-            ids.extend_from_slice(more);
-            Ok(())
-        };
-        let mut alone = Run::new(self.engine, self.outlet.tables, Carry::default(), &mut sink);
+        let mut ids = self.engine.texts.room();
+        let mut alone = Run::new(self.engine, self.outlet.tables, Carry::default(), &mut ids);
         alone.text(view)?;
         alone.finish()?;
-        self.engine.texts.keep(view.text, &ids);
-        self.outlet.hand_over(&ids)
+        let kept = self.engine.texts.keep(view.text, ids);
+        self.outlet.hand_over(kept)
     }
 
     /// A word that every stage has seen.
@@ -187,8 +183,8 @@ impl<'a, 'p> Run<'a, 'p> {
         self.flush()
     }
 
-    #[inline(never)]
-    fn cut(&mut self, view: View, cutter: &impl Cutter) -> Result<()> {
+    #[inline(always)]
+    fn cut(&mut self, view: View, cutter: &dyn Cutter) -> Result<()> {
         let mut at = 0;
         while at < view.text.len() {
             let rest = &view.text[at..];
@@ -274,7 +270,13 @@ impl<'a, 'p> Run<'a, 'p> {
             let total = &mut outlet.carry.total;
             model.encode_running(bytes, total, &mut Vec::new(), &mut out.ids, |token| token.index)?;
         } else {
-            model.encode_pieces([bytes].into_iter(), raw, vocab, &mut Scratch::default(), &mut out)?;
+            model.encode_pieces(
+                [bytes.into()].into_iter(),
+                raw,
+                vocab,
+                &mut Scratch::default(),
+                &mut out,
+            )?;
         }
         if let Some(aligner) = &mut outlet.aligner {
             aligner.place_unqueued(piece, raw.is_some(), is_first, &out.ids, total_before)?;
@@ -290,20 +292,31 @@ impl Outlet<'_, '_> {
         &mut self,
         found: &Found,
         pieces: Range<usize>,
-        indexes: &mut Indexes,
+        indexes: &mut Vec<u32>,
         lattice: &mut RunningLattice,
     ) -> Result<()> {
         if pieces.is_empty() {
             return Ok(());
         }
-        let count = match (self.tables.model.running(), &mut self.aligner) {
-            (None, None) => indexes.put_all(&found.values[pieces], found.spilled),
+        let Tables {
+            model, vocab, fused, ..
+        } = self.tables;
+        indexes.clear();
+        match (model.running(), &mut self.aligner) {
+            (None, None) => {
+                let are_final = fused.is_none() && vocab.sparse_ids().is_none() && self.screen.is_none();
+                if are_final && let Some(ids) = self.sink.as_vec() {
+                    put_all(&found.values[pieces], found.spilled, ids);
+                    return Ok(());
+                }
+                put_all(&found.values[pieces], found.spilled, indexes);
+            }
             (Some(model), None) => found.put_unaligned(model, pieces, &mut self.carry.total, indexes, lattice)?,
             (running, Some(aligner)) => {
-                found.put_aligned(running, pieces, &mut self.carry.total, indexes, lattice, aligner)?
+                found.put_aligned(running, pieces, &mut self.carry.total, indexes, lattice, aligner)?;
             }
-        };
-        self.deliver(&mut indexes.0[..count])
+        }
+        self.deliver(indexes)
     }
 
     #[inline(never)]
@@ -311,7 +324,7 @@ impl Outlet<'_, '_> {
         &mut self,
         found: &Found,
         breaks: &[Break],
-        indexes: &mut Indexes,
+        indexes: &mut Vec<u32>,
         lattice: &mut RunningLattice,
     ) -> Result<()> {
         let mut done = 0;
@@ -329,7 +342,7 @@ impl Outlet<'_, '_> {
             aligner.place_break(id.is_some());
         }
         match id {
-            Some(id) => (self.sink)(&[id]),
+            Some(id) => self.sink.take(&[id]),
             None => Ok(()),
         }
     }
@@ -353,7 +366,7 @@ impl Outlet<'_, '_> {
     fn hand_over(&mut self, ids: &[u32]) -> Result<()> {
         match self.screen {
             Some(screen) => screen.pass(ids, self.sink),
-            None => (self.sink)(ids),
+            None => self.sink.take(ids),
         }
     }
 }

@@ -23,6 +23,44 @@ pub struct Token {
     pub range: Range<usize>,
 }
 
+/// A piece's bytes. What follows them in memory may come along, so that a short piece can be read at a fixed width.
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    and_after: &'a [u8],
+    len: usize,
+}
+
+impl<'a> Piece<'a> {
+    #[inline(always)]
+    pub fn within(text: &'a [u8], range: Range<usize>) -> Self {
+        Self {
+            and_after: &text[range.start..],
+            len: range.len(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.and_after[..self.len]
+    }
+
+    #[inline(always)]
+    pub fn and_after(self) -> &'a [u8] {
+        self.and_after
+    }
+
+    #[inline(always)]
+    pub fn strip_prefix(self, prefix: &[u8]) -> Option<Self> {
+        (self.bytes().starts_with(prefix)).then(|| Self::within(self.and_after, prefix.len()..self.len))
+    }
+}
+
+impl<'a> From<&'a [u8]> for Piece<'a> {
+    fn from(bytes: &'a [u8]) -> Self {
+        Self::within(bytes, 0..bytes.len())
+    }
+}
+
 pub enum Model {
     Bpe(Box<Bpe>),
     WordPiece(WordPiece),
@@ -78,7 +116,7 @@ impl Model {
     /// Encodes each piece alone. No piece is empty. With `raw`, each is first made into words.
     pub(crate) fn encode_pieces<'a>(
         &self,
-        pieces: impl ExactSizeIterator<Item = &'a [u8]>,
+        pieces: impl ExactSizeIterator<Item = Piece<'a>>,
         raw: Option<&RawWords>,
         vocab: &Vocab,
         scratch: &mut Scratch,
@@ -92,11 +130,11 @@ impl Model {
             lattice, word, marked, ..
         } = scratch;
         let index = |token: Token| token.index;
-        for (nth, piece) in pieces.enumerate() {
+        for (nth, piece) in pieces.map(Piece::bytes).enumerate() {
             let ids = &mut out.ids;
             let start = ids.len();
             match (self, raw) {
-                (Self::WordPiece(model), Some(RawWords::Bert(words, _))) => {
+                (Self::WordPiece(model), Some(RawWords::Bert(words))) => {
                     words.split(piece, word, |word| model.encode(word, ids, index));
                 }
                 (Self::WordPiece(model), _) => model.encode(piece, ids, index),

@@ -10,7 +10,7 @@ use super::llama_cpp;
 use super::printable::{is_printable, printable_len};
 use crate::interrupt::paced;
 use crate::spec::BertRules;
-use crate::split::CutTable;
+use crate::split::WordEnds;
 use crate::view::{Buffer, View};
 
 pub(crate) fn is_punctuation(c: char) -> bool {
@@ -134,16 +134,10 @@ impl BertWords {
         }
     }
 
-    /// The places in raw text where a word ends whatever the normalizer does. One space stays with what follows it.
-    pub(crate) fn cuts(&self) -> CutTable {
-        let is_blank = |byte: u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r');
-        let ends_word = |byte: u8| is_blank(byte) || byte.is_ascii_punctuation();
-        // Every character with one of these first bytes is an ideograph.
-        let is_ideograph = |byte: u8| self.rules.handle_chinese_chars && (0xE5..=0xE9).contains(&byte);
-        CutTable::new(|before, after| match before {
-            b' ' => is_blank(after),
-            _ => ends_word(before) || ends_word(after) || is_ideograph(after),
-        })
+    pub(crate) fn word_ends(&self) -> WordEnds {
+        WordEnds {
+            at_ideographs: self.rules.handle_chinese_chars,
+        }
     }
 
     #[inline]

@@ -26,8 +26,10 @@ pub(crate) trait Cutter {
 }
 
 /// The text is copied in, which costs little, so that reads of a fixed width may run past its end.
+#[derive(bytemuck::Zeroable)]
 pub struct Batch {
-    pub(crate) text: [u8; SPAN + size_of::<Block>()],
+    /// So long that any bound is in range. The pages past `SPAN` are never touched.
+    pub(crate) text: [u8; (1 << u16::BITS) + size_of::<Block>()],
     /// Piece `i` is `text[bounds[i]..bounds[i + 1]]`, and is never empty.
     pub(crate) bounds: [u16; SPAN + 256 + 8],
     pub(crate) count: usize,
@@ -35,11 +37,7 @@ pub struct Batch {
 
 impl Batch {
     pub fn new() -> Box<Self> {
-        Box::new(Self {
-            text: [0; _],
-            bounds: [0; _],
-            count: 0,
-        })
+        bytemuck::zeroed_box()
     }
 
     pub fn clear(&mut self) {
@@ -54,7 +52,7 @@ impl Batch {
     #[inline(always)]
     pub fn range(&self, piece: usize) -> Range<usize> {
         let piece = piece % SPAN;
-        usize::from(self.bounds[piece]) % SPAN..usize::from(self.bounds[piece + 1]) % SPAN
+        self.bounds[piece].into()..self.bounds[piece + 1].into()
     }
 
     #[inline(always)]
@@ -108,7 +106,7 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn block(&self, at: usize) -> &Block {
-        self.text[at % SPAN..]
+        self.text[usize::from(at as u16)..]
             .first_chunk()
             .expect("the buffer has a block to spare")
     }
@@ -117,6 +115,24 @@ impl Batch {
     pub(super) fn end_piece(&mut self, end: usize) {
         self.count += 1;
         self.bounds[self.count] = end as u16;
+    }
+
+    /// Ends a piece before each byte of `text`, but the first, for which `cuts` has a bit. That may depend on the bytes
+    /// on both sides.
+    #[inline(always)]
+    pub(super) fn end_pieces_by_blocks(
+        &mut self,
+        simd: impl Simd,
+        text: Range<usize>,
+        cuts: impl Fn(&[u8; 64]) -> u64,
+    ) {
+        // Bytes 0 and 63 of a block are context. Cuts are taken before bytes 1 to 62.
+        const PLACES: usize = 62;
+        for at in (text.start..text.end - 1).step_by(PLACES) {
+            let cuts = cuts(self.block(at).first_chunk().expect("a block is longer"));
+            let places = PLACES.min(text.end - 1 - at);
+            self.end_pieces(simd, at, cuts & ((1 << places) - 1) << 1);
+        }
     }
 
     /// Ends a piece at `start` plus the position of each bit.

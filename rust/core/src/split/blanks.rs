@@ -18,30 +18,28 @@ impl Blanks {
     }
 
     #[inline(always)]
-    fn end_pieces(self, simd: impl Simd, batch: &mut Batch, start: usize, end: usize) {
-        // Bytes 0 and 63 of a block are context. Cuts are taken before bytes 1 to 62.
-        const PLACES: usize = 62;
-        for at in (start..end - 1).step_by(PLACES) {
-            let block = batch.block(at).first_chunk().expect("a block is longer");
-            let mut cuts = simd.equal(block, b' ');
-            if let Self::Runs = self {
-                let blanks = cuts | simd.between(block, b'\t', b'\r');
-                cuts = blanks & !(blanks << 1 & blanks >> 1);
-            }
-            let places = PLACES.min(end - 1 - at);
-            batch.end_pieces(simd, at, cuts & ((1 << places) - 1) << 1);
+    fn cuts(self, simd: impl Simd, block: &[u8; 64]) -> u64 {
+        let spaces = simd.equal(block, b' ');
+        if let Self::Spaces = self {
+            return spaces;
         }
+        let blanks = spaces | simd.between(block, b'\t', b'\r');
+        blanks & !(blanks << 1 & blanks >> 1)
     }
 }
 
 impl Cutter for Blanks {
     #[inline]
     fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
-        let start = batch.used();
-        let end = batch.load(text.as_bytes());
-        dispatch!(|simd| self.end_pieces(simd, batch, start, end));
+        let loaded = batch.used()..batch.load(text.as_bytes());
+        dispatch!(|simd| batch.end_pieces_by_blocks(
+            simd,
+            loaded.clone(),
+            #[inline(always)]
+            |block| self.cuts(simd, block)
+        ));
         let first_cut = || Some(FULL + text.as_bytes()[FULL..].iter().position(|&byte| self.has(byte))?);
-        batch.close(start..end, text.len(), first_cut)
+        batch.close(loaded, text.len(), first_cut)
     }
 }
 

@@ -37,7 +37,7 @@ fn wide_pair(bytes: [u8; 8]) -> (bool, usize) {
 
 impl CutTable {
     /// `is_cut` is asked about the last byte of each character and the first byte of each other.
-    pub fn new(is_cut: impl Fn(u8, u8) -> bool) -> Self {
+    fn new(is_cut: impl Fn(u8, u8) -> bool) -> Self {
         let mut bytes = bytemuck::zeroed_box::<[u8; 1 << 16]>();
         for before in 0..0xC0 {
             for after in (0..0x80).chain(0xC0..=0xFF) {

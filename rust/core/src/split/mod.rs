@@ -22,6 +22,7 @@ mod tests;
 #[cfg(test)]
 mod variants;
 mod window;
+mod word_ends;
 
 use ascii_cased::AsciiCased;
 pub(crate) use batch::{Batch, Cutter, FULL, SPAN, Taken};
@@ -34,6 +35,7 @@ use o200k::O200k;
 use rules::Rules;
 use window::Window;
 pub(crate) use window::bits;
+pub(crate) use word_ends::WordEnds;
 
 use crate::simd::{Simd, dispatch, prefetch};
 

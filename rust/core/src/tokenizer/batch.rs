@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Options, Section, Session, Tokenizer, Worker};
-use crate::engine::Carry;
+use crate::engine::{Carry, Sink};
 use crate::error::Result;
 use crate::parallel::{group_by_size, in_order};
 use crate::shortcut::Shortcut;
@@ -44,12 +44,17 @@ impl Tally {
         }
     }
 
+    /// Adds the IDs that `encode` gives to its sink.
     #[inline]
-    fn add(&mut self, ids: &[u32]) -> Result<()> {
-        self.count += ids.len();
-        if let Some(kept) = &mut self.ids {
-            kept.extend_from_slice(ids);
-        }
+    fn add(&mut self, encode: impl FnOnce(Sink) -> Result<()>) -> Result<()> {
+        let Some(kept) = &mut self.ids else {
+            return encode(&mut |ids: &[u32]| {
+                self.count += ids.len();
+                Ok(())
+            });
+        };
+        encode(kept)?;
+        self.count = kept.len();
         Ok(())
     }
 
@@ -147,7 +152,8 @@ impl Tokenizer {
         match *task {
             Task::Texts(ref indexes) => {
                 for index in indexes.clone() {
-                    self.encode_into(worker, texts[index], options, &mut |ids| tally.add(ids))
+                    tally
+                        .add(|sink| self.encode_into(worker, texts[index], options, sink))
                         .map_err(|error| error.in_text(index))?;
                     tally.ends.push(tally.count);
                 }
@@ -155,13 +161,14 @@ impl Tokenizer {
             Task::Section(index, ref section) => {
                 let [before, after] = self.template.around(options.add_special_tokens);
                 if section.start == 0 {
-                    tally.add(before)?;
+                    tally.add(|sink| sink.take(before))?;
                 }
                 let text = texts[index].slice(section.clone());
-                self.encode_section(worker, text, options, &mut Carry::default(), &mut |ids| tally.add(ids))
+                tally
+                    .add(|sink| self.encode_section(worker, text, options, &mut Carry::default(), sink))
                     .map_err(|error| error.in_text(index))?;
                 if section.end == texts[index].len() {
-                    tally.add(after)?;
+                    tally.add(|sink| sink.take(after))?;
                     tally.ends.push(tally.count);
                 }
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Core, ModelTables, Template, Tokenizer, cuts};
-use crate::added::Finder;
+use crate::added::{Finder, Openings};
 use crate::decode::Decoding;
 use crate::engine::Shapes;
 use crate::error::Result;
@@ -144,12 +144,13 @@ impl Tokenizer {
         let verbatim_tokens = Finder::new(added().filter(|(_, token)| !token.normalized), overlaps)
             .taking_longest_first(spec.departures.longest_first);
         let normalized_tokens = Finder::new(normalized.into_iter(), overlaps);
-        let sought = verbatim_tokens.tokens().chain(normalized_tokens.tokens());
+        let sought = || verbatim_tokens.tokens().chain(normalized_tokens.tokens());
         let skips_normalizers =
             shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(..)));
         Ok(Self {
             skips_all_stages: skips_normalizers && shared.shortcut.earlier(&shared.pre_tokenizers).is_empty(),
-            cut_margin: cuts::margin(&spec, &shared.pre_tokenizers, sought),
+            cut_margin: cuts::margin(&spec, &shared.pre_tokenizers, sought()),
+            openings: Openings::new(sought()).filter(|_| shared.normalizers.is_empty()),
             verbatim_tokens,
             normalized_tokens,
             special_tokens: Finder::new(added().filter(|(_, token)| token.special), true),

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use super::pipeline::Step;
 use super::policy::Policy;
-use super::sinks::append_to;
 use super::{Tokenizer, Worker};
 use crate::added::{Finder, Specials};
 use crate::engine::{Carry, Run, Screen, Sink};
@@ -146,13 +145,13 @@ impl Screen for Guard<'_> {
         if is_any_outside {
             for (at, &id) in ids.iter().enumerate() {
                 if self.is_screened(id) {
-                    sink(&ids[done..at])?;
-                    sink(&self.spell_out(id)?)?;
+                    sink.take(&ids[done..at])?;
+                    sink.take(&self.spell_out(id)?)?;
                     done = at + 1;
                 }
             }
         }
-        sink(&ids[done..])
+        sink.take(&ids[done..])
     }
 }
 
@@ -182,13 +181,7 @@ impl Guard<'_> {
         let content: Vec<Range<usize>> = content.iter().filter(|range| !range.is_empty()).cloned().collect();
         let mut worker = self.tokenizer.session();
         let mut ids = Vec::new();
-        self.encode(
-            &mut worker,
-            text,
-            Some(&content),
-            Carry::default(),
-            &mut append_to(&mut ids),
-        )?;
+        self.encode(&mut worker, text, Some(&content), Carry::default(), &mut ids)?;
         Ok(ids)
     }
 

@@ -28,7 +28,7 @@ pub(crate) use policy::{Plain, Policy};
 pub use pool::{Session, Worker};
 pub use template::{Located, Template};
 
-use crate::added::{Finder, Specials};
+use crate::added::{Finder, Openings, Specials};
 use crate::decode::Decoding;
 use crate::engine::{Shapes, Tables};
 use crate::lazy::Lazy;
@@ -46,6 +46,8 @@ pub struct Tokenizer {
     pub(crate) verbatim_tokens: Finder,
     pub(crate) normalized_tokens: Finder,
     special_tokens: Finder,
+    /// Of the first two, if both search the text as it is.
+    openings: Option<Openings>,
     pub(crate) normalizers: Arc<[Normalize]>,
     pub(crate) pre_tokenizers: Arc<[Stage]>,
     /// Some stage needs to know where the caller's text starts.

@@ -34,7 +34,7 @@ impl ModelTables {
     /// Builds what a first call would, so that an image has it too.
     pub(crate) fn build_lazy_parts(&self, spec: &Spec) {
         if let Model::Bpe(model) = &self.model
-            && (spec.dialect() == Dialect::Tiktoken || spec.spells_bytes() || self.cuts.is_some())
+            && tokens_are_pieces(spec, self.cuts.is_some())
         {
             model.common_tokens(&spec.vocab, self.raw.as_ref().unwrap_or(&spec.vocab));
         }
@@ -50,6 +50,11 @@ impl ModelTables {
         };
         model_is_in_range && self.raw.iter().all(|raw| raw.is_in_range() && raw.end() == end)
     }
+}
+
+/// Whether a BPE model's tokens are likely to be whole pieces, and so are worth starting a cache with.
+pub(super) fn tokens_are_pieces(spec: &Spec, cuts_within_words: bool) -> bool {
+    spec.dialect() == Dialect::Tiktoken || spec.spells_bytes() || cuts_within_words
 }
 
 fn compile_model(spec: &Spec, raw: Option<&Vocab>) -> Result<Model> {

@@ -45,15 +45,12 @@ impl Tokenizer {
         // A session is a worker, on loan until it is dropped.
         let mut worker = self.session();
         let mut ids = Vec::with_capacity(text.len() / 2);
-        self.encode_by_sections(&mut worker, text, Self::SECTION, options, &mut |more| {
-            ids.extend_from_slice(more);
-            Ok(())
-        })?;
+        self.encode_by_sections(&mut worker, text, Self::SECTION, options, &mut ids)?;
         Ok(ids)
     }
 
     /// Gives `sink` the IDs of a text, a few at a time. Sections of about `size` units bound the working memory.
-    #[inline]
+    #[inline(always)]
     pub(super) fn encode_by_sections(
         &self,
         worker: &mut Worker,
@@ -64,7 +61,7 @@ impl Tokenizer {
     ) -> Result<()> {
         let [before, after] = self.template.around(options.add_special_tokens);
         if !before.is_empty() {
-            sink(before)?;
+            sink.take(before)?;
         }
         // What a SentencePiece model remembers of the text so far. The other models leave it as it is.
         let mut carry = Carry::default();
@@ -72,13 +69,13 @@ impl Tokenizer {
             self.encode_section(worker, text.slice(section), options, &mut carry, sink)?;
         }
         if !after.is_empty() {
-            sink(after)?;
+            sink.take(after)?;
         }
         Ok(())
     }
 
     /// Encodes a text, or one of its `sections`, with no framing.
-    #[inline]
+    #[inline(never)]
     pub fn encode_section(
         &self,
         worker: &mut Worker,
@@ -101,9 +98,10 @@ impl Tokenizer {
 
     #[inline(always)]
     pub(super) fn feed(&self, source: View, allowed: &Specials, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
-        // If no added token is sought and the shortcut stands in for every stage, the walk has nothing to do.
+        // If there is no added token to find and the shortcut stands in for every stage, the walk has nothing to do.
         let seeks_tokens = self.verbatim_tokens.is_active(allowed) || self.normalized_tokens.is_active(allowed);
-        if self.skips_all_stages && !seeks_tokens {
+        let may_have_some = || (self.openings.as_ref()).is_none_or(|openings| openings.may_be_in(source.text));
+        if self.skips_all_stages && !(seeks_tokens && may_have_some()) {
             return run.whole_text(source);
         }
         self.feed_steps(source, allowed, buffers, run)
@@ -172,7 +170,7 @@ impl Tokenizer {
         buffers: &'a mut [Buffer; 2],
     ) -> Result<Option<(View<'a>, Path)>> {
         let bert = match self.shortcut.raw_words() {
-            Some(RawWords::Bert(bert, _)) if path != Path::Plain => bert,
+            Some(RawWords::Bert(bert)) if path != Path::Plain => bert,
             _ => return Ok(Some((normalize(&self.normalizers, source, path, buffers)?, path))),
         };
         // BERT's shortcut normalizes by itself. So here text is normalized only to look for added tokens in it.

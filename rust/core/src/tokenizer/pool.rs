@@ -6,16 +6,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
+use super::model_tables::tokens_are_pieces;
 use super::{Buffers, Tokenizer};
 use crate::engine::{Engine, Size};
 use crate::lazy::Lazy;
 use crate::model::Model;
 use crate::parallel::available_threads;
 use crate::shortcut::Shortcut;
-use crate::spec::Dialect;
 use crate::text::Text;
 use crate::view::{Buffer, Span};
-use crate::vocab::Vocab;
 use crate::{fork, interrupt};
 
 /// Working memory over this many bytes is given back when a call ends.
@@ -204,21 +203,18 @@ impl Tokenizer {
         Session(Loan::Pooled(guard))
     }
 
-    /// The vocabulary as the cache would be asked for it, if tokens are likely to be whole pieces.
-    fn tokens_as_pieces(&self) -> Option<&Vocab> {
-        if self.spec.dialect() == Dialect::Tiktoken || self.spec.spells_bytes() {
-            return Some(self.tokens.surfaces());
-        }
-        matches!(*self.shortcut, Shortcut::WithinWords(_)).then_some(&self.spec.vocab)
-    }
-
     #[cold]
     fn new_worker(&self, size: Size) -> Box<Worker> {
         let mut engine = Engine::new(size);
         if let Model::Bpe(model) = &*self.model
             && size != Size::Small
-            && let Some(pieces) = self.tokens_as_pieces()
+            && tokens_are_pieces(&self.spec, matches!(*self.shortcut, Shortcut::WithinWords(_)))
         {
+            let pieces = if self.spec.spells_bytes() {
+                self.tokens.surfaces()
+            } else {
+                &self.spec.vocab
+            };
             // A third of a text's distinct words are among these.
             engine.seed(model.common_tokens(&self.spec.vocab, pieces), pieces);
         }

@@ -11,7 +11,7 @@ impl Tokenizer {
     pub fn encode_with<'w>(&self, worker: &'w mut Worker, text: Text, options: &Options) -> Result<&'w [u32]> {
         let mut ids = std::mem::take(&mut worker.ids);
         ids.clear();
-        let result = self.encode_into(worker, text, options, &mut append_to(&mut ids));
+        let result = self.encode_into(worker, text, options, &mut ids);
         worker.ids = ids;
         result.map(|()| &worker.ids[..])
     }
@@ -21,7 +21,7 @@ impl Tokenizer {
     pub fn count(&self, worker: &mut Worker, text: Text, options: &Options, limit: usize) -> Result<usize> {
         let section_size = limit.saturating_mul(4).clamp(4096, Self::SECTION);
         let mut count = 0;
-        let result = self.encode_by_sections(worker, text, section_size, options, &mut |ids| {
+        let result = self.encode_by_sections(worker, text, section_size, options, &mut |ids: &[u32]| {
             count += ids.len();
             if count > limit { Err(Error::Stopped) } else { Ok(()) }
         });
@@ -36,13 +36,5 @@ impl Tokenizer {
     #[inline]
     pub fn encode_into(&self, worker: &mut Worker, text: Text, options: &Options, sink: Sink) -> Result<()> {
         self.encode_by_sections(worker, text, Self::SECTION, options, sink)
-    }
-}
-
-#[inline]
-pub(super) fn append_to(ids: &mut Vec<u32>) -> impl FnMut(&[u32]) -> Result<()> {
-    |more| {
-        ids.extend_from_slice(more);
-        Ok(())
     }
 }

@@ -214,7 +214,7 @@ impl Counter {
                 "the pattern leaves {dropped} bytes of the corpus unmatched, and encoding drops such text, as in tiktoken"
             ));
         }
-        let Some(RawWords::Bert(splitter, _)) = self.pipeline.shortcut.raw_words() else {
+        let Some(RawWords::Bert(splitter)) = self.pipeline.shortcut.raw_words() else {
             return Ok(words);
         };
         let mut normalized = Words::default();

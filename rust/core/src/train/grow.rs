@@ -98,8 +98,13 @@ pub fn learn(words: Words, base: Tokenizer, settings: &Settings, progress: Progr
     let mut scratch = Scratch::default();
     let mut resolved = Resolved::default();
     let slots = lay_out(words, |word, out| {
-        base.model
-            .encode_pieces([word].into_iter(), None, &spec.vocab, &mut scratch, &mut resolved)?;
+        base.model.encode_pieces(
+            [word.into()].into_iter(),
+            None,
+            &spec.vocab,
+            &mut scratch,
+            &mut resolved,
+        )?;
         out.extend(
             resolved
                 .ids_of(0)

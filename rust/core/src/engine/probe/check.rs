@@ -28,9 +28,17 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
         if is_inserted && piece.len() <= LONGEST_KEY {
             let fresh = [&ids[..], &[0; INLINE_IDS]].concat();
             cache.insert(key, piece, Value::fresh(&fresh, 0..ids.len(), 0), &ids);
-        } else if let Some(value) = cache.get(key, piece) {
-            assert_eq!(ids_of(&cache, value), ids);
+            cache.count_in(1);
+            continue;
         }
+        let (value, is_found) = cache.get_short(short);
+        let found = if is_short {
+            is_found.then_some(value)
+        } else {
+            cache.get_long(key, piece)
+        };
+        assert!(is_short || !is_found);
+        assert!(found.is_none_or(|value| ids_of(&cache, value) == ids));
     }
     if batch.count == 0 {
         return;
@@ -62,6 +70,9 @@ fn ids_for(piece: &[u8]) -> Vec<u32> {
 fn ids_of(cache: &Open, value: Value) -> Vec<u32> {
     match value.inline().get(..value.kind()) {
         Some(ids) => ids.to_vec(),
-        None => cache.spilled(value, &[]).to_vec(),
+        None => {
+            let (store, len) = cache.spilled(value, &[]);
+            store[..len].to_vec()
+        }
     }
 }

@@ -5,6 +5,8 @@
 //! be done first. Whether a rule can cross depends on the neighbouring bytes, so each character has two sets of
 //! neighbours beside which it must start from bytes.
 
+use std::hint::select_unpredictable;
+
 use foldhash::{HashMap, HashMapExt};
 
 use super::rules::{Lookup, NO_SYMBOL, Rule};
@@ -156,6 +158,10 @@ impl ByteStart {
         every(&self.symbols, &is_symbol) && self.characters.len() == CHARACTERS && every(&self.characters, is_character)
     }
 
+    pub fn lone_symbol(&self, c: char) -> Option<u32> {
+        c.is_ascii().then(|| self.symbols[c as usize])
+    }
+
     /// One symbol for each byte that the model keeps. The piece need not be UTF-8.
     pub fn plain(&self, piece: &[u8]) -> impl Iterator<Item = u32> {
         piece
@@ -175,44 +181,59 @@ impl ByteStart {
             }
             return count;
         }
-        let characters = &self.characters[..CHARACTERS];
-        let mut at = 0;
+        let mut rest = piece;
         let mut count = 0;
         let mut before = EDGE;
-        while let Some(&lead) = piece.get(at) {
-            if let Some((place, end)) = character_at(piece, at) {
-                let character = characters[place];
-                let after = piece.get(end).map_or(EDGE, |&byte| NEIGHBOUR[usize::from(byte)]);
-                if character.safe_after & before != 0 && character.safe_before & after != 0 {
-                    out[count..count + 2].copy_from_slice(&character.symbols);
-                    count += 1 + usize::from(character.symbols[1] != NO_SYMBOL);
-                    at = end;
-                    before = NEIGHBOUR[usize::from(piece[end - 1])];
-                    continue;
+        let tail = |byte: u8| usize::from(byte & 0x3F);
+        loop {
+            let out = &mut out[count..];
+            let (last, after) = match *rest {
+                [] => return count,
+                [a @ 0xE0..0xF0, b, c, ref after @ ..] => {
+                    let place = usize::from(a & 0xF) << 12 | tail(b) << 6 | tail(c);
+                    count += self.put_character(place, [a, b, c], before, after, out);
+                    (c, after)
                 }
-            }
-            out[count] = self.symbols[usize::from(lead)];
-            at += 1;
-            count += 1;
-            before = NEIGHBOUR[usize::from(lead)];
+                [a @ 0xC0..0xE0, b, ref after @ ..] => {
+                    count += self.put_character(tail(a) << 6 | tail(b), [a, b], before, after, out);
+                    (b, after)
+                }
+                [a @ 0xF0, b @ 0x9F, c, d, ref after @ ..] => {
+                    count += self.put_character(BASIC + (tail(c) << 6 | tail(d)), [a, b, c, d], before, after, out);
+                    (d, after)
+                }
+                [byte, ref after @ ..] => {
+                    out[0] = self.symbols[usize::from(byte)];
+                    count += 1;
+                    (byte, after)
+                }
+            };
+            before = NEIGHBOUR[usize::from(last)];
+            rest = after;
         }
-        count
     }
-}
 
-/// The place in the table of the character that starts at `at`, and where it ends.
-#[inline(always)]
-fn character_at(piece: &[u8], at: usize) -> Option<(usize, usize)> {
-    let tail = |at: usize| usize::from(piece[at] & 0x3F);
-    let lead = piece[at];
-    if (0xC0..0xF0).contains(&lead) {
-        let end = at + 2 + usize::from(lead >= 0xE0);
-        let two = usize::from(lead & 0x1F) << 6 | tail(at + 1);
-        let three = two << 6 | tail(end - 1);
-        return Some((if lead >= 0xE0 { three } else { two } % BASIC, end));
+    /// Writes the symbols of the character at `place` in the table if they hold there, and else those of its bytes. Counts
+    /// them. It has no branch, since many characters are of each kind and the table is not in the nearest cache.
+    #[inline(always)]
+    fn put_character<const LEN: usize>(
+        &self,
+        place: usize,
+        bytes: [u8; LEN],
+        before: u32,
+        after: &[u8],
+        out: &mut [u32],
+    ) -> usize {
+        let character = self.characters[place];
+        let after = after.first().map_or(EDGE, |&byte| NEIGHBOUR[usize::from(byte)]);
+        let holds = (character.safe_after & before != 0) & (character.safe_before & after != 0);
+        let out = &mut out[..LEN];
+        for nth in 0..LEN {
+            let own = self.symbols[usize::from(bytes[nth])];
+            out[nth] = (character.symbols.get(nth)).map_or(own, |&symbol| select_unpredictable(holds, symbol, own));
+        }
+        select_unpredictable(holds, 1 + usize::from(character.symbols[1] != NO_SYMBOL), LEN)
     }
-    let is_emoji = lead == 0xF0 && piece[at + 1] == 0x9F;
-    is_emoji.then(|| (BASIC + (tail(at + 2) << 6 | tail(at + 3)), at + 4))
 }
 
 /// Merges the bytes of one character. `None` if none of them merge, or more than two symbols are left.

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
+use super::ascii::AsciiStart;
 use super::bytes::ByteStart;
 use super::halves::Halves;
 use super::heap::HeapMerger;
@@ -24,6 +25,21 @@ fn table(rules: &mut [Rule]) -> Result<Rules> {
     Ok(Rules::new(rules))
 }
 
+/// A file that was converted from ranks lists every way to divide a token, one after another. Where a token stands for
+/// `one_text` only, just one of those pairs can ever meet. So they may share a rank, and then the table is direct.
+fn ranked(merges: &[spec::Merge], one_text: bool) -> Vec<Rule> {
+    let mut rules = Vec::with_capacity(merges.len());
+    for (ways, rank) in merges.chunk_by(|a, b| one_text && a.product == b.product).zip(0..) {
+        rules.extend(ways.iter().map(|merge| Rule {
+            left: merge.left,
+            right: merge.right,
+            rank,
+            product: merge.product,
+        }));
+    }
+    rules
+}
+
 impl Bpe {
     pub fn from_ranks(ranks: &Vocab) -> Result<Self> {
         let LastSteps {
@@ -43,9 +59,9 @@ impl Bpe {
                 .filter_map(|&index| Some((ranks.get(index)?.into(), index)))
                 .collect(),
             stand_ins: missing.map(|(byte, symbol)| (symbol, Err(byte))).collect(),
+            ascii: AsciiStart::new(&list, ranks, |c| bytes.lone_symbol(c)),
             bytes: Some(bytes),
             letters: None,
-            ascii: Lazy::new(),
             common: Lazy::new(),
             spells_bytes: false,
             whole_first: true,
@@ -55,14 +71,6 @@ impl Bpe {
     /// `raw` is the vocabulary as bytes, if it spells them. A byte with no token is dropped: before the merging, or with
     /// `drops_late` after it.
     pub fn from_merges(model: &spec::Bpe, vocab: &Vocab, raw: Option<&Vocab>, drops_late: bool) -> Result<Self> {
-        let rule = |(merge, rank): (&spec::Merge, u32)| Rule {
-            left: merge.left,
-            right: merge.right,
-            rank,
-            product: merge.product,
-        };
-        let mut list = Vec::from_iter(model.merges.iter().zip(0..).map(rule));
-        let rules = table(&mut list)?;
         let mut chars = CharMap::default();
         for (index, c) in vocab
             .iter()
@@ -82,18 +90,26 @@ impl Bpe {
         let has_affixes = !model.prefix.is_empty() || !model.suffix.is_empty();
         let replaces_bytes = symbols.contains(&NO_SYMBOL) && (model.unk.is_some() || model.byte_fallback);
         let bytes = raw.filter(|_| !has_affixes && !replaces_bytes);
+        let mut list = ranked(&model.merges, bytes.is_some());
+        let rules = table(&mut list)?;
+        let bytes = bytes.map(|raw| ByteStart::new(symbols, &list, rules.lookup(), raw));
+        let letters = Letters {
+            chars,
+            prefix: model.prefix.clone(),
+            suffix: model.suffix.clone(),
+            fallback: model.byte_fallback.then(|| FallbackBytes::new(vocab)),
+            unk: model.unk,
+            fuse_unk: model.fuse_unk,
+        };
+        let lone_symbol = |c| match raw {
+            Some(_) => bytes.as_ref()?.lone_symbol(c),
+            None => letters.lone_symbol(c),
+        };
         let mut bpe = Self {
-            bytes: bytes.map(|raw| ByteStart::new(symbols, &list, rules.lookup(), raw)),
+            ascii: AsciiStart::new(&list, raw.unwrap_or(vocab), lone_symbol),
+            bytes,
             rules,
-            letters: Some(Letters {
-                chars,
-                prefix: model.prefix.clone(),
-                suffix: model.suffix.clone(),
-                fallback: model.byte_fallback.then(|| FallbackBytes::new(vocab)),
-                unk: model.unk,
-                fuse_unk: model.fuse_unk,
-            }),
-            ascii: Lazy::new(),
+            letters: Some(letters),
             common: Lazy::new(),
             spells_bytes: raw.is_some(),
             whole_first: model.ignore_merges,
@@ -135,7 +151,7 @@ impl Bpe {
         let mut resolved = Resolved::default();
         resolved.reset(tokens.len());
         self.encode_pieces(
-            tokens.iter().map(|token| token.1),
+            tokens.iter().map(|token| token.1.into()),
             vocab,
             &mut Scratch::default(),
             &mut resolved,
@@ -200,7 +216,7 @@ impl Bpe {
         };
         let halves = Halves::new(&tokens, vocab.end(), symbol);
         let mut ends = Vec::new();
-        let mut rules = Vec::with_capacity(2 * tokens.len());
+        let mut list = Vec::with_capacity(2 * tokens.len());
         let mut rank = 0;
         for (nth, &(product, token)) in tokens.iter().enumerate() {
             // Tokens of equal score share a rank.
@@ -208,7 +224,7 @@ impl Bpe {
                 rank += 1;
             }
             halves.each(product, token.len() as u32, &mut ends, |left, right| {
-                rules.push(Rule {
+                list.push(Rule {
                     left,
                     right,
                     rank,
@@ -216,7 +232,7 @@ impl Bpe {
                 })
             });
         }
-        let rules = table(&mut rules)?;
+        let rules = table(&mut list)?;
 
         // An unused token that survives the merging is taken apart again, into the two that made it.
         tokens.retain(|&(index, _)| model.kinds[index as usize] == PieceKind::Unused);
@@ -240,18 +256,18 @@ impl Bpe {
             };
             stand_ins.insert(index, Ok(ids));
         }
-        let letters = Some(Letters {
+        let letters = Letters {
             chars,
             fallback,
             unk,
             ..Letters::default()
-        });
+        };
         let unreachable = HashMap::new();
         Ok(Self {
             rules,
             bytes: None,
-            letters,
-            ascii: Lazy::new(),
+            ascii: AsciiStart::new(&list, vocab, |c| letters.lone_symbol(c)),
+            letters: Some(letters),
             common: Lazy::new(),
             spells_bytes: false,
             whole_first: false,

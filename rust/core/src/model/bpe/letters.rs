@@ -71,6 +71,7 @@ impl Letters {
             && self.fallback.iter().all(|fallback| fallback.is_in_range(end))
     }
 
+    /// The one symbol that a character starts as, wherever it stands.
     pub fn lone_symbol(&self, c: char) -> Option<u32> {
         if !self.prefix.is_empty() || !self.suffix.is_empty() {
             return None;

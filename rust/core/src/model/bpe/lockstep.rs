@@ -1,334 +1,381 @@
 //! Merges many short pieces in turn, one step each.
 //!
 //! One piece's merges are a chain of dependent loads from a table larger than the nearest caches. Here, in each round, every
-//! piece makes one merge and asks for the rules of its two new pairs, so that all those loads are under way together.
+//! piece makes one merge and asks about its two new pairs, so that all those loads are under way together.
+//!
+//! The pieces' symbols lie end to end, with `NO_SYMBOL` between them. So most loops run over all pieces at once, and none
+//! ends at one piece's length, which would be mispredicted.
 
 use std::hint::select_unpredictable;
+use std::mem::take;
+use std::ops::Range;
 
+use super::ascii::AsciiStart;
 use super::rules::{Lookup, NO_RANK, NO_SYMBOL, key};
-use crate::simd::prefetch;
-use crate::split::bits;
+use crate::model::{Piece, Resolved};
+use crate::simd::{dispatch, prefetch};
 
-const LANES: usize = 64;
-/// The first and last lanes hold `NO_SYMBOL`, so that every symbol has two neighbours.
-pub const MAX_SYMBOLS: usize = LANES - 2;
-/// Enough pieces to hide the loads, and few enough to stay in the nearest cache.
-const PIECES: usize = 64;
-const NO_MERGE: u32 = NO_RANK * LANES as u32;
+/// A *place* holds one of the first symbols. A rank and a place fill a word.
+const PLACES: usize = 1 << NO_RANK.leading_zeros();
+pub const MAX_SYMBOLS: usize = 64;
+/// Most pieces have no more symbols than this, and then fewer keys are searched.
+const FEW_SYMBOLS: usize = 16;
+/// Each takes two places or more.
+const PIECES: usize = PLACES / 2;
+const NO_MERGE: u32 = NO_RANK * PLACES as u32;
 
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-pub struct Piece {
-    /// The rank of merging with the next symbol, then the lane: the least key is the next merge.
-    keys: [u32; LANES],
-    symbols: [u32; LANES],
-    products: [u32; LANES],
-    alive: u64,
-    least: u32,
-    /// The pairs that its latest merge has made.
-    awaited: [Awaited; 2],
-    owner: u32,
-}
+/// From `MAX_SYMBOLS - len` on, it leaves `len` keys as they are, and hides those of the next pieces.
+static HIDING: [u32; 2 * MAX_SYMBOLS] = {
+    let mut masks = [0; _];
+    let mut at = MAX_SYMBOLS;
+    while at < masks.len() {
+        masks[at] = u32::MAX;
+        at += 1;
+    }
+    masks
+};
 
-/// A pair whose rule is on its way from memory.
-#[derive(Clone, Copy)]
+/// Counts from -1 on. It is copied to link the places.
+static STEP_BY_ONE: [u16; PLACES + 2] = {
+    let mut places = [0; _];
+    let mut at = 0;
+    while at < places.len() {
+        places[at] = (at as u16).wrapping_sub(1);
+        at += 1;
+    }
+    places
+};
+
+/// A pair whose rule is on its way from memory, and the place of its left symbol.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 struct Awaited {
     key: u64,
     slot: u32,
-    lane: u32,
+    place: u32,
 }
 
-/// It has no rule, and its place in the table stays in the nearest cache.
-const NO_PAIR: Awaited = Awaited {
-    key: key(NO_SYMBOL, NO_SYMBOL),
-    slot: 0,
-    lane: 0,
-};
+impl Awaited {
+    /// Asks for the rule. Also gives whether there may be one.
+    #[inline(always)]
+    fn new(place: usize, left: u32, right: u32, is_pair: bool, rules: Lookup) -> (Self, bool) {
+        // The same key for every edge of a piece, so that its place in the table stays in the nearest cache.
+        let key = select_unpredictable(is_pair, key(left, right), key(NO_SYMBOL, NO_SYMBOL));
+        let (slot, may_have) = rules.find(key);
+        prefetch(rules.entry(slot));
+        let awaited = Self {
+            key,
+            slot: slot as u32,
+            place: place as u32,
+        };
+        (awaited, may_have)
+    }
+}
 
-/// A pair to look up, and the piece and lane that its rank goes to.
+/// A piece that may have a merge left.
 #[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Question(u64);
+struct Active {
+    span: Span,
+    least: u32,
+}
 
-impl Question {
-    #[inline(always)]
-    fn new(piece: usize, lane: usize, left: u32, right: u32) -> Self {
-        Self(key(left, right) << 16 | (piece * LANES + lane) as u64)
-    }
+/// The places of one piece's symbols.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(align(4))]
+struct Span {
+    start: u16,
+    len: u16,
+}
 
+impl Span {
     #[inline(always)]
-    fn key(self) -> u64 {
-        self.0 >> 16
-    }
-
-    #[inline(always)]
-    fn place(self) -> (usize, usize) {
-        (self.0 as usize / LANES % PIECES, self.0 as usize % LANES)
+    fn places(self) -> Range<usize> {
+        let start = usize::from(self.start) % PLACES;
+        start..start + usize::from(self.len)
     }
 }
 
-impl Piece {
-    /// What was given to `add` with it.
-    #[inline(always)]
-    pub fn owner(&self) -> usize {
-        self.owner as usize
-    }
+/// A piece in the queue, and the number that the caller knows it by.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+struct Queued {
+    span: Span,
+    owner: u32,
+}
 
+impl Queued {
     #[inline(always)]
-    pub fn symbols(&self) -> impl Iterator<Item = u32> {
-        let lanes = self.alive & !1 & !(1 << self.alive.ilog2());
-        bits(lanes).map(|lane| self.symbols[lane])
-    }
-
-    /// Each symbol, and where it ends among the first ones.
-    #[inline(always)]
-    pub fn parts(&self) -> impl Iterator<Item = (u32, usize)> {
-        self.symbols().zip(bits(self.alive >> 1 & !1))
-    }
-
-    /// Takes in the awaited rules, and finds the key of the next merge.
-    #[inline(always)]
-    fn find_least<const DIRECT: bool>(&mut self, rules: Lookup) {
-        // Before the new keys are written, since a wide read would wait for those writes. Their lanes hold `NO_MERGE`.
-        let mut least = self.keys.iter().fold(NO_MERGE, |least, &key| least.min(key));
-        for Awaited { key, slot, lane } in self.awaited {
-            let [rank, product] = rules.outcome::<DIRECT>(key, *rules.entry(slot));
-            let key = rank * LANES as u32 + lane;
-            self.keys[lane as usize % LANES] = key;
-            if !DIRECT {
-                self.products[lane as usize % LANES] = product;
-            }
-            least = select_unpredictable(key < least, key, least);
-        }
-        self.least = least;
-    }
-
-    /// Makes the next merge, and asks for the rules of the new pairs.
-    #[inline(always)]
-    fn merge_least<const DIRECT: bool>(&mut self, rules: Lookup) {
-        let least = self.least;
-        let lane = least as usize % LANES;
-        let product = if DIRECT {
-            least / LANES as u32
-        } else {
-            self.products[lane]
+    fn new(places: Range<usize>, owner: usize) -> Self {
+        let span = Span {
+            start: places.start as u16,
+            len: (places.end - places.start) as u16,
         };
-        let above = self.alive & !1 << lane;
-        let absorbed = above.trailing_zeros() as usize % LANES;
-        let right = (above & above.wrapping_sub(1)).trailing_zeros() as usize % LANES;
-        let left = (self.alive & !(u64::MAX << lane) | 1).ilog2() as usize;
-        let before = self.symbols[left];
-        let after = self.symbols[right];
-        self.alive &= !(1 << absorbed);
-        self.keys[left] = NO_MERGE;
-        self.keys[lane] = NO_MERGE;
-        self.keys[absorbed] = NO_MERGE;
-        self.symbols[lane] = product;
-        let ask = |lane: usize, key: u64, is_pair: bool| {
-            let key = select_unpredictable(is_pair, key, NO_PAIR.key);
-            let slot = rules.find(key);
-            prefetch(rules.entry(slot));
-            let lane = lane as u32;
-            Awaited { key, slot, lane }
-        };
-        self.awaited = [
-            ask(left, key(before, product), left != 0),
-            ask(lane, key(product, after), after != NO_SYMBOL),
-        ];
+        let owner = owner as u32;
+        Self { span, owner }
     }
 }
 
-/// The 128 of ASCII, and then the mark for a space.
-const LETTERS: usize = 129;
-const MARK: usize = LETTERS - 1;
-
-/// The symbol of each of the `LETTERS`, and the key and product of each pair of them.
 #[derive(bytemuck::Zeroable)]
-pub struct AsciiStart {
-    symbols: [u32; LETTERS],
-    keys: [u32; LETTERS * LETTERS],
-    products: [u32; LETTERS * LETTERS],
-}
-
-impl AsciiStart {
-    /// `None` unless every ASCII character has a symbol. The mark may lack one.
-    pub fn new(rules: Lookup, symbol_of: impl Fn(char) -> Option<u32>) -> Option<Box<Self>> {
-        let mut start: Box<Self> = bytemuck::zeroed_box();
-        for (symbol, byte) in start.symbols.iter_mut().zip(0..128) {
-            *symbol = symbol_of(byte.into()).filter(|&symbol| symbol != NO_SYMBOL)?;
-        }
-        start.symbols[MARK] = symbol_of('▁').unwrap_or(NO_SYMBOL);
-        for pair in 0..LETTERS * LETTERS {
-            let rule = rules.get(start.symbols[pair / LETTERS], start.symbols[pair % LETTERS]);
-            let [rank, product] = rule.unwrap_or([NO_RANK; 2]);
-            start.keys[pair] = rank * LANES as u32;
-            start.products[pair] = product;
-        }
-        Some(start)
-    }
-}
-
+#[repr(C, align(64))]
 pub struct Lockstep {
-    pieces: Box<[Piece; PIECES]>,
+    /// The rank of merging with the next symbol, then the place: a piece's least key is its next merge.
+    keys: [u32; PLACES + MAX_SYMBOLS],
+    /// The first place is before all pieces. A symbol that has merged into the one before it leaves `NO_SYMBOL`.
+    symbols: [u32; PLACES],
+    /// Of each key's merge, unless the rules are direct.
+    products: [u32; PLACES],
+    /// The neighbours of a place that has a symbol.
+    next: [u16; PLACES],
+    previous: [u16; PLACES],
+    /// The last place in use.
+    last: usize,
+    /// The first pairs of all pieces. After that, the two that each active piece's latest merge has made.
+    awaited: [Awaited; PLACES],
+    active: [Active; PIECES],
+    pieces: [Queued; PIECES],
     count: usize,
-    questions: Box<[Question; PIECES * LANES]>,
-    asked: usize,
-    /// Where the answers to the latest questions are. On the stack, it would be zeroed in every round.
-    slots: [u32; 2 * PIECES],
-}
-
-impl Default for Lockstep {
-    fn default() -> Self {
-        let lanes = [NO_SYMBOL; LANES];
-        let piece = Piece {
-            keys: lanes,
-            symbols: lanes,
-            products: lanes,
-            alive: 0,
-            least: 0,
-            awaited: [NO_PAIR; 2],
-            owner: 0,
-        };
-        Self {
-            pieces: Box::new([piece; PIECES]),
-            count: 0,
-            questions: bytemuck::zeroed_box(),
-            asked: 0,
-            slots: [0; _],
-        }
-    }
+    /// The pieces of ASCII get their symbols together, after all the others. Until then their spans are in `letters`.
+    ascii_pieces: [Queued; PIECES],
+    ascii_count: usize,
+    letters: [u8; PLACES + MAX_SYMBOLS],
+    letter_count: usize,
+    /// Where each letter or symbol goes when some before it are left out.
+    moved: [u16; PLACES],
 }
 
 impl Lockstep {
-    pub const CAPACITY: usize = PIECES;
-
-    pub fn is_full(&self) -> bool {
-        self.count == PIECES
+    pub fn new() -> Box<Self> {
+        bytemuck::zeroed_box()
     }
 
-    /// Makes room for a piece of `len` symbols, and gives its index.
+    /// There may be no room for one more piece.
     #[inline(always)]
-    fn next_piece(&mut self, len: usize, owner: usize) -> usize {
-        let piece = &mut self.pieces[self.count % PIECES];
-        piece.keys = [NO_MERGE; LANES];
-        piece.alive = u64::MAX >> (MAX_SYMBOLS - len);
-        piece.awaited = [NO_PAIR; 2];
-        piece.owner = owner as u32;
-        piece.symbols[(len + 1) % LANES] = NO_SYMBOL;
-        self.count += 1;
-        (self.count - 1) % PIECES
+    pub fn is_full(&self) -> bool {
+        self.last + self.letter_count + MAX_SYMBOLS + 1 >= PLACES
     }
 
-    /// Queues up to `MAX_SYMBOLS` symbols.
+    /// Queues from one to `MAX_SYMBOLS` symbols. `owner` fits 32 bits.
     #[inline(always)]
     pub fn add(&mut self, symbols: &[u32], owner: usize) {
-        let index = self.next_piece(symbols.len(), owner);
-        let Some((&(mut previous), rest)) = symbols.split_first() else {
-            return;
-        };
-        let kept = &mut self.pieces[index].symbols;
-        kept[1] = previous;
-        let slots = kept[2..].iter_mut().zip(&mut self.questions[self.asked..]);
-        for (nth, (&symbol, (kept, question))) in rest.iter().zip(slots).enumerate() {
-            *kept = symbol;
-            *question = Question::new(index, nth + 1, previous, symbol);
-            previous = symbol;
-        }
-        self.asked += rest.len();
+        let start = self.last + 1;
+        self.last = start + symbols.len();
+        self.symbols[start..self.last].copy_from_slice(symbols);
+        self.symbols[self.last] = NO_SYMBOL;
+        self.pieces[self.count % PIECES] = Queued::new(start..self.last, owner);
+        self.count += 1;
     }
 
-    /// `add` for ASCII text, perhaps after marks, whose first pairs need no search. Gives false, and queues nothing, for
-    /// any other.
+    /// `add` for ASCII text, perhaps after marks. Gives false, and queues nothing, for any other.
     #[inline(always)]
-    pub fn add_ascii<const DIRECT: bool>(&mut self, ascii: &AsciiStart, mut text: &[u8], owner: usize) -> bool {
-        if text.len() > MAX_SYMBOLS || text.last().is_none_or(|byte| !byte.is_ascii()) {
+    pub fn add_ascii(&mut self, ascii: &AsciiStart, piece: Piece, owner: usize) -> bool {
+        if !(1..=MAX_SYMBOLS).contains(&piece.bytes().len()) {
             return false;
         }
-        let mut marks = 0;
-        while ascii.symbols[MARK] != NO_SYMBOL
-            && let Some(rest) = text.strip_prefix("▁".as_bytes())
-        {
-            text = rest;
-            marks += 1;
-        }
-        let index = self.next_piece(marks + text.len(), owner);
-        let piece = &mut self.pieces[index];
-        let mut previous = 0;
-        let mut put = |lane: usize, letter: usize| {
-            let pair = previous * LETTERS + letter;
-            piece.symbols[(lane + 1) % LANES] = ascii.symbols[letter];
-            piece.keys[lane % LANES] = ascii.keys[pair] + lane as u32;
-            if !DIRECT {
-                piece.products[lane % LANES] = ascii.products[pair];
-            }
-            previous = letter;
+        let Some(letters) = ascii.spell(piece, &mut self.letters[self.letter_count..]) else {
+            return false;
         };
-        for lane in 0..marks {
-            put(lane, MARK);
-        }
-        let mut all_bits = 0;
-        for (&byte, lane) in text.iter().zip(marks..) {
-            put(lane, usize::from(byte % 128));
-            all_bits |= byte;
-        }
-        piece.keys[0] = NO_MERGE;
-        // Gives the room back if some byte was not ASCII.
-        self.count -= usize::from(!all_bits.is_ascii());
-        all_bits.is_ascii()
+        let start = self.letter_count;
+        self.letter_count += letters;
+        self.ascii_pieces[self.ascii_count % PIECES] = Queued::new(start..self.letter_count - 1, owner);
+        self.ascii_count += 1;
+        true
     }
 
-    /// Looks up the first pairs of all pieces.
+    /// Gives the pieces of `add_ascii` their symbols. Call it before `merge`.
+    #[inline(never)]
+    pub fn start_ascii(&mut self, ascii: &AsciiStart) {
+        let mut place = self.last + 1;
+        let mut letter = 0;
+        let len = take(&mut self.letter_count);
+        ascii.start(&mut self.letters, len, |symbol, is_kept| {
+            self.symbols[place % PLACES] = symbol;
+            self.moved[letter % PLACES] = place as u16;
+            place += usize::from(is_kept);
+            letter += 1;
+        });
+        self.last = place - 1;
+        for piece in &self.ascii_pieces[..take(&mut self.ascii_count)] {
+            self.pieces[self.count % PIECES] = Queued::new(self.after_moving(piece.span), piece.owner as usize);
+            self.count += 1;
+        }
+    }
+
     #[inline(always)]
-    fn answer<const DIRECT: bool>(&mut self, rules: Lookup) {
-        let questions = &mut *self.questions;
-        let mut kept = 0;
-        for nth in 0..std::mem::take(&mut self.asked) {
-            let question = questions[nth % questions.len()];
-            questions[kept % questions.len()] = question;
-            kept += usize::from(rules.may_have(question.key()));
-        }
-        let slots = &mut self.slots;
-        for questions in questions[..kept].chunks(slots.len()) {
-            for (slot, question) in slots.iter_mut().zip(questions) {
-                *slot = rules.find(question.key());
-                prefetch(rules.entry(*slot));
-            }
-            for (slot, question) in slots.iter().zip(questions) {
-                let [rank, product] = rules.outcome::<DIRECT>(question.key(), *rules.entry(*slot));
-                let (piece, lane) = question.place();
-                self.pieces[piece].keys[lane] = rank * LANES as u32 + lane as u32;
-                if !DIRECT {
-                    self.pieces[piece].products[lane] = product;
-                }
-            }
-        }
+    fn after_moving(&self, span: Span) -> Range<usize> {
+        let Range { start, end } = span.places();
+        self.moved[start].into()..self.moved[end % PLACES].into()
     }
 
     /// Merges all that is queued.
     #[inline(always)]
-    pub fn merge<const DIRECT: bool>(&mut self, rules: Lookup) {
-        self.answer::<DIRECT>(rules);
-        let pieces = &mut *self.pieces;
-        let mut active: [u8; PIECES] = std::array::from_fn(|piece| piece as u8);
-        let mut remaining = self.count;
-        while remaining > 0 {
-            // Keeps the pieces that have a merge left.
-            let candidates = std::mem::take(&mut remaining);
-            for place in 0..candidates {
-                let index = active[place % PIECES];
-                let piece = &mut pieces[usize::from(index) % PIECES];
-                piece.find_least::<DIRECT>(rules);
-                active[remaining % PIECES] = index;
-                remaining += usize::from(piece.least < NO_MERGE);
-            }
-            for &index in &active[..remaining] {
-                pieces[usize::from(index) % PIECES].merge_least::<DIRECT>(rules);
-            }
+    pub fn merge(&mut self, rules: Lookup) {
+        if rules.is_direct() {
+            dispatch!(|_simd| self.merge_all::<true>(rules));
+        } else {
+            dispatch!(|_simd| self.merge_all::<false>(rules));
         }
     }
 
-    /// Empties the queue, and gives its pieces in order.
     #[inline(always)]
-    pub fn drain(&mut self) -> &[Piece] {
-        &self.pieces[..std::mem::take(&mut self.count)]
+    fn merge_all<const DIRECT: bool>(&mut self, rules: Lookup) {
+        rules.check_sizes();
+        let mut active = self.count.min(PIECES);
+        let mut with_many = 0;
+        for (active, &Queued { span, .. }) in self.active.iter_mut().zip(&self.pieces[..active]) {
+            active.span = span;
+            with_many += usize::from(usize::from(span.len) > FEW_SYMBOLS);
+        }
+        // Where both kinds are common, to tell them apart would be mispredicted.
+        let few = if 8 * with_many < active { FEW_SYMBOLS } else { 0 };
+        self.link();
+        self.look_up_first_pairs::<DIRECT>(rules);
+        active = self.find_least::<DIRECT, 0>(active, few, rules);
+        while active > 0 {
+            self.merge_least::<DIRECT>(active, rules);
+            active = self.find_least::<DIRECT, 2>(active, few, rules);
+        }
+    }
+
+    /// Makes each place the neighbour of the next, with no merge.
+    #[inline(always)]
+    fn link(&mut self) {
+        const STEP: usize = 16;
+        self.symbols[0] = NO_SYMBOL;
+        for step in 0..self.last % PLACES / STEP + 1 {
+            let first = step * STEP;
+            self.keys[first..][..STEP].fill(NO_MERGE);
+            self.next[first..][..STEP].copy_from_slice(&STEP_BY_ONE[2 + first..][..STEP]);
+            self.previous[first..][..STEP].copy_from_slice(&STEP_BY_ONE[first..][..STEP]);
+        }
+    }
+
+    #[inline(always)]
+    fn look_up_first_pairs<const DIRECT: bool>(&mut self, rules: Lookup) {
+        let mut kept = 0;
+        for place in 1..self.last.saturating_sub(1) % PLACES {
+            let left = self.symbols[place];
+            let right = self.symbols[place + 1];
+            // A pair with `NO_SYMBOL` has no rule.
+            let (awaited, may_have) = Awaited::new(place, left, right, true, rules);
+            self.awaited[kept % PLACES] = awaited;
+            kept += usize::from(may_have);
+        }
+        for nth in 0..kept.min(PLACES) {
+            self.take_in::<DIRECT>(nth, rules);
+        }
+    }
+
+    /// Writes the key of an awaited pair, and gives it.
+    #[inline(always)]
+    fn take_in<const DIRECT: bool>(&mut self, nth: usize, rules: Lookup) -> u32 {
+        let Awaited { key, slot, place } = self.awaited[nth];
+        let [rank, product] = rules.outcome::<DIRECT>(key, *rules.entry(slot as usize));
+        let key = rank * PLACES as u32 + place;
+        self.keys[place as usize % PLACES] = key;
+        if !DIRECT {
+            self.products[place as usize % PLACES] = product;
+        }
+        key
+    }
+
+    /// Takes in each active piece's `AWAITED` pairs, and finds its next merge. Keeps and counts the pieces that have one.
+    #[inline(always)]
+    fn find_least<const DIRECT: bool, const AWAITED: usize>(
+        &mut self,
+        active: usize,
+        few: usize,
+        rules: Lookup,
+    ) -> usize {
+        let mut kept = 0;
+        for nth in 0..active.min(PIECES) {
+            let span = self.active[nth].span;
+            // Before the new keys are written, since a wide read would wait for those writes. Their places hold `NO_MERGE`.
+            let mut least = if usize::from(span.len) <= few {
+                self.least_of::<FEW_SYMBOLS>(span)
+            } else {
+                self.least_of::<MAX_SYMBOLS>(span)
+            };
+            for pair in 0..AWAITED {
+                let key = self.take_in::<DIRECT>(AWAITED * nth + pair, rules);
+                // Arithmetic, because the compiler would turn a `min` into a branch.
+                let excess = u64::from(key).wrapping_sub(least.into());
+                least = least.wrapping_add(excess as u32 & (excess >> u32::BITS) as u32);
+            }
+            self.active[kept % PIECES] = Active { span, least };
+            kept += usize::from(least < NO_MERGE);
+        }
+        kept
+    }
+
+    /// The piece has no more than `WIDTH` places.
+    #[inline(always)]
+    fn least_of<const WIDTH: usize>(&self, span: Span) -> u32 {
+        let keys = &self.keys[span.places().start..][..WIDTH];
+        let hiding = &HIDING[MAX_SYMBOLS.wrapping_sub(span.len.into()) % MAX_SYMBOLS..][..WIDTH];
+        let mut least = u32::MAX;
+        for lane in 0..WIDTH {
+            least = least.min(keys[lane] | hiding[lane]);
+        }
+        least
+    }
+
+    /// Makes the next merge of each active piece, and asks for the rules of the new pairs.
+    #[inline(always)]
+    fn merge_least<const DIRECT: bool>(&mut self, active: usize, rules: Lookup) {
+        for nth in 0..active.min(PIECES) {
+            let least = self.active[nth].least;
+            let place = least as usize % PLACES;
+            let product = if DIRECT {
+                least / PLACES as u32
+            } else {
+                self.products[place]
+            };
+            let left = usize::from(self.previous[place]) % PLACES;
+            let absorbed = usize::from(self.next[place]) % PLACES;
+            let right = usize::from(self.next[absorbed]) % PLACES;
+            let before = self.symbols[left];
+            let after = self.symbols[right];
+            self.next[place] = right as u16;
+            self.previous[right] = place as u16;
+            self.symbols[place] = product;
+            self.symbols[absorbed] = NO_SYMBOL;
+            self.keys[left] = NO_MERGE;
+            self.keys[place] = NO_MERGE;
+            self.keys[absorbed] = NO_MERGE;
+            self.awaited[2 * nth] = Awaited::new(left, before, product, before != NO_SYMBOL, rules).0;
+            self.awaited[2 * nth + 1] = Awaited::new(place, product, after, after != NO_SYMBOL, rules).0;
+        }
+    }
+
+    /// Empties the queue. Puts each piece's symbols in the place of `out` that is its owner's.
+    #[inline(never)]
+    pub fn drain_into(&mut self, out: &mut Resolved) {
+        let mut kept = 0;
+        for place in 0..=take(&mut self.last) % PLACES {
+            let symbol = self.symbols[place];
+            self.symbols[kept % PLACES] = symbol;
+            self.moved[place] = kept as u16;
+            kept += usize::from(symbol != NO_SYMBOL);
+        }
+        let first = out.ids.len();
+        out.ids.extend_from_slice(&self.symbols[..kept]);
+        for piece in &self.pieces[..take(&mut self.count)] {
+            let Range { start, end } = self.after_moving(piece.span);
+            out.places[piece.owner as usize] = first + start..first + end;
+        }
+    }
+
+    /// Empties the queue. Gives each piece's owner, and its symbols with where each ends among the first ones.
+    pub fn drain(&mut self) -> impl Iterator<Item = (usize, impl Iterator<Item = (u32, usize)>)> {
+        self.last = 0;
+        let count = take(&mut self.count);
+        let this = &*self;
+        this.pieces[..count].iter().map(move |&Queued { span, owner }| {
+            let Range { start, end } = span.places();
+            let next = move |place: usize| usize::from(this.next[place % PLACES]);
+            let places = std::iter::successors(Some(start), move |&place| Some(next(place)));
+            let parts = places
+                .take_while(move |&place| place < end)
+                .map(move |place| (this.symbols[place], next(place) - start));
+            (owner as usize, parts)
+        })
     }
 }

@@ -12,7 +12,6 @@ use super::lockstep::{Lockstep, MAX_SYMBOLS};
 use super::rules::Lookup;
 use super::scan::{self, WINDOW};
 use crate::interrupt::checkpoint;
-use crate::simd::dispatch;
 
 /// A symbol, and where it ends among the symbols that it was merged from.
 type Part = (u32, usize);
@@ -28,9 +27,8 @@ pub(super) struct Sizes {
 
 #[derive(Default)]
 pub struct LongMerger {
-    lockstep: Lockstep,
+    lockstep: Option<Box<Lockstep>>,
     heap: HeapMerger,
-    starts: Vec<usize>,
     short: Vec<Part>,
     bridge: Vec<Part>,
     tail: Vec<Part>,
@@ -58,7 +56,7 @@ impl LongMerger {
     pub fn merge(&mut self, rules: Lookup, symbols: &[u32], out: &mut Vec<u32>) {
         let sizes = Sizes {
             short: MAX_SYMBOLS,
-            stride: 48,
+            stride: 52,
             bridge: WINDOW,
         };
         self.merge_with(sizes, rules, symbols, out);
@@ -96,16 +94,19 @@ impl LongMerger {
         // Where the text repeats, bridges are quicker.
         let is_new = |&start: &usize| start == 0 || window_at(start) != window_at(start - sizes.stride);
         let mut starts = (0..=last_start).step_by(sizes.stride).filter(is_new).peekable();
-        while starts.peek().is_some() {
+        let lockstep = self.lockstep.get_or_insert_with(Lockstep::new);
+        while let Some(&first) = starts.peek() {
             row.checkpoint();
-            self.starts.clear();
-            self.starts.extend(starts.by_ref().take(Lockstep::CAPACITY));
-            let windows = self.starts.iter().map(|&start| window_at(start));
-            merge_together(&mut self.lockstep, rules, windows);
-            for merged in self.lockstep.drain() {
-                let start = self.starts[merged.owner()];
+            while !lockstep.is_full()
+                && let Some(start) = starts.next_if(|start| start - first <= u32::MAX as usize)
+            {
+                lockstep.add(window_at(start), start - first);
+            }
+            lockstep.merge(rules);
+            for (offset, parts) in lockstep.drain() {
+                let start = first + offset;
                 self.short.clear();
-                self.short.extend(merged.parts());
+                self.short.extend(parts);
                 while row.end() < start + window_at(start).len() && !row.join(start, &self.short) {
                     bridges.extend(&mut row)?;
                 }
@@ -117,17 +118,6 @@ impl LongMerger {
         }
         row.out.extend(row.tail.iter().map(|part| part.0));
         Some(())
-    }
-}
-
-fn merge_together<'a>(lockstep: &mut Lockstep, rules: Lookup, windows: impl Iterator<Item = &'a [u32]>) {
-    for (nth, window) in windows.enumerate() {
-        lockstep.add(window, nth);
-    }
-    if rules.is_direct() {
-        dispatch!(|_simd| lockstep.merge::<true>(rules));
-    } else {
-        dispatch!(|_simd| lockstep.merge::<false>(rules));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Byte-pair encoding, for all three dialects.
 
+mod ascii;
 mod bytes;
 mod compile;
 mod halves;
@@ -14,21 +15,21 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
+use ascii::AsciiStart;
 use bytes::ByteStart;
 use foldhash::HashMap;
 pub(crate) use heap::HeapMerger;
 use letters::Letters;
-use lockstep::{AsciiStart, Lockstep, MAX_SYMBOLS};
+use lockstep::{Lockstep, MAX_SYMBOLS};
 use long::LongMerger;
 use rules::Rules;
 
-use super::{Resolved, Token, as_text};
+use super::{Piece, Resolved, Token, as_text};
 use crate::array::Array;
 use crate::byte_alphabet;
 use crate::error::{Error, Result};
 use crate::interrupt::paced;
 use crate::lazy::Lazy;
-use crate::simd::dispatch;
 use crate::stored::stored;
 use crate::table::large_vec;
 use crate::vocab::Vocab;
@@ -38,7 +39,7 @@ pub struct Bpe {
     rules: Rules,
     bytes: Option<ByteStart>,
     letters: Option<Letters>,
-    ascii: Lazy<Option<Box<AsciiStart>>>,
+    ascii: Option<AsciiStart>,
     /// `letters` sees each byte of a piece as a character of GPT-2's alphabet.
     spells_bytes: bool,
     /// A piece that is a token is that token, whatever the merges would make of it.
@@ -50,13 +51,23 @@ pub struct Bpe {
     /// See `common_tokens`.
     common: Lazy<Array<u32>>,
 }
-stored!(Bpe { rules, bytes, letters, spells_bytes, whole_first, unreachable, stand_ins, common } without { ascii });
+stored!(Bpe {
+    rules,
+    bytes,
+    letters,
+    ascii,
+    spells_bytes,
+    whole_first,
+    unreachable,
+    stand_ins,
+    common
+});
 
 #[derive(Default)]
 pub struct Scratch {
     symbols: Vec<u32>,
-    lockstep: Lockstep,
-    /// Made for the first long piece.
+    /// Each is made for its first piece.
+    lockstep: Option<Box<Lockstep>>,
     merger: Option<LongMerger>,
 }
 
@@ -64,16 +75,35 @@ impl Bpe {
     /// Puts the `n`th piece's IDs in the `n`th place of `out`.
     pub fn encode_pieces<'a>(
         &self,
-        pieces: impl Iterator<Item = &'a [u8]>,
+        pieces: impl Iterator<Item = Piece<'a>>,
         vocab: &Vocab,
         scratch: &mut Scratch,
         out: &mut Resolved,
     ) -> Result<()> {
-        if self.rules.lookup().is_direct() {
-            dispatch!(|_simd| self.merge_pieces::<true>(pieces, vocab, scratch, out));
-        } else {
-            dispatch!(|_simd| self.merge_pieces::<false>(pieces, vocab, scratch, out));
+        let lockstep = scratch.lockstep.get_or_insert_with(Lockstep::new);
+        for (nth, piece) in pieces.enumerate() {
+            if lockstep.is_full() {
+                self.merge_queued(lockstep, out);
+            }
+            let start = out.ids.len();
+            if let Some(&index) = self.unreachable.get(piece.bytes()) {
+                out.ids.push(index);
+            } else if self
+                .ascii
+                .as_ref()
+                .is_some_and(|ascii| lockstep.add_ascii(ascii, piece, nth))
+            {
+                continue;
+            } else {
+                match self.start(piece.bytes(), vocab, &mut scratch.symbols) {
+                    [] => {}
+                    short if short.len() <= MAX_SYMBOLS => lockstep.add(short, nth),
+                    long => (scratch.merger.get_or_insert_default()).merge(self.rules.lookup(), long, &mut out.ids),
+                }
+            }
+            out.places[nth] = start..out.ids.len();
         }
+        self.merge_queued(lockstep, out);
         if !self.stand_ins.is_empty() && paced(&out.ids).any(|symbol| self.stand_ins.contains_key(symbol)) {
             let merged = std::mem::take(&mut out.ids);
             for place in &mut out.places {
@@ -88,62 +118,15 @@ impl Bpe {
     }
 
     #[inline(always)]
-    fn merge_pieces<'a, const DIRECT: bool>(
-        &self,
-        mut pieces: impl Iterator<Item = &'a [u8]>,
-        vocab: &Vocab,
-        Scratch {
-            symbols,
-            lockstep,
-            merger,
-        }: &mut Scratch,
-        out: &mut Resolved,
-    ) {
-        let rules = self.rules.lookup();
-        let ascii = self
-            .ascii
-            .get(|| AsciiStart::new(rules, |c| self.lone_symbol(c)))
-            .as_deref();
-        let mut nth = 0;
-        while nth < out.places.len() {
-            while !lockstep.is_full()
-                && let Some(piece) = pieces.next()
-            {
-                let start = out.ids.len();
-                if let Some(&index) = self.unreachable.get(piece) {
-                    out.ids.push(index);
-                } else if let Some(ascii) = ascii
-                    && lockstep.add_ascii::<DIRECT>(ascii, piece, nth)
-                {
-                    // `add_ascii` has queued the piece.
-                } else {
-                    match self.start(piece, vocab, symbols) {
-                        short if short.len() <= MAX_SYMBOLS => lockstep.add(short, nth),
-                        long => merger.get_or_insert_default().merge(rules, long, &mut out.ids),
-                    }
-                }
-                out.places[nth] = start..out.ids.len();
-                nth += 1;
-            }
-            lockstep.merge::<DIRECT>(rules);
-            for merged in lockstep.drain() {
-                let start = out.ids.len();
-                out.ids.extend(merged.symbols());
-                out.places[merged.owner()] = start..out.ids.len();
-            }
+    fn merge_queued(&self, lockstep: &mut Lockstep, out: &mut Resolved) {
+        if let Some(ascii) = &self.ascii {
+            lockstep.start_ascii(ascii);
         }
+        lockstep.merge(self.rules.lookup());
+        lockstep.drain_into(out);
     }
 
-    /// The one symbol that a character starts as, wherever it stands.
-    fn lone_symbol(&self, c: char) -> Option<u32> {
-        match &self.bytes {
-            Some(bytes) => c.is_ascii().then(|| bytes.symbols[c as usize]),
-            None if self.spells_bytes => None,
-            None => self.letters.as_ref()?.lone_symbol(c),
-        }
-    }
-
-    #[inline(always)]
+    #[inline(never)]
     fn start<'s>(&self, piece: &[u8], vocab: &Vocab, symbols: &'s mut Vec<u32>) -> &'s [u32] {
         if symbols.capacity() < piece.len() {
             *symbols = large_vec(piece.len().max(1024));

@@ -16,6 +16,7 @@ impl Bpe {
             && (self.bytes.is_some() || self.letters.is_some())
             && (self.bytes.iter()).all(|bytes| bytes.is_in_range(is_first_symbol))
             && (self.letters.iter()).all(|letters| letters.is_in_range(end, is_first_symbol))
+            && self.ascii.iter().all(|ascii| ascii.is_in_range(is_symbol))
             && self.stand_ins.keys().all(|&symbol| symbol < NO_SYMBOL)
             && self.unreachable.values().chain(replacements).copied().all(is_index)
             && self.common.if_built().is_none_or(|common| every(common, is_index))

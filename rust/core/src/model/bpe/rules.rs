@@ -26,13 +26,13 @@ pub struct Rule {
     pub product: u32,
 }
 
+/// A pilot, and under it `MARKS` bits, of which each pair here sets one. Most pairs asked for have no rule, and the marks
+/// spare most of them the second load.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Bucket {
-    pilot: u16,
-    /// A bit for each pair here. Most pairs asked for have no rule, and this spares most of them the second load.
-    marks: u16,
-}
+#[repr(transparent)]
+pub struct Bucket(u32);
+
+const MARKS: u32 = 16;
 
 pub struct Rules {
     seed: u64,
@@ -70,12 +70,12 @@ fn bucket(hash: u64, buckets: usize) -> usize {
 }
 
 #[inline(always)]
-fn mark(hash: u64) -> u16 {
-    1 << (hash >> 60)
+fn mark(hash: u64) -> u32 {
+    1 << (hash >> (u64::BITS - MARKS.ilog2()))
 }
 
 #[inline(always)]
-fn slot(hash: u64, pilot: u16, slots: usize) -> usize {
+fn slot(hash: u64, pilot: u32, slots: usize) -> usize {
     (hash.rotate_left(20).wrapping_mul(pilot.into()) >> 40) as usize & (slots - 1)
 }
 
@@ -130,8 +130,6 @@ impl Rules {
 
     #[inline(always)]
     pub fn lookup(&self) -> Lookup<'_> {
-        // This lets the compiler drop the bounds checks.
-        assert!(!self.pilots.is_empty() && !self.slots.is_empty());
         Lookup {
             seed: self.seed,
             pilots: &self.pilots,
@@ -157,15 +155,13 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
     let mut rest = &grouped[..];
     for (size, &len) in entries_by_size.iter().enumerate().skip(1).rev() {
         for members in rest.split_off(..len)?.chunks_exact(size) {
-            let home = |entry: u64, pilot: u16| slot(hash(entry), pilot, slot_count);
+            let home = |entry: u64, pilot: u16| slot(hash(entry), pilot.into(), slot_count);
             let mut pilot = 1u16;
             while !taken.take_all(members, |entry| home(entry, pilot)) {
                 pilot = pilot.checked_add(1)?;
             }
-            pilots[bucket_of(members[0])] = Bucket {
-                pilot,
-                marks: members.iter().fold(0, |all, &entry| all | mark(hash(entry))),
-            };
+            let marks = members.iter().fold(0, |all, &entry| all | mark(hash(entry)));
+            pilots[bucket_of(members[0])] = Bucket(u32::from(pilot) << MARKS | marks);
             for &entry in members {
                 table[home(entry, pilot)] = entry;
             }
@@ -253,26 +249,26 @@ impl<'a> Lookup<'a> {
         self.outcomes.is_empty()
     }
 
-    /// False for most pairs that have no rule.
+    /// A loop that follows this needs no bounds checks.
     #[inline(always)]
-    pub fn may_have(self, key: u64) -> bool {
-        let hash = key.wrapping_mul(self.seed);
-        self.pilots[bucket(hash, self.pilots.len())].marks & mark(hash) != 0
+    pub fn check_sizes(self) {
+        assert!(!self.pilots.is_empty() && !self.slots.is_empty());
     }
 
-    /// The one slot that could hold a pair's `key`.
+    /// The one slot that could hold a pair's `key`; and whether it may, which is false for most pairs that have no rule.
     #[inline(always)]
-    pub fn find(self, key: u64) -> u32 {
+    pub fn find(self, key: u64) -> (usize, bool) {
         let hash = key.wrapping_mul(self.seed);
-        let Bucket { pilot, marks } = self.pilots[bucket(hash, self.pilots.len())];
+        let Bucket(bucket) = self.pilots[bucket(hash, self.pilots.len())];
+        let is_marked = bucket & mark(hash) != 0;
         // A pair with no mark goes to slot 0, which stays in the processor's cache.
-        let pilot = select_unpredictable(marks & mark(hash) != 0, pilot, 0);
-        slot(hash, pilot, self.slots.len()) as u32
+        let pilot = select_unpredictable(is_marked, bucket >> MARKS, 0);
+        (slot(hash, pilot, self.slots.len()), is_marked)
     }
 
     #[inline(always)]
-    pub fn entry(self, slot: u32) -> &'a u64 {
-        &self.slots[slot as usize & (self.slots.len() - 1)]
+    pub fn entry(self, slot: usize) -> &'a u64 {
+        &self.slots[slot & (self.slots.len() - 1)]
     }
 
     /// The rank and product of a pair, from its slot; `NO_RANK` if it does not merge. `DIRECT` is `is_direct()`.
@@ -292,7 +288,7 @@ impl<'a> Lookup<'a> {
     #[inline(always)]
     pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
         let key = key(left, right);
-        let entry = *self.entry(self.find(key));
+        let entry = *self.entry(self.find(key).0);
         if self.is_direct() {
             self.outcome::<true>(key, entry)
         } else {
