@@ -47,7 +47,8 @@ pub(crate) struct Entry {
 enum Opening {
     /// What all entries start with, such as `<|`.
     Shared(Box<memmem::Finder<'static>>),
-    Several(packed::Searcher),
+    /// With the one sign that all start with, if there is one. The search for that is quicker, so it comes first.
+    Several(packed::Searcher, Option<u8>),
     Many(Hashes),
 }
 
@@ -57,9 +58,11 @@ impl Opening {
         let first = contents.first().copied().unwrap_or_default();
         let last = contents.last().copied().unwrap_or_default();
         let shared = &first[..first.iter().zip(last).take_while(|(a, b)| a == b).count()];
-        // A letter or two that some words start with would be found too often.
-        if first == shared || !shared.iter().all(u8::is_ascii_alphanumeric) {
-            return Self::Shared(memmem::Finder::new(shared).into_owned().into());
+        let by_shared = || Self::Shared(memmem::Finder::new(shared).into_owned().into());
+        // A letter or two that some words start with would be found too often. So may one sign, such as `<` in HTML.
+        let has_sign = !shared.iter().all(u8::is_ascii_alphanumeric);
+        if first == shared || has_sign && shared.len() > 1 {
+            return by_shared();
         }
         for len in [16, 4, 3] {
             let mut starts: Vec<&[u8]> = contents
@@ -70,17 +73,24 @@ impl Opening {
             if starts.len() <= 32
                 && let Some(searcher) = packed::Searcher::new(&starts)
             {
-                return Self::Several(searcher);
+                return Self::Several(searcher, has_sign.then(|| shared[0]));
             }
         }
-        Self::Many(Hashes::new(contents))
+        if has_sign {
+            by_shared()
+        } else {
+            Self::Many(Hashes::new(contents))
+        }
     }
 
     #[inline]
     fn find(&self, text: &[u8]) -> Option<usize> {
         match self {
             Self::Shared(finder) => finder.find(text),
-            Self::Several(searcher) => searcher.find(text).map(|found| found.start()),
+            Self::Several(searcher, sign) => {
+                let skipped = sign.map_or(Some(0), |sign| memchr::memchr(sign, text))?;
+                Some(skipped + searcher.find(&text[skipped..])?.start())
+            }
             Self::Many(hashes) => hashes.find(text),
         }
     }

@@ -5,7 +5,7 @@ use crate::model::FallbackBytes;
 use crate::pretokenize::Stage;
 use crate::raw_words::RawWords;
 use crate::spec::{self, PieceKind, Spec};
-use crate::split::{CutTable, Splitter};
+use crate::split::{CutTable, Cutter, Splitter};
 
 pub(crate) enum Shortcut {
     /// Every stage runs, and each word is a piece.
@@ -37,6 +37,16 @@ impl Shortcut {
             Self::None | Self::WithinWords(_) => stages,
             Self::LastStage(_) => &stages[..stages.len() - 1],
             Self::Raw(..) => &[],
+        }
+    }
+
+    #[inline(always)]
+    pub fn cutter(&self) -> Option<&dyn Cutter> {
+        match self {
+            Self::None => None,
+            Self::LastStage(splitter) => Some(splitter),
+            Self::WithinWords(cuts) => Some(cuts),
+            Self::Raw(words) => Some(words),
         }
     }
 

@@ -87,8 +87,9 @@ impl Immortals {
             *slot = self.first.wrapping_add(id as usize).cast();
             lacks |= id >= self.count as u32;
         }
-        // Whoever reads or frees the list will touch each object, one miss at a time.
-        for eight in slots.as_chunks::<8>().0 {
+        // Whoever reads or frees the list will touch each object, one miss at a time. In a long list, most come again.
+        let awaited = if slots.len() < 8192 { &slots[..] } else { &[] };
+        for eight in awaited.as_chunks::<8>().0 {
             for &object in eight {
                 tokmill_core::prefetch(object);
             }

@@ -51,15 +51,17 @@ impl Entry {
         (len < WIDTH).then_some((self.0, len))
     }
 
-    /// A fallback byte of ASCII that has a text, which is itself. That holds unless its run has other bytes too.
+    /// A fallback byte of ASCII, as its own text and a mark after that. The text holds if all of its run is ASCII.
     fn ascii_byte(byte: u8) -> Self {
-        Self::new(&[byte, FALLBACK_BYTE], 2)
+        let len = 1;
+        Self::new(&[byte, FALLBACK_BYTE], len + 1)
     }
 
     /// The byte that it stands for, if it is a fallback byte of either kind.
     #[inline(always)]
     fn byte(self) -> Option<u8> {
-        (self.tag() == FALLBACK_BYTE || self.tag() == 2 && self.0[1] == FALLBACK_BYTE).then_some(self.0[0])
+        let is_ascii_byte = matches!(self.text(), Some(([_, FALLBACK_BYTE, ..], 1)));
+        (is_ascii_byte || self.tag() == FALLBACK_BYTE).then_some(self.0[0])
     }
 
     /// Tries a token on a flow that is at rest, and leaves it so. `out` is borrowed for the trial, and left as it was.
@@ -184,10 +186,8 @@ impl Writer<'_> {
                 ids = &ids[1..];
                 continue;
             }
-            let copied = ids.len()
-                - block
-                    .copy(ids, overridden, move |id| entry_of(id)?.text(), self.out)
-                    .len();
+            let rest = block.copy(ids, overridden, move |id| entry_of(id)?.text(), self.out);
+            let copied = ids.len() - rest.len();
             // A run of fallback bytes may go on from where copying stopped, so its start is taken back.
             let is_byte = |&&id: &&u32| entry_of(id).and_then(Entry::byte).is_some();
             let bytes = ids[..copied].iter().rev().take_while(is_byte).count();

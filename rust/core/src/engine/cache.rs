@@ -19,8 +19,8 @@ const ARENA_WORDS: usize = if cfg!(fuzzing) { 1 << 12 } else { 1 << 20 };
 pub const LONGEST_KEY: usize = 512;
 pub const LONGEST_SHORT_KEY: usize = 16;
 pub const INLINE_IDS: usize = 4;
-/// So many words can be read from the start of any result, however short it is.
-pub const SPILL_STEP: usize = 24;
+/// So many words can be read from the start of any result that a value does not hold, however short it is.
+pub const SPILL_STEP: usize = 32;
 pub const HOME_SALT: [u64; 2] = [0x9E37_79B9_7F4A_7C15, 0xD1B5_4A32_D192_ED03];
 /// The middle bits of a product depend on all of both factors.
 pub const HOME_SHIFT: u32 = 22;

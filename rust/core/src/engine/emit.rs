@@ -1,10 +1,9 @@
 //! Lays the tokens of a batch's pieces end to end. Each function appends to `out`.
 //!
-//! A value that holds its own tokens is written at its full width, and the next one overwrites the excess.
-
-use std::mem::MaybeUninit;
+//! Tokens are copied at a fixed width, whatever their number. The next piece's overwrite the excess.
 
 use super::cache::{INLINE_IDS, Open, SPILL_STEP, Value};
+use crate::simd::dispatch;
 
 const GROUP: usize = 16;
 
@@ -18,15 +17,15 @@ pub struct Spilled<'a> {
 #[inline(never)]
 pub fn put_all(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
     let (groups, rest) = values.as_chunks::<GROUP>();
-    // Where one group has a value that does not hold its own tokens, as in indented text, the next often has too.
     let mut has_spilled = false;
     for group in groups {
+        // Where one group has a value that does not hold its own tokens, as in indented text, the next often has too.
         if has_spilled || !put_group(group, out) {
-            has_spilled = put_each(group, spilled, out);
+            has_spilled = dispatch!(|_simd| put_each(group, spilled, out));
         }
     }
     if !rest.is_empty() && !put_group(rest, out) {
-        put_each(rest, spilled, out);
+        dispatch!(|_simd| put_each(rest, spilled, out));
     }
 }
 
@@ -39,7 +38,7 @@ fn put_group(group: &[Value], out: &mut Vec<u32>) -> bool {
     let room = &mut out.spare_capacity_mut()[..WINDOW + INLINE_IDS];
     let mut used = 0;
     for value in group {
-        room[used % WINDOW..][..INLINE_IDS].copy_from_slice(&value.inline().map(MaybeUninit::new));
+        room[used % WINDOW..][..INLINE_IDS].write_copy_of_slice(&value.inline());
         used += value.kind();
     }
     // A kind that is no count is more than all of a group's counts together.
@@ -51,18 +50,39 @@ fn put_group(group: &[Value], out: &mut Vec<u32>) -> bool {
     are_counts
 }
 
-/// Says whether some value did not hold its own tokens.
-#[inline(never)]
-fn put_each(mut values: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
+/// Writes up to `GROUP` values, and says whether some did not hold their own tokens.
+#[inline(always)]
+fn put_each(group: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
+    const WINDOW: usize = (GROUP * SPILL_STEP).next_power_of_two();
+    out.reserve(WINDOW + SPILL_STEP);
+    let room = &mut out.spare_capacity_mut()[..WINDOW + SPILL_STEP];
+    let mut used = 0;
     let mut has_spilled = false;
-    loop {
-        let taken = put_tolerant(values, 0, out);
-        let Some((&value, rest)) = values[taken..].split_first() else {
-            return has_spilled;
-        };
-        put(value, spilled, out);
+    for value in &group[..group.len().min(GROUP)] {
+        if value.kind() <= INLINE_IDS {
+            room[used % WINDOW..][..INLINE_IDS].write_copy_of_slice(&value.inline());
+            used += value.kind();
+            continue;
+        }
+        let (store, len) = spilled.cache.spilled(*value, spilled.fresh);
+        if len > SPILL_STEP {
+            put_plainly(group, spilled, out);
+            return true;
+        }
+        room[used % WINDOW..][..SPILL_STEP].write_copy_of_slice(&store[..SPILL_STEP]);
+        used += len;
         has_spilled = true;
-        values = rest;
+    }
+    // SAFETY: no count is over the width of its write, nor are all over the window. So there is no gap before `used`.
+    unsafe { out.set_len(out.len() + used) };
+    has_spilled
+}
+
+/// The safe twin of `put_all` and `put_tolerant`.
+#[inline(never)]
+fn put_plainly(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+    for &value in values {
+        put(value, spilled, out);
     }
 }
 
@@ -77,7 +97,7 @@ pub fn put_tolerant(values: &[Value], tolerance: u8, out: &mut Vec<u32>) -> usiz
         if (value.kind() > INLINE_IDS) | (value.tolerance() < tolerance) {
             break;
         }
-        room[used..][..INLINE_IDS].copy_from_slice(&value.inline().map(MaybeUninit::new));
+        room[used..][..INLINE_IDS].write_copy_of_slice(&value.inline());
         used += value.kind();
         taken += 1;
     }
@@ -86,7 +106,6 @@ pub fn put_tolerant(values: &[Value], tolerance: u8, out: &mut Vec<u32>) -> usiz
     taken
 }
 
-/// The safe twin of the others.
 #[inline(always)]
 pub fn put(value: Value, spilled: Spilled, out: &mut Vec<u32>) {
     let start = out.len();
@@ -95,12 +114,7 @@ pub fn put(value: Value, spilled: Spilled, out: &mut Vec<u32>) {
         return out.truncate(start + value.kind());
     }
     let (store, len) = spilled.cache.spilled(value, spilled.fresh);
-    if len > SPILL_STEP {
-        return out.extend_from_slice(&store[..len]);
-    }
-    // One copy of a fixed width has no branch on the length.
-    out.extend_from_slice(&store[..SPILL_STEP]);
-    out.truncate(start + len);
+    out.extend_from_slice(&store[..len]);
 }
 
 #[cfg(test)]
@@ -127,10 +141,11 @@ mod tests {
             let expected = Vec::from_iter(places.into_iter().flat_map(|place| &fresh[place]).copied());
             let mut ids = Vec::new();
             put_all(&values, spilled, &mut ids);
-            for &value in &values {
-                put(value, spilled, &mut ids);
-            }
-            assert_eq!(ids, expected.repeat(2));
+            put_plainly(&values, spilled, &mut ids);
+            let taken = put_tolerant(&values, 0, &mut ids);
+            assert!(values.get(taken).is_none_or(|value| value.kind() > INLINE_IDS));
+            put_plainly(&values[taken..], spilled, &mut ids);
+            assert_eq!(ids, expected.repeat(3));
         }
     }
 }

@@ -4,6 +4,7 @@ mod align;
 mod cache;
 mod emit;
 pub(crate) mod found;
+mod line;
 pub(crate) mod probe;
 mod repeats;
 mod resolve;
@@ -40,6 +41,8 @@ pub(crate) struct Tables<'a> {
     pub shortcut: &'a Shortcut,
     /// The index of a token of which a run becomes one.
     pub fused: Option<u32>,
+    /// What the cache has for a piece are its IDs as they stand: there is no running total, no fusing and no sparse ID.
+    pub is_plain: bool,
 }
 
 /// The memory that one thread needs to encode with one model.

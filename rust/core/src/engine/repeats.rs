@@ -6,10 +6,8 @@ use std::ops::{Range, RangeInclusive};
 use foldhash::fast::RandomState;
 
 const FINGERPRINTS: usize = 1 << 15;
-/// Up to this length, a text that is encoded alone pays more for the call than for its pieces.
-const LONGEST_LINE: usize = 128;
 /// Looking lines up pays while one in this many is found.
-const CREDIT_FOR_A_FIND: u8 = 5;
+const CREDIT_FOR_A_FIND: u8 = 3;
 /// Without credit, only lines whose length is a multiple of this are looked up. They show when that pays again.
 const SAMPLED_LENGTHS: usize = 8;
 /// Among other text, a shorter one is encoded about as quickly as it is looked up.
@@ -42,8 +40,6 @@ pub struct Texts {
     /// A record is the text's length, the number of IDs, the IDs and the text. None starts at zero.
     records: Vec<u32>,
     credit: u8,
-    /// The IDs that `keep` was last given.
-    latest: Vec<u32>,
 }
 
 const SLOTS: usize = if cfg!(fuzzing) { 1 << 4 } else { 1 << 14 };
@@ -51,10 +47,16 @@ const MOST_WORDS: usize = MOST_BYTES / size_of::<u32>();
 /// The bits of a slot that say where its record starts.
 const START: u32 = MOST_WORDS as u32 - 1;
 
+/// For `Texts::keep`.
+pub struct Entry {
+    slot: usize,
+    tag: u32,
+}
+
 pub enum Recall {
     New,
     /// It has probably come before, and is worth keeping.
-    Again,
+    Again(Entry),
     /// For `Texts::ids`.
     Kept(Range<usize>),
 }
@@ -66,28 +68,30 @@ impl Texts {
             slots: bytemuck::zeroed_box(),
             records: vec![0],
             credit: u8::MAX,
-            latest: Vec::new(),
         }
     }
 
-    /// Whether a text that is encoded alone is worth a `recall`.
+    /// `recall`, if that is worth its time for a short line.
     #[inline(always)]
-    pub fn wants_line(&self, text: &str) -> bool {
+    pub fn recall_line(&mut self, text: &str) -> Recall {
         let is_paying = self.credit > u8::MAX / 4;
-        (1..=LONGEST_LINE).contains(&text.len()) & (is_paying | text.len().is_multiple_of(SAMPLED_LENGTHS))
-    }
-
-    #[inline(always)]
-    fn slot_and_tag(&self, text: &str) -> (usize, u32) {
-        let hash = self.hasher.hash_one(text);
-        ((hash >> 32) as usize % SLOTS, hash as u32 & !START)
+        if is_paying | text.len().is_multiple_of(SAMPLED_LENGTHS) {
+            self.recall(text)
+        } else {
+            Recall::New
+        }
     }
 
     /// Notes that a text has come.
     #[inline(always)]
     pub fn recall(&mut self, text: &str) -> Recall {
-        let (slot, tag) = self.slot_and_tag(text);
-        let slot = &mut self.slots[slot];
+        let hash = self.hasher.hash_one(text);
+        let tag = hash as u32 & !START;
+        let entry = Entry {
+            slot: (hash >> 32) as usize % SLOTS,
+            tag,
+        };
+        let slot = &mut self.slots[entry.slot];
         self.credit = self.credit.saturating_sub(1);
         if *slot & !START != tag {
             *slot = tag;
@@ -95,17 +99,17 @@ impl Texts {
         }
         let start = (*slot & START) as usize;
         let &[len, count, ref rest @ ..] = &self.records[start..] else {
-            return Recall::Again;
+            return Recall::Again(entry);
         };
         if start == 0 || len as usize != text.len() {
-            return Recall::Again;
+            return Recall::Again(entry);
         }
         let count = count as usize;
         if bytemuck::cast_slice(&rest[count..]).starts_with(text.as_bytes()) {
             self.credit = self.credit.saturating_add(CREDIT_FOR_A_FIND);
             Recall::Kept(start + 2..start + 2 + count)
         } else {
-            Recall::Again
+            Recall::Again(entry)
         }
     }
 
@@ -114,21 +118,7 @@ impl Texts {
         &self.records[place]
     }
 
-    /// An empty vector for the IDs that `keep` will be given.
-    pub fn room(&mut self) -> Vec<u32> {
-        self.latest.clear();
-        self.latest.shrink_to(*MESSAGE_LENGTHS.start());
-        std::mem::take(&mut self.latest)
-    }
-
-    /// Gives the IDs back.
-    pub fn keep(&mut self, text: &str, ids: Vec<u32>) -> &[u32] {
-        self.record(text, &ids);
-        self.latest = ids;
-        &self.latest
-    }
-
-    fn record(&mut self, text: &str, ids: &[u32]) {
+    pub fn keep(&mut self, Entry { slot, tag }: Entry, text: &str, ids: &[u32]) {
         let text_words = text.len().div_ceil(size_of::<u32>());
         let words = 2 + ids.len() + text_words;
         // Normalizers can make many tokens of a byte.
@@ -145,7 +135,6 @@ impl Texts {
         self.records.resize(start + words, 0);
         let room = &mut self.records[start + words - text_words..];
         bytemuck::cast_slice_mut(room)[..text.len()].copy_from_slice(text.as_bytes());
-        let (slot, tag) = self.slot_and_tag(text);
         self.slots[slot] = tag | start as u32;
     }
 }
@@ -162,8 +151,10 @@ mod tests {
             let text = format!("{number:9}");
             let ids = vec![number; number as usize % 7];
             assert!(!matches!(texts.recall(&text), Recall::Kept(_)));
-            assert!(matches!(texts.recall(&text), Recall::Again));
-            texts.keep(&text, ids.clone());
+            let Recall::Again(entry) = texts.recall(&text) else {
+                panic!("{number} has just come");
+            };
+            texts.keep(entry, &text, &ids);
             assert!(matches!(texts.recall(&text), Recall::Kept(kept) if texts.ids(kept.clone()) == ids));
             assert!(texts.records.len() <= MOST_WORDS);
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::align::Aligner;
 use super::emit::{Spilled, put_all};
 use super::found::Found;
+use super::line::LINE_LENGTHS;
 use super::repeats::{MESSAGE_LENGTHS, Recall};
 use super::{Engine, Sink, Tables};
 use crate::error::Result;
@@ -43,6 +44,8 @@ pub struct Break {
 pub(crate) struct Run<'a, 'p> {
     engine: &'a mut Engine,
     outlet: Outlet<'a, 'p>,
+    /// No whole text has come yet. Stages may cut a text into many short ones, and those must share batches.
+    is_new: bool,
 }
 
 /// All that comes after the cache.
@@ -66,7 +69,11 @@ impl<'a, 'p> Run<'a, 'p> {
             screen: None,
             aligner: None,
         };
-        Self { engine, outlet }
+        Self {
+            engine,
+            outlet,
+            is_new: true,
+        }
     }
 
     pub fn set_screen(&mut self, screen: &'a dyn Screen) {
@@ -79,56 +86,68 @@ impl<'a, 'p> Run<'a, 'p> {
     }
 
     /// Text that the shortcut cuts into pieces.
-    #[inline(always)]
+    #[inline]
     pub fn text(&mut self, view: View) -> Result<()> {
-        let cutter: &dyn Cutter = match self.outlet.tables.shortcut {
-            Shortcut::None => return self.word(view),
-            Shortcut::LastStage(splitter) => splitter,
-            Shortcut::WithinWords(cuts) => cuts,
-            Shortcut::Raw(words) => words,
-        };
-        self.cut(view, cutter)
+        match self.outlet.tables.shortcut.cutter() {
+            Some(cutter) => self.cut(view, cutter),
+            None => self.word(view),
+        }
     }
 
     /// `text`, for one that may have come before as a whole: a short line that starts the run, or a message of a chat.
     #[inline(always)]
     pub fn whole_text(&mut self, view: View) -> Result<()> {
-        let recall = if self.may_keep(view.text) {
-            self.engine.texts.recall(view.text)
-        } else {
-            Recall::New
+        let is_first = std::mem::take(&mut self.is_new);
+        // Its IDs are all that is kept: no offsets, and no `Carry`.
+        if !self.outlet.tables.is_plain || self.outlet.aligner.is_some() {
+            return self.text(view);
+        }
+        let pieces = self.engine.batch.count;
+        let len = view.text.len();
+        match self.engine.breaks.last() {
+            None if is_first && pieces == 0 && LINE_LENGTHS.contains(&len) => self.line(view),
+            Some(last) if last.id.is_some() && last.pieces_before == pieces && MESSAGE_LENGTHS.contains(&len) => {
+                self.message(view)
+            }
+            _ => self.text(view),
+        }
+    }
+
+    #[inline(always)]
+    fn line(&mut self, view: View) -> Result<()> {
+        let Some(cutter) = self.outlet.tables.shortcut.cutter() else {
+            return self.word(view);
         };
-        match recall {
+        let text = view.text;
+        let outlet = &mut self.outlet;
+        if let Some(ids) = outlet.sink.as_vec().filter(|_| outlet.screen.is_none()) {
+            return self.engine.encode_line(text, cutter, &outlet.tables, ids);
+        }
+        let mut ids = std::mem::take(&mut self.engine.indexes);
+        ids.clear();
+        self.engine.encode_line(text, cutter, &outlet.tables, &mut ids)?;
+        self.engine.indexes = ids;
+        outlet.hand_over(&self.engine.indexes)
+    }
+
+    #[inline(never)]
+    fn message(&mut self, view: View) -> Result<()> {
+        match self.engine.texts.recall(view.text) {
             Recall::New => self.text(view),
-            Recall::Again => self.encode_and_keep(view),
+            Recall::Again(entry) => {
+                self.flush()?;
+                let mut ids = Vec::new();
+                let mut alone = Run::new(self.engine, self.outlet.tables, Carry::default(), &mut ids);
+                alone.text(view)?;
+                alone.finish()?;
+                self.engine.texts.keep(entry, view.text, &ids);
+                self.outlet.hand_over(&ids)
+            }
             Recall::Kept(ids) => {
                 self.flush()?;
                 self.outlet.hand_over(self.engine.texts.ids(ids))
             }
         }
-    }
-
-    #[inline(always)]
-    fn may_keep(&self, text: &str) -> bool {
-        let pieces = self.engine.batch.count;
-        let is_whole = match self.engine.breaks.last() {
-            None => pieces == 0 && self.engine.texts.wants_line(text),
-            Some(last) => last.id.is_some() && last.pieces_before == pieces && MESSAGE_LENGTHS.contains(&text.len()),
-        };
-        // Its IDs are all that is kept: no offsets, and no `Carry`.
-        let tables = &self.outlet.tables;
-        is_whole && self.outlet.aligner.is_none() && tables.model.running().is_none() && tables.fused.is_none()
-    }
-
-    #[inline(never)]
-    fn encode_and_keep(&mut self, view: View) -> Result<()> {
-        self.flush()?;
-        let mut ids = self.engine.texts.room();
-        let mut alone = Run::new(self.engine, self.outlet.tables, Carry::default(), &mut ids);
-        alone.text(view)?;
-        alone.finish()?;
-        let kept = self.engine.texts.keep(view.text, ids);
-        self.outlet.hand_over(kept)
     }
 
     /// A word that every stage has seen.
@@ -183,7 +202,7 @@ impl<'a, 'p> Run<'a, 'p> {
         self.flush()
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn cut(&mut self, view: View, cutter: &dyn Cutter) -> Result<()> {
         let mut at = 0;
         while at < view.text.len() {
@@ -298,13 +317,10 @@ impl Outlet<'_, '_> {
         if pieces.is_empty() {
             return Ok(());
         }
-        let Tables {
-            model, vocab, fused, ..
-        } = self.tables;
         indexes.clear();
-        match (model.running(), &mut self.aligner) {
+        match (self.tables.model.running(), &mut self.aligner) {
             (None, None) => {
-                let are_final = fused.is_none() && vocab.sparse_ids().is_none() && self.screen.is_none();
+                let are_final = self.tables.is_plain && self.screen.is_none();
                 if are_final && let Some(ids) = self.sink.as_vec() {
                     put_all(&found.values[pieces], found.spilled, ids);
                     return Ok(());

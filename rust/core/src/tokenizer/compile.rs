@@ -149,6 +149,7 @@ impl Tokenizer {
             shared.normalizers.is_empty() || matches!(shared.shortcut.raw_words(), Some(RawWords::Bert(..)));
         Ok(Self {
             skips_all_stages: skips_normalizers && shared.shortcut.earlier(&shared.pre_tokenizers).is_empty(),
+            is_plain: shared.model.running().is_none() && fused.is_none() && spec.vocab.sparse_ids().is_none(),
             cut_margin: cuts::margin(&spec, &shared.pre_tokenizers, sought()),
             openings: Openings::new(sought()).filter(|_| shared.normalizers.is_empty()),
             verbatim_tokens,

@@ -46,7 +46,7 @@ pub struct Tokenizer {
     pub(crate) verbatim_tokens: Finder,
     pub(crate) normalized_tokens: Finder,
     special_tokens: Finder,
-    /// Of the first two, if both search the text as it is.
+    /// Of the verbatim and the normalized tokens, if there is no normalizer between the two searches.
     openings: Option<Openings>,
     pub(crate) normalizers: Arc<[Normalize]>,
     pub(crate) pre_tokenizers: Arc<[Stage]>,
@@ -59,6 +59,8 @@ pub struct Tokenizer {
     core: Arc<Core>,
     /// The index of a token of which a run becomes one.
     pub(crate) fused: Option<u32>,
+    /// See `Tables`.
+    is_plain: bool,
     shapes: Arc<Lazy<Shapes>>,
     /// How many bytes must be known on each side of a cut; `None` if no text can be cut.
     cut_margin: Option<usize>,
@@ -119,6 +121,7 @@ impl Tokenizer {
             vocab: &self.spec.vocab,
             shortcut: &self.shortcut,
             fused: self.fused,
+            is_plain: self.is_plain,
         }
     }
 }

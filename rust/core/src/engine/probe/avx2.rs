@@ -2,6 +2,7 @@
 //! move anything between its halves.
 
 use std::arch::x86_64::*;
+use std::hint::black_box;
 
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
@@ -36,12 +37,13 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Ope
     let keys: &mut [[__m256i; STEP / 2]; GROUP / STEP] = cast_mut(&mut group.keys);
     let homes: &mut [[u32; STEP]; GROUP / STEP] = cast_mut(&mut group.homes);
     let steps = count.div_ceil(STEP).min(GROUP / STEP);
+    // The compiler would take the bounds out of the vector that it has loaded, and split each shuffle into three. Both
+    // are slower, so it is not told that these are the same bounds and constants.
+    let (same_bounds, own_lens) = black_box((bounds, &OWN_LENS));
     for step in 0..steps {
-        keys[step] = keys_of(
-            batch,
-            bounds[step * STEP..].first_chunk().expect("within a group"),
-            count - step * STEP,
-        );
+        let own_bounds = bounds[step * STEP..].first_chunk().expect("within a group");
+        let lens = lens_of(own_bounds, count - step * STEP);
+        keys[step] = keys_of(batch, &same_bounds[step * STEP..][..STEP], lens, cast(*own_lens));
         homes[step] = homes_of(keys[step], cache.mask);
     }
     // The prefetches have a loop of their own, so that the processor has more of them under way at once.
@@ -52,21 +54,34 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Ope
     }
 }
 
-/// `Key::short` for eight pieces. Those past `count` get the key of no bytes, whose slot stays in the nearest cache.
+/// Byte `i` of a key is kept if `len - i` is from 1 to 16. So 31, for any long piece, keeps the last byte alone. The pieces
+/// past `count` get the key of no bytes, whose slot stays in the nearest cache.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn keys_of(batch: &Batch, bounds: &[u16; STEP + 1], count: usize) -> [__m256i; STEP / 2] {
+fn lens_of(bounds: &[u16; STEP + 1], count: usize) -> __m256i {
     let from = |at: usize| pod_read_unaligned(bytemuck::cast_slice(&bounds[at..at + STEP]));
     let wanted = _mm_cmpgt_epi16(_mm_set1_epi16(count as i16), _mm_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7));
     let lens = _mm_and_si128(_mm_sub_epi16(from(1), from(0)), wanted);
-    // Byte `i` is kept if `len - i` is from 1 to 16. So 31, for any long piece, keeps the last byte alone.
     let is_long = _mm_cmpgt_epi16(lens, _mm_set1_epi16(LONGEST_SHORT_KEY as i16));
-    let lens = _mm256_broadcastsi128_si256(_mm_blendv_epi8(lens, _mm_set1_epi16(31), is_long));
+    _mm256_broadcastsi128_si256(_mm_blendv_epi8(lens, _mm_set1_epi16(31), is_long))
+}
+
+/// For each vector of keys, the shuffle that fills each half with its own piece's length.
+static OWN_LENS: [[[u8; 16]; 2]; STEP / 2] = [
+    [[0; 16], [8; 16]],
+    [[2; 16], [10; 16]],
+    [[4; 16], [12; 16]],
+    [[6; 16], [14; 16]],
+];
+
+/// `Key::short` for eight pieces.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn keys_of(batch: &Batch, starts: &[u16], lens: __m256i, own_lens: [__m256i; STEP / 2]) -> [__m256i; STEP / 2] {
     let to_lowest: __m256i = cast::<[u8; 32], _>(std::array::from_fn(|at| 127 - at as u8 % 16));
     let two = |nth: usize| {
-        let own = _mm256_setr_m128i(_mm_set1_epi8(2 * nth as i8), _mm_set1_epi8(2 * nth as i8 + 8));
-        let shifted = _mm256_add_epi8(_mm256_shuffle_epi8(lens, own), to_lowest);
-        let text = |nth: usize| cast(*batch.sixteen_at(bounds[nth].into()));
+        let shifted = _mm256_add_epi8(_mm256_shuffle_epi8(lens, own_lens[nth]), to_lowest);
+        let text = |nth: usize| cast(*batch.sixteen_at(starts[nth].into()));
         let kept = _mm256_cmpgt_epi8(_mm256_set1_epi8(i8::MIN + 16), shifted);
         _mm256_andnot_si256(_mm256_setr_m128i(text(nth), text(nth + 4)), kept)
     };

@@ -1,8 +1,8 @@
 //! The symbols that a piece of ASCII starts from: two letters as one where that is safe, and single letters elsewhere.
 //!
 //! If every rule that could cross either edge of two letters ranks after their own, they merge before anything can take
-//! one of them, and before anything could use their product. So that merge can be made first. In prose, it is nearly half
-//! of all merges.
+//! one of them, and before anything could use their product. So that merge can be made first. In prose, that is over a
+//! third of all merges.
 
 use std::hint::select_unpredictable;
 

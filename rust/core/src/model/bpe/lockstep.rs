@@ -120,7 +120,7 @@ pub struct Lockstep {
     keys: [u32; PLACES + MAX_SYMBOLS],
     /// The first place is before all pieces. A symbol that has merged into the one before it leaves `NO_SYMBOL`.
     symbols: [u32; PLACES],
-    /// Of each key's merge, unless the rules are direct.
+    /// Of each key's merge, unless the rules are direct. In the end, the symbols that are left.
     products: [u32; PLACES],
     /// The neighbours of a place that has a symbol.
     next: [u16; PLACES],
@@ -351,12 +351,12 @@ impl Lockstep {
         let mut kept = 0;
         for place in 0..=take(&mut self.last) % PLACES {
             let symbol = self.symbols[place];
-            self.symbols[kept % PLACES] = symbol;
+            self.products[kept % PLACES] = symbol;
             self.moved[place] = kept as u16;
             kept += usize::from(symbol != NO_SYMBOL);
         }
         let first = out.ids.len();
-        out.ids.extend_from_slice(&self.symbols[..kept]);
+        out.ids.extend_from_slice(&self.products[..kept]);
         for piece in &self.pieces[..take(&mut self.count)] {
             let Range { start, end } = self.after_moving(piece.span);
             out.places[piece.owner as usize] = first + start..first + end;

@@ -93,7 +93,13 @@ impl LongMerger {
         let last_start = symbols.len().saturating_sub(sizes.short).next_multiple_of(sizes.stride);
         // Where the text repeats, bridges are quicker.
         let is_new = |&start: &usize| start == 0 || window_at(start) != window_at(start - sizes.stride);
-        let mut starts = (0..=last_start).step_by(sizes.stride).filter(is_new).peekable();
+        // So is one bridge for all of a piece that is little longer than a window.
+        let windows_end = if symbols.len() > 2 * sizes.short {
+            last_start + 1
+        } else {
+            0
+        };
+        let mut starts = (0..windows_end).step_by(sizes.stride).filter(is_new).peekable();
         let lockstep = self.lockstep.get_or_insert_with(Lockstep::new);
         while let Some(&first) = starts.peek() {
             row.checkpoint();

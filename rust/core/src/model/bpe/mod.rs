@@ -81,6 +81,7 @@ impl Bpe {
         out: &mut Resolved,
     ) -> Result<()> {
         let lockstep = scratch.lockstep.get_or_insert_with(Lockstep::new);
+        let ascii = self.ascii.as_ref();
         for (nth, piece) in pieces.enumerate() {
             if lockstep.is_full() {
                 self.merge_queued(lockstep, out);
@@ -88,11 +89,7 @@ impl Bpe {
             let start = out.ids.len();
             if let Some(&index) = self.unreachable.get(piece.bytes()) {
                 out.ids.push(index);
-            } else if self
-                .ascii
-                .as_ref()
-                .is_some_and(|ascii| lockstep.add_ascii(ascii, piece, nth))
-            {
+            } else if ascii.is_some_and(|ascii| lockstep.add_ascii(ascii, piece, nth)) {
                 continue;
             } else {
                 match self.start(piece.bytes(), vocab, &mut scratch.symbols) {
