@@ -23,8 +23,9 @@ mod split {
     mod batch;
     mod blanks;
     mod classes;
+    mod neighbours;
     mod window;
 
-    pub(crate) use batch::{Batch, SPAN};
+    pub(crate) use batch::{Batch, Cutter, SPAN, Taken};
     pub(crate) use window::bits;
 }

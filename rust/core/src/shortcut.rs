@@ -5,13 +5,13 @@ use crate::model::FallbackBytes;
 use crate::pretokenize::Stage;
 use crate::raw_words::RawWords;
 use crate::spec::{self, PieceKind, Spec};
-use crate::split::{CutTable, Cutter, Splitter};
+use crate::split::{CutTable, Cutter};
 
 pub(crate) enum Shortcut {
     /// Every stage runs, and each word is a piece.
     None,
     /// The last stage is this splitter, which fills batches itself. Each word is a piece.
-    LastStage(Splitter),
+    LastStage(Box<dyn Cutter>),
     /// Every stage runs. The words may be long, and are cut into pieces.
     WithinWords(CutTable),
     /// No pre-tokenizer runs until the cache has missed. A piece may hold any number of words.
@@ -25,7 +25,7 @@ impl Shortcut {
             return Self::Raw(words);
         }
         if let Some(&Stage::Known(splitter)) = stages.last() {
-            return Self::LastStage(splitter);
+            return Self::LastStage(splitter.cutter());
         }
         cuts.map_or(Self::None, Self::WithinWords)
     }
@@ -44,7 +44,7 @@ impl Shortcut {
     pub fn cutter(&self) -> Option<&dyn Cutter> {
         match self {
             Self::None => None,
-            Self::LastStage(splitter) => Some(splitter),
+            Self::LastStage(splitter) => Some(&**splitter),
             Self::WithinWords(cuts) => Some(cuts),
             Self::Raw(words) => Some(words),
         }

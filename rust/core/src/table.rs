@@ -2,7 +2,8 @@
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut, Range};
+use std::ops::{Deref, DerefMut};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -14,7 +15,9 @@ pub(crate) const HUGE_PAGE: usize = 2 << 20;
 /// A slice of fixed length. On small pages most reads would miss the TLB, and a prefetch that does is dropped.
 pub struct Table<T> {
     map: MmapMut,
-    used: Range<usize>,
+    /// In bytes. From there on the map has `len` aligned elements.
+    start: usize,
+    len: usize,
     element: PhantomData<T>,
 }
 
@@ -39,8 +42,9 @@ impl<T: Pod> Table<T> {
             let _ = map.advise(memmap2::Advice::HugePage);
         }
         Self {
+            len: bytemuck::cast_slice::<u8, T>(&map[start..start + size]).len(),
             map,
-            used: start..start + size,
+            start,
             element: PhantomData,
         }
     }
@@ -51,14 +55,16 @@ impl<T: Pod> Deref for Table<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(&self.map[self.used.clone()])
+        // SAFETY: `on_pages` has made this same slice by a checked cast, and the map never changes.
+        unsafe { from_raw_parts(self.map.as_ptr().add(self.start).cast(), self.len) }
     }
 }
 
 impl<T: Pod> DerefMut for Table<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.map[self.used.clone()])
+        // SAFETY: as in `deref`.
+        unsafe { from_raw_parts_mut(self.map.as_mut_ptr().add(self.start).cast(), self.len) }
     }
 }
 

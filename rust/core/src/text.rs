@@ -71,7 +71,7 @@ impl<'a> Text<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn to_str<'s>(self, scratch: &'s mut Vec<u8>) -> &'s str
     where
         'a: 's,

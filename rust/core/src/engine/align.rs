@@ -12,7 +12,7 @@ use super::shapes::{Shapes, count_blanks};
 use crate::error::Result;
 use crate::interrupt::paced;
 use crate::model::unigram::Running;
-use crate::model::{Model, Token, as_text};
+use crate::model::{Model, Piece, Token, as_text};
 use crate::normalize::{Normalize, Path, normalize};
 use crate::pretokenize::{Stage, pretokenize};
 use crate::raw_words::{RawWords, is_plain};
@@ -197,10 +197,7 @@ impl<'a> Aligner<'a> {
 
     /// Places the tokens of the pieces that have been noted, which are the batch's from `first` on.
     pub(super) fn place_noted(&mut self, batch: &Batch, first: usize, indexes: &[u32]) -> Result<()> {
-        let is_short_ascii = |piece: Range<usize>| {
-            let high_bits = u128::from_le_bytes(*batch.sixteen_at(piece.start)) & u128::from_le_bytes([0x80; 16]);
-            piece.len() <= high_bits.trailing_zeros() as usize / 8
-        };
+        let is_short_ascii = |piece: Range<usize>| Piece::within(&batch.text, piece).as_short_ascii().is_some();
         match self.writer.tables.shortcut.raw_words() {
             None => self.place_each::<false>(batch, first, indexes, |_| Some((0, 0))),
             Some(RawWords::Bert(words)) => self.place_each::<true>(batch, first, indexes, |piece| {

@@ -76,11 +76,10 @@ impl Key {
         (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
     }
 
-    /// Whether the key in `slot` moves to the other slot when a new key takes its place. A short key does if `slot` is its
-    /// home. A long key always does, since its home cannot be told from what the slot holds.
+    /// Whether it is what `short` gives for a long piece.
     #[inline(always)]
-    fn stays_at(self, slot: usize, mask: usize) -> bool {
-        self.is_long() | (self.0[0] != 0) & (self.home(mask) == slot)
+    pub fn is_stand_in(self) -> bool {
+        self.0[0] == 0
     }
 
     /// Some bits of a long key's hash.
@@ -105,7 +104,8 @@ fn mix(a: u64, b: u64) -> u64 {
     (product >> 64) as u64 ^ product as u64
 }
 
-/// Up to four indexes of 24 bits, or the start and count of more. The top bytes hold a tolerance and a kind.
+/// Up to four indexes of 24 bits, or the start and count of more. The top bytes of the last three words hold a side, a
+/// tolerance and a kind. The *side* says which slot of its cache line is the key's home, and is zero in an empty slot.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Value([u32; INLINE_IDS]);
@@ -114,12 +114,28 @@ pub struct Value([u32; INLINE_IDS]);
 const IN_ARENA: u32 = 0x80;
 const IN_BATCH: u32 = 0x81;
 
+#[inline(always)]
+fn side(slot: usize) -> u8 {
+    1 + (slot % 2) as u8
+}
+
 impl Value {
     #[inline(always)]
-    fn new(mut words: [u32; INLINE_IDS], kind: u32, tolerance: u8) -> Self {
-        words[2] |= u32::from(tolerance) << 24;
-        words[3] |= kind << 24;
-        Self(words)
+    fn new(words: [u32; INLINE_IDS], kind: u32, tolerance: u8) -> Self {
+        Self(words).with_top_bytes([0, 0, tolerance.into(), kind])
+    }
+
+    #[inline(always)]
+    fn with_top_bytes(self, tops: [u32; INLINE_IDS]) -> Self {
+        // By halves, since the compiler would go a word at a time.
+        let words: [u64; 2] = bytemuck::cast(self.0);
+        let tops: [u64; 2] = bytemuck::cast(tops.map(|top| top << 24));
+        Self(bytemuck::cast([words[0] | tops[0], words[1] | tops[1]]))
+    }
+
+    #[inline(always)]
+    fn at_home(self, home: usize) -> Self {
+        self.with_top_bytes([0, side(home).into(), 0, 0])
     }
 
     #[inline(always)]
@@ -130,14 +146,12 @@ impl Value {
     /// A result that stays where the model wrote it, in `fresh`, which ends in `SPILL_STEP` spare words.
     #[inline(always)]
     pub fn fresh(fresh: &[u32], place: std::ops::Range<usize>, tolerance: u8) -> Self {
-        let first = *fresh[place.start..].first_chunk().expect("spare words at the end");
-        let spilled = [place.start as u32, place.len() as u32, 0, 0];
-        let (words, kind) = if place.len() <= INLINE_IDS {
-            (first, place.len() as u32)
-        } else {
-            (spilled, IN_BATCH)
-        };
-        Self::new(words, kind, tolerance)
+        let len = place.end - place.start;
+        if len > INLINE_IDS {
+            return Self::new([place.start as u32, len as u32, 0, 0], IN_BATCH, tolerance);
+        }
+        let first = fresh[place.start..].first_chunk().expect("spare words at the end");
+        Self::new(*first, len as u32, tolerance)
     }
 
     /// The count, if it is at most `INLINE_IDS`.
@@ -243,6 +257,11 @@ impl Cache {
         }
     }
 
+    /// The keys that are in it now will not count towards its growth.
+    pub fn restart_count(&mut self) {
+        self.fill.inserted = 0;
+    }
+
     #[cold]
     fn empty_arena(&mut self) {
         for slot in &mut self.slots[..self.fill.slots] {
@@ -253,8 +272,8 @@ impl Cache {
         self.fill.arena = 0;
     }
 
-    /// A key's new home is its old one, or the same place in the new half. So each slot is copied there, and the copy that
-    /// is not at home is the first to be evicted.
+    /// A key's new home is its old one, or the same place in the new half. So each slot is copied there. The copy that is
+    /// not at home is never found, and is evicted in time.
     #[cold]
     fn grow(&mut self) {
         let used = self.fill.slots;
@@ -268,33 +287,37 @@ impl Cache {
             self.slots.copy_within(..used, used);
             self.fill.slots = 2 * used;
         }
-        self.fill.inserted = 0;
+        self.restart_count();
     }
 }
 
 impl Open<'_> {
+    /// Gives a key's home, which is prefetched.
     #[inline(always)]
-    pub fn prefetch(&self, key: Key) {
-        prefetch(&self.slots[key.home(self.mask)]);
+    pub fn ask_for(&self, key: Key) -> usize {
+        let home = key.home(self.mask);
+        prefetch(&self.slots[home]);
+        home
     }
 
     /// Looks in both places for a short piece, and moves what it finds to its home. Gives the value there, and whether it is
     /// the piece's. It has no branch, since either is as likely.
     #[inline(always)]
-    pub fn get_short(&mut self, key: Key) -> (Value, bool) {
-        let home = key.home(self.mask);
-        let at = home ^ usize::from(self.slots[home ^ 1].key.is(key));
-        let found = self.slots[at];
-        let is_found = self.slots[at].key.is(key);
-        self.slots[at] = self.slots[home];
-        self.slots[home] = found;
-        (found.value, is_found)
+    pub fn get_short(&mut self, key: Key, home: usize) -> (Value, bool) {
+        let home = home % SLOTS;
+        let is_beside = self.slots[home ^ 1].key.is(key);
+        let is_found = is_beside | self.slots[home].key.is(key);
+        let at = home ^ usize::from(is_beside);
+        let occupant = self.slots[home];
+        self.slots[home] = self.slots[at];
+        self.slots[at] = occupant;
+        (self.slots[home].value, is_found)
     }
 
     /// Looks in both places for a long piece.
     #[inline(always)]
-    pub fn get_long(&self, key: Key, piece: &[u8]) -> Option<Value> {
-        let home = key.home(self.mask);
+    pub fn get_long(&self, key: Key, home: usize, piece: &[u8]) -> Option<Value> {
+        let home = home % SLOTS;
         let same_hash = |slot: &Slot| slot.key.0[0] == key.0[0] && slot.key.0[1] as u32 == key.0[1] as u32;
         let slot = self.slots[home ^ usize::from(!same_hash(&self.slots[home]))];
         let stored = || &bytemuck::cast_slice::<_, u8>(&self.arena[(slot.key.0[1] >> 32) as usize..])[..piece.len()];
@@ -303,8 +326,7 @@ impl Open<'_> {
 
     /// `value` stands for `ids`.
     #[inline(always)]
-    pub fn insert(&mut self, mut key: Key, piece: &[u8], mut value: Value, ids: &[u32]) {
-        let home = key.home(self.mask);
+    pub fn insert(&mut self, mut key: Key, home: usize, piece: &[u8], mut value: Value, ids: &[u32]) {
         if piece.len() > LONGEST_SHORT_KEY {
             let Some(start) = self.claim(piece.len().div_ceil(4)) else {
                 return;
@@ -317,33 +339,26 @@ impl Open<'_> {
             self.arena[start..][..ids.len()].copy_from_slice(ids);
             value = Value::new([start as u32, ids.len() as u32, 0, 0], IN_ARENA, value.tolerance());
         }
-        self.place(home, Slot { key, value });
+        self.settle(key, home, value);
     }
 
-    /// Notes that so many keys have been put in, which decides when the cache grows.
+    /// `insert`, for a short piece and a value that holds its own tokens. The key in its slot moves to the other one if that
+    /// was its own home too, and is evicted if not.
     #[inline(always)]
-    pub fn count_in(&mut self, keys: usize) {
-        self.fill.inserted += keys;
-    }
-
-    /// Writes `slot` at `home`. The key there moves to the other slot if `home` is its own home, and is evicted if not.
-    #[inline(always)]
-    fn place(&mut self, home: usize, slot: Slot) {
-        let occupant = self.slots[home];
-        self.slots[home ^ usize::from(occupant.key.stays_at(home, self.mask))] = occupant;
-        self.slots[home] = slot;
-    }
-
-    /// `insert`, for a short piece and a value that holds its own tokens.
-    #[inline(always)]
-    pub fn settle(&mut self, key: Key, value: Value) {
-        self.place(key.home(self.mask), Slot { key, value });
+    pub fn settle(&mut self, key: Key, home: usize, value: Value) {
+        let home = home % SLOTS;
+        let stays = self.slots[home].value.top_byte(1) == side(home);
+        self.slots[home ^ usize::from(stays)] = self.slots[home];
+        let value = value.at_home(home);
+        self.slots[home] = Slot { key, value };
+        self.fill.inserted += 1;
     }
 
     /// Puts a short piece in the slot beside its home. It is the first to be evicted, unless `get_short` moves it home before.
     #[inline(always)]
-    pub fn lodge(&mut self, key: Key, value: Value) {
-        self.slots[key.home(self.mask) ^ 1] = Slot { key, value };
+    pub fn lodge(&mut self, key: Key, home: usize, value: Value) {
+        let value = value.at_home(home);
+        self.slots[(home ^ 1) % SLOTS] = Slot { key, value };
     }
 
     /// The start of that many free words of the arena.
@@ -365,7 +380,7 @@ impl Open<'_> {
         } else {
             &*self.arena
         };
-        (&store[value.0[0] as usize..], value.0[1] as usize)
+        (&store[value.0[0] as usize..], value.inline()[1] as usize)
     }
 }
 
@@ -381,11 +396,11 @@ mod tests {
         };
         let mut cache = Cache::new(Size::Small);
         for number in 0..SLOTS as u32 {
-            cache
-                .open()
-                .insert(key_of(number), &[], Value::single(number), &[number]);
-            cache.open().count_in(1);
-            let (value, is_found) = cache.open().get_short(key_of(number));
+            let key = key_of(number);
+            let mut open = cache.open();
+            open.settle(key, open.ask_for(key), Value::single(number));
+            let mut open = cache.open();
+            let (value, is_found) = open.get_short(key, open.ask_for(key));
             assert_eq!((value.inline()[0], is_found), (number, true));
         }
         assert_eq!(cache.fill.slots, SLOTS);

@@ -2,6 +2,8 @@
 //!
 //! Tokens are copied at a fixed width, whatever their number. The next piece's overwrite the excess.
 
+use bytemuck::Zeroable;
+
 use super::cache::{INLINE_IDS, Open, SPILL_STEP, Value};
 use crate::simd::dispatch;
 
@@ -16,16 +18,34 @@ pub struct Spilled<'a> {
 
 #[inline(never)]
 pub fn put_all(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+    dispatch!(|_simd| put_groups(values, spilled, out));
+}
+
+#[inline(always)]
+fn put_groups(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
     let (groups, rest) = values.as_chunks::<GROUP>();
     let mut has_spilled = false;
     for group in groups {
         // Where one group has a value that does not hold its own tokens, as in indented text, the next often has too.
         if has_spilled || !put_group(group, out) {
-            has_spilled = dispatch!(|_simd| put_each(group, spilled, out));
+            has_spilled = put_each(group, spilled, out);
         }
     }
     if !rest.is_empty() && !put_group(rest, out) {
-        dispatch!(|_simd| put_each(rest, spilled, out));
+        put_each(rest, spilled, out);
+    }
+}
+
+/// `put_all` for the first `count` values, which are few. A loop that ended just there would be mispredicted, so some after
+/// them are made empty and written too.
+#[inline(always)]
+pub fn put_few(values: &mut [Value], count: usize, spilled: Spilled, out: &mut Vec<u32>) {
+    const STEP: usize = GROUP / 2;
+    values[count..][..STEP].fill(Value::zeroed());
+    for first in (0..count).step_by(STEP) {
+        if !put_group(&values[first..][..STEP], out) {
+            return put_all(&values[first..count], spilled, out);
+        }
     }
 }
 
@@ -145,7 +165,9 @@ mod tests {
             let taken = put_tolerant(&values, 0, &mut ids);
             assert!(values.get(taken).is_none_or(|value| value.kind() > INLINE_IDS));
             put_plainly(&values[taken..], spilled, &mut ids);
-            assert_eq!(ids, expected.repeat(3));
+            let mut with_room = [&values[..], &[Value::single(1); GROUP]].concat();
+            put_few(&mut with_room, values.len(), spilled, &mut ids);
+            assert_eq!(ids, expected.repeat(4));
         }
     }
 }

@@ -75,11 +75,12 @@ impl Engine {
         let (favoured, rare) = indexes.split_at(FAVOURED.min(indexes.len()));
         plant(&mut cache, rare, tokens, Open::lodge);
         plant(&mut cache, favoured, tokens, Open::settle);
+        self.cache.restart_count();
     }
 }
 
 /// Gives `put` each token that has a short key, the last first. A group's slots are asked for before any is written.
-fn plant<'c>(cache: &mut Open<'c>, indexes: &[u32], tokens: &Vocab, put: impl Fn(&mut Open<'c>, Key, Value)) {
+fn plant<'c>(cache: &mut Open<'c>, indexes: &[u32], tokens: &Vocab, put: impl Fn(&mut Open<'c>, Key, usize, Value)) {
     let arena = &tokens.arena[..];
     let spans = &tokens.spans[..];
     let entry = |&index: &u32| {
@@ -90,11 +91,10 @@ fn plant<'c>(cache: &mut Open<'c>, indexes: &[u32], tokens: &Vocab, put: impl Fn
     let mut group = Vec::new();
     for indexes in indexes.rchunks(64) {
         for (key, value) in indexes.iter().rev().filter_map(entry) {
-            cache.prefetch(key);
-            group.push((key, value));
+            group.push((key, cache.ask_for(key), value));
         }
-        for (key, value) in group.drain(..) {
-            put(cache, key, value);
+        for (key, home, value) in group.drain(..) {
+            put(cache, key, home, value);
         }
     }
 }

@@ -9,7 +9,7 @@ use bytemuck::Zeroable;
 
 use super::Tables;
 use super::cache::{INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, SPILL_STEP, Value};
-use super::probe::{Group, probe_homes};
+use super::probe::{Group, Miss, Probe, probe_homes};
 use super::repeats::Seen;
 use crate::error::Result;
 use crate::model::{self, Piece, Resolved};
@@ -29,20 +29,18 @@ pub struct Resolver {
     scratch: model::Scratch,
 }
 
-/// Pieces of the batch, by their indexes.
 #[derive(Zeroable)]
 struct Lists {
-    missed: [u16; SPAN],
+    /// The indexes of the long pieces.
     long: [u16; SPAN / LONGEST_SHORT_KEY],
-    /// The distinct pieces for the model. The first `keyed` are worth keeping, and have `keys`.
-    jobs: [u16; SPAN],
-    keys: [Key; SPAN],
+    /// The distinct pieces for the model. The first `keyed` are worth keeping, and only those have keys.
+    jobs: [Miss; SPAN],
     keyed: usize,
     count: usize,
     /// Pieces that are the same as a job, and that job's piece.
     repeats: [[u16; 2]; SPAN],
     repeated: usize,
-    /// The latest job for each hash. An entry from an earlier batch is harmless, since the keys are compared.
+    /// The latest job for each home. An entry from an earlier batch is harmless, since the keys are compared.
     recent: [u16; RECENT],
 }
 
@@ -72,24 +70,53 @@ impl Resolver {
     }
 
     #[inline(always)]
-    pub fn resolve(&mut self, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
-        let Self {
-            groups, values, lists, ..
-        } = self;
-        let missed = dispatch!(|simd| probe_homes(simd, groups, batch, cache, values, &mut lists.missed));
-        if missed == 0 {
+    pub fn resolve(&mut self, simd: impl Probe, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
+        let [short, long] = self.look_up_short(simd, batch, cache);
+        if short == 0 && long == 0 {
             return Ok(());
         }
-        self.resolve_missed(missed, batch, cache, tables)
+        self.resolve_rest(short, long, batch, cache, tables)
+    }
+
+    /// Settles the short pieces that the cache has, in either slot, and makes jobs of the rest. Lists the long pieces. Counts
+    /// both.
+    #[inline(always)]
+    fn look_up_short(&mut self, simd: impl Probe, batch: &Batch, cache: &mut Open) -> [usize; 2] {
+        let lists = &mut *self.lists;
+        let mut short = 0;
+        let mut long = 0;
+        probe_homes(
+            simd,
+            &mut self.groups,
+            batch,
+            cache,
+            &mut self.values,
+            #[inline(always)]
+            |miss, cache, value| {
+                let is_found;
+                (*value, is_found) = cache.get_short(miss.key, miss.home as usize);
+                lists.jobs[short % SPAN] = miss;
+                short += usize::from(!is_found & !miss.key.is_stand_in());
+                lists.long[long % lists.long.len()] = miss.piece as u16;
+                long += usize::from(miss.key.is_stand_in());
+            },
+        );
+        [short, long]
     }
 
     #[inline(never)]
-    fn resolve_missed(&mut self, missed: usize, batch: &Batch, cache: &mut Open, tables: &Tables) -> Result<()> {
+    fn resolve_rest(
+        &mut self,
+        short: usize,
+        long: usize,
+        batch: &Batch,
+        cache: &mut Open,
+        tables: &Tables,
+    ) -> Result<()> {
         let Self {
             values, lists, fresh, ..
         } = self;
-        // With wider registers, a slot is moved in one step.
-        let long = dispatch!(|_simd| lists.look_up_short(missed, batch, cache, values));
+        lists.drop_repeats(short);
         if long > 0 {
             dispatch!(|_simd| lists.look_up_long(long, batch, cache, values, &mut self.seen));
         }
@@ -97,57 +124,37 @@ impl Resolver {
             return Ok(());
         }
         let jobs = lists.jobs[..lists.count].iter();
-        let pieces = jobs.map(|&piece| Piece::within(&batch.text, batch.range(piece.into())));
+        let pieces = jobs.map(|job| Piece::within(&batch.text, batch.range(job.piece as usize)));
         let raw = tables.shortcut.raw_words();
         (tables.cached).encode_pieces(pieces, raw, tables.vocab, &mut self.scratch, fresh)?;
         fresh.ids.extend([0; SPILL_STEP]);
+        // With wider registers, a slot is moved in one step.
         dispatch!(|_simd| lists.keep_results(fresh, batch, cache, values));
         Ok(())
     }
 }
 
 impl Lists {
-    /// Settles the short pieces that the cache has after all, in their other slots, and makes jobs of the rest. Lists and
-    /// counts the long pieces.
+    /// Of the first `short` jobs, keeps those that are unlike any before them.
     #[inline(always)]
-    fn look_up_short(&mut self, missed: usize, batch: &Batch, cache: &mut Open, values: &mut [Value; SPAN]) -> usize {
-        let mut long = 0;
-        let mut new = 0;
-        for nth in 0..missed.min(SPAN) {
-            let piece = self.missed[nth];
-            let range = batch.range(piece.into());
-            let len = range.end.wrapping_sub(range.start);
-            let key = Key::short(batch.sixteen_at(range.start), len);
-            let (value, is_found) = cache.get_short(key);
-            values[usize::from(piece) % SPAN] = value;
-            self.long[long % self.long.len()] = piece;
-            long += usize::from(len > LONGEST_SHORT_KEY);
-            self.jobs[new % SPAN] = piece;
-            self.keys[new % SPAN] = key;
-            new += usize::from(!is_found & (len <= LONGEST_SHORT_KEY));
-        }
+    fn drop_repeats(&mut self, short: usize) {
         let mut count = 0;
-        let mut repeated = 0;
-        for nth in 0..new.min(SPAN) {
-            let piece = self.jobs[nth];
-            let key = self.keys[nth];
-            let recent = &mut self.recent[key.home(RECENT - 1)];
+        for nth in 0..short.min(SPAN) {
+            let job = self.jobs[nth];
+            let recent = &mut self.recent[job.home as usize % RECENT];
             let other = usize::from(*recent) % SPAN;
-            let is_repeat = (other < count) & self.keys[other].is(key);
+            let is_repeat = (other < count) & self.jobs[other].key.is(job.key);
             *recent = select_unpredictable(is_repeat, other, count) as u16;
-            self.repeats[repeated % SPAN] = [piece, self.jobs[other]];
-            repeated += usize::from(is_repeat);
-            self.jobs[count % SPAN] = piece;
-            self.keys[count % SPAN] = key;
+            self.repeats[nth.wrapping_sub(count) % SPAN] = [job.piece as u16, self.jobs[other].piece as u16];
+            self.jobs[count % SPAN] = job;
             count += usize::from(!is_repeat);
         }
         self.keyed = count;
         self.count = count;
-        self.repeated = repeated;
-        long
+        self.repeated = short - count;
     }
 
-    /// The same for the long pieces.
+    /// Settles the long pieces that the cache has, and makes jobs of the distinct ones that it lacks.
     #[inline(always)]
     fn look_up_long(&mut self, long: usize, batch: &Batch, cache: &Open, values: &mut [Value; SPAN], seen: &mut Seen) {
         let mut end = self.count;
@@ -155,9 +162,9 @@ impl Lists {
         for nth in 0..long {
             let piece = self.long[nth];
             if let Some(key) = long_key(batch.piece(piece.into()), seen) {
-                cache.prefetch(key);
-                self.jobs[end] = piece;
-                self.keys[end] = key;
+                let home = cache.ask_for(key) as u32;
+                let piece = piece.into();
+                self.jobs[end] = Miss { key, home, piece };
                 end += 1;
             } else {
                 self.long[unkeyed] = piece;
@@ -165,27 +172,27 @@ impl Lists {
             }
         }
         for nth in self.count..end {
-            let piece = self.jobs[nth];
-            let key = self.keys[nth];
-            let bytes = batch.piece(piece.into());
-            if let Some(value) = cache.get_long(key, bytes) {
-                values[usize::from(piece) % SPAN] = value;
+            let job = self.jobs[nth];
+            let bytes = batch.piece(job.piece as usize);
+            if let Some(value) = cache.get_long(job.key, job.home as usize, bytes) {
+                values[job.piece as usize % SPAN] = value;
                 continue;
             }
-            let recent = &mut self.recent[key.home(RECENT - 1)];
-            let other = usize::from(*recent);
-            if other < self.count && self.keys[other] == key && batch.piece(self.jobs[other].into()) == bytes {
-                self.repeats[self.repeated] = [piece, self.jobs[other]];
+            let recent = &mut self.recent[job.home as usize % RECENT];
+            let is_same = |other: &&Miss| other.key == job.key && batch.piece(other.piece as usize) == bytes;
+            if let Some(other) = self.jobs[..self.count].get(usize::from(*recent)).filter(is_same) {
+                self.repeats[self.repeated] = [job.piece as u16, other.piece as u16];
                 self.repeated += 1;
             } else {
                 *recent = self.count as u16;
-                self.jobs[self.count] = piece;
-                self.keys[self.count] = key;
+                self.jobs[self.count] = job;
                 self.count += 1;
             }
         }
         self.keyed = self.count;
-        self.jobs[self.count..][..unkeyed].copy_from_slice(&self.long[..unkeyed]);
+        for (job, &piece) in self.jobs[self.count..].iter_mut().zip(&self.long[..unkeyed]) {
+            job.piece = piece.into();
+        }
         self.count += unkeyed;
     }
 
@@ -193,18 +200,19 @@ impl Lists {
     #[inline(always)]
     fn keep_results(&self, fresh: &Resolved, batch: &Batch, cache: &mut Open, values: &mut [Value; SPAN]) {
         let results = fresh.places.iter().zip(&fresh.tolerances);
-        for (&piece, (place, &tolerance)) in self.jobs.iter().zip(results) {
-            values[usize::from(piece) % SPAN] = Value::fresh(&fresh.ids, place.clone(), tolerance);
-        }
-        for (nth, (&piece, &key)) in self.jobs[..self.keyed].iter().zip(&self.keys).enumerate() {
-            let value = values[usize::from(piece) % SPAN];
-            if key.is_long() | (value.kind() > INLINE_IDS) {
-                cache.insert(key, batch.piece(piece.into()), value, fresh.ids_of(nth));
+        for (nth, (job, (place, &tolerance))) in self.jobs.iter().zip(results).enumerate() {
+            let value = Value::fresh(&fresh.ids, place.clone(), tolerance);
+            values[job.piece as usize % SPAN] = value;
+            if nth >= self.keyed {
+                continue;
+            }
+            let home = job.home as usize;
+            if job.key.is_long() || place.end - place.start > INLINE_IDS {
+                cache.insert(job.key, home, batch.piece(job.piece as usize), value, fresh.ids_of(nth));
             } else {
-                cache.settle(key, value);
+                cache.settle(job.key, home, value);
             }
         }
-        cache.count_in(self.keyed);
         for &[piece, same] in &self.repeats[..self.repeated] {
             values[usize::from(piece) % SPAN] = values[usize::from(same) % SPAN];
         }

@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::align::Aligner;
 use super::emit::{Spilled, put_all};
 use super::found::Found;
-use super::line::LINE_LENGTHS;
 use super::repeats::{MESSAGE_LENGTHS, Recall};
 use super::{Engine, Sink, Tables};
 use crate::error::Result;
@@ -14,6 +13,7 @@ use crate::model::unigram::{Running, RunningLattice};
 use crate::model::{Resolved, Scratch};
 use crate::raw_words::RawWords;
 use crate::shortcut::Shortcut;
+use crate::simd::dispatch;
 use crate::split::{Cutter, FULL, Taken};
 use crate::view::View;
 
@@ -98,36 +98,22 @@ impl<'a, 'p> Run<'a, 'p> {
     #[inline(always)]
     pub fn whole_text(&mut self, view: View) -> Result<()> {
         let is_first = std::mem::take(&mut self.is_new);
+        let tables = &self.outlet.tables;
         // Its IDs are all that is kept: no offsets, and no `Carry`.
-        if !self.outlet.tables.is_plain || self.outlet.aligner.is_some() {
+        if !tables.is_plain || self.outlet.aligner.is_some() {
             return self.text(view);
         }
         let pieces = self.engine.batch.count;
         let len = view.text.len();
         match self.engine.breaks.last() {
-            None if is_first && pieces == 0 && LINE_LENGTHS.contains(&len) => self.line(view),
+            None if is_first && pieces == 0 && self.outlet.screen.is_none() && tables.takes_as_line(view.text) => {
+                self.engine.encode_line(view.text, tables, self.outlet.sink)
+            }
             Some(last) if last.id.is_some() && last.pieces_before == pieces && MESSAGE_LENGTHS.contains(&len) => {
                 self.message(view)
             }
             _ => self.text(view),
         }
-    }
-
-    #[inline(always)]
-    fn line(&mut self, view: View) -> Result<()> {
-        let Some(cutter) = self.outlet.tables.shortcut.cutter() else {
-            return self.word(view);
-        };
-        let text = view.text;
-        let outlet = &mut self.outlet;
-        if let Some(ids) = outlet.sink.as_vec().filter(|_| outlet.screen.is_none()) {
-            return self.engine.encode_line(text, cutter, &outlet.tables, ids);
-        }
-        let mut ids = std::mem::take(&mut self.engine.indexes);
-        ids.clear();
-        self.engine.encode_line(text, cutter, &outlet.tables, &mut ids)?;
-        self.engine.indexes = ids;
-        outlet.hand_over(&self.engine.indexes)
     }
 
     #[inline(never)]
@@ -252,7 +238,7 @@ impl<'a, 'p> Run<'a, 'p> {
         }
         let mut cache = cache.open();
         if batch.count > 0 {
-            resolver.resolve(batch, &mut cache, &outlet.tables)?;
+            dispatch!(|simd| resolver.resolve(simd, batch, &mut cache, &outlet.tables))?;
         }
         let found = Found {
             batch,

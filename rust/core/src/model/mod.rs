@@ -44,9 +44,12 @@ impl<'a> Piece<'a> {
         &self.and_after[..self.len]
     }
 
+    /// Sixteen bytes that start with the piece, if it is ASCII and no longer. `None` too if memory ends before that.
     #[inline(always)]
-    pub fn and_after(self) -> &'a [u8] {
-        self.and_after
+    pub fn as_short_ascii(self) -> Option<&'a [u8; 16]> {
+        let bytes = self.and_after.first_chunk()?;
+        let high_bits = u128::from_le_bytes(*bytes) & u128::from_le_bytes([0x80; 16]);
+        (self.len <= high_bits.trailing_zeros() as usize / 8).then_some(bytes)
     }
 
     #[inline(always)]

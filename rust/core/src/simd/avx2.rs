@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, pod_read_unaligned};
 
-use super::levels::rank_in_use;
+use super::levels::Rank;
 use super::{Avx512, JOINS, Joined, POSITIONS, Positions, Simd};
 
 #[derive(Clone, Copy)]
@@ -14,8 +14,8 @@ impl Avx2 {
     pub(super) const RANK: u8 = 1;
 
     #[inline]
-    pub fn detect() -> Option<Self> {
-        (rank_in_use() >= Self::RANK).then_some(Self(()))
+    pub fn within(rank: Rank) -> Option<Self> {
+        rank.has(Self::RANK).then_some(Self(()))
     }
 
     pub(super) fn is_present() -> bool {
@@ -103,6 +103,16 @@ fn join(words: [u32; 16], out: &mut Joined) -> usize {
     used
 }
 
+#[inline]
+#[target_feature(enable = "avx2")]
+fn keep_under(words: [u32; 8], limit: u32, out: &mut [u32; 8]) -> u8 {
+    let words = bytemuck::cast(words);
+    let is_under = _mm256_cmpgt_epi32(_mm256_set1_epi32(limit as i32), words);
+    let kept = _mm256_movemask_ps(_mm256_castsi256_ps(is_under)) as u8;
+    *out = bytemuck::cast(_mm256_permutevar8x32_epi32(words, widen(&POSITIONS[usize::from(kept)])));
+    kept
+}
+
 impl Simd for Avx2 {
     const NAME: &str = "avx2";
 
@@ -139,13 +149,22 @@ impl Simd for Avx2 {
         // SAFETY: `self` proves AVX2.
         let add = |a: __m128i, b: [u16; 8]| unsafe { _mm_add_epi16(a, bytemuck::cast(b)) };
         let mut offset = bytemuck::cast([start; 8]);
-        let mut filled = 0u8;
-        for byte in mask.to_le_bytes() {
-            let found: [u16; 8] = bytemuck::cast(add(offset, POSITIONS[usize::from(byte)]));
-            out[filled.into()..][..8].copy_from_slice(&found);
-            filled += byte.count_ones() as u8;
+        let mut filled = 0;
+        for nth in 0..8 {
+            // The byte, as the offset of its row in the table.
+            let row = mask.rotate_right((8 * nth + 60) % 64) as usize & 0xFF0;
+            let bits = pod_read_unaligned(&bytemuck::bytes_of(&POSITIONS)[row..][..16]);
+            let found: [u16; 8] = bytemuck::cast(add(offset, bits));
+            out[filled..][..8].copy_from_slice(&found);
+            filled += row.count_ones() as usize;
             offset = add(offset, [8; 8]);
         }
+    }
+
+    #[inline(always)]
+    fn keep_under(self, words: [u32; 8], limit: u32, out: &mut [u32; 8]) -> u8 {
+        // SAFETY: `self` proves AVX2.
+        unsafe { keep_under(words, limit, out) }
     }
 
     /// The compiler does not always vectorize the default, nor that of `put_ascii`.

@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, cast};
 
-use super::levels::rank_in_use;
+use super::levels::Rank;
 use super::{Avx2, Joined, Positions, Simd};
 
 #[derive(Clone, Copy)]
@@ -14,8 +14,8 @@ impl Avx512 {
     pub(super) const RANK: u8 = 2;
 
     #[inline]
-    pub fn detect() -> Option<Self> {
-        (rank_in_use() >= Self::RANK).then_some(Self(()))
+    pub fn within(rank: Rank) -> Option<Self> {
+        rank.has(Self::RANK).then_some(Self(()))
     }
 
     pub(super) fn is_present() -> bool {
@@ -70,6 +70,11 @@ impl Simd for Avx512 {
         if mask.count_ones() > 32 {
             out[32..64].copy_from_slice(&cast::<_, [u16; 32]>(widen(high)));
         }
+    }
+
+    #[inline(always)]
+    fn keep_under(self, words: [u32; 8], limit: u32, out: &mut [u32; 8]) -> u8 {
+        Avx2::from(self).keep_under(words, limit, out)
     }
 
     /// One write, with no branch on the length. A read of the whole block need not wait for it.

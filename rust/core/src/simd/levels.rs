@@ -23,9 +23,20 @@ macro_rules! for_each_vector_level {
 }
 pub(crate) use for_each_vector_level;
 
+/// Of a level that the processor has.
+#[derive(Clone, Copy)]
+pub(crate) struct Rank(u8);
+
+impl Rank {
+    #[inline(always)]
+    pub(super) fn has(self, rank: u8) -> bool {
+        self.0 >= rank
+    }
+}
+
 /// Of the level that `TOKMILL_SIMD` names if the processor has it, or else of the best that it has.
-#[inline]
-pub(super) fn rank_in_use() -> u8 {
+#[inline(always)]
+pub(crate) fn rank_in_use() -> Rank {
     const UNKNOWN: u8 = u8::MAX;
     static RANK: AtomicU8 = AtomicU8::new(UNKNOWN);
     #[cold]
@@ -41,14 +52,14 @@ pub(super) fn rank_in_use() -> u8 {
         rank
     }
     match RANK.load(Ordering::Relaxed) {
-        UNKNOWN => find_out(),
-        known => known,
+        UNKNOWN => Rank(find_out()),
+        known => Rank(known),
     }
 }
 
 /// The name of the instruction set in use.
 pub fn simd_level() -> &'static str {
-    for_each_vector_level!(|Level| if Level::detect().is_some() {
+    for_each_vector_level!(|Level| if Level::within(rank_in_use()).is_some() {
         return Level::NAME;
     });
     Portable::NAME
@@ -58,7 +69,8 @@ pub fn simd_level() -> &'static str {
 macro_rules! dispatch {
     (|$simd:ident| $body:expr) => {
         'dispatch: {
-            $crate::simd::for_each_vector_level!(|VectorLevel| if let Some($simd) = VectorLevel::detect() {
+            let _rank = $crate::simd::rank_in_use();
+            $crate::simd::for_each_vector_level!(|VectorLevel| if let Some($simd) = VectorLevel::within(_rank) {
                 break 'dispatch $simd.run(
                     #[inline(always)]
                     || $body,
@@ -75,7 +87,8 @@ pub(crate) use dispatch;
 #[cfg(any(test, fuzzing))]
 macro_rules! at_each_level {
     (|$simd:ident| $body:expr) => {{
-        $crate::simd::for_each_vector_level!(|VectorLevel| if let Some($simd) = VectorLevel::detect() {
+        let _rank = $crate::simd::rank_in_use();
+        $crate::simd::for_each_vector_level!(|VectorLevel| if let Some($simd) = VectorLevel::within(_rank) {
             $simd.run(|| $body);
         });
         let $simd = $crate::simd::Portable;

@@ -20,7 +20,7 @@ use bytemuck::Pod;
 #[cfg(any(test, fuzzing))]
 pub(crate) use levels::at_each_level;
 pub use levels::simd_level;
-pub(crate) use levels::{dispatch, for_each_vector_level};
+pub(crate) use levels::{dispatch, for_each_vector_level, rank_in_use};
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
@@ -95,11 +95,24 @@ pub(crate) trait Simd: Copy {
     #[inline(always)]
     fn positions(self, mask: u64, start: u16, out: &mut Positions) {
         // Eight are written for each byte of the mask, and the next eight overwrite the excess.
-        let mut filled = 0u8;
+        let mut filled = 0;
         for (byte, offset) in mask.to_le_bytes().into_iter().zip((start..).step_by(8)) {
-            out[filled.into()..][..8].copy_from_slice(&POSITIONS[usize::from(byte)].map(|bit| offset + bit));
-            filled += byte.count_ones() as u8;
+            out[filled..][..8].copy_from_slice(&POSITIONS[usize::from(byte)].map(|bit| offset + bit));
+            filled += byte.count_ones() as usize;
         }
+    }
+
+    /// Writes the words that are under `limit`, and then junk. Gives a bit for each of them. All are under 2^31.
+    #[inline(always)]
+    fn keep_under(self, words: [u32; 8], limit: u32, out: &mut [u32; 8]) -> u8 {
+        let mut kept = 0;
+        let mut count = 0;
+        for (lane, word) in words.into_iter().enumerate() {
+            out[count] = word;
+            count += usize::from(word < limit);
+            kept |= u8::from(word < limit) << lane;
+        }
+        kept
     }
 
     /// Copies fewer than 64 bytes to the start of `out`. The rest of that is left as it is, or is made zeros.

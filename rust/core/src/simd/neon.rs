@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 use bytemuck::cast;
 
-use super::levels::rank_in_use;
+use super::levels::Rank;
 use super::{AsciiSets, JOINS, Joined, POSITIONS, Positions, Simd};
 
 #[derive(Clone, Copy)]
@@ -19,8 +19,8 @@ impl Neon {
     pub(super) const RANK: u8 = 1;
 
     #[inline]
-    pub fn detect() -> Option<Self> {
-        (rank_in_use() >= Self::RANK).then_some(Self(()))
+    pub fn within(rank: Rank) -> Option<Self> {
+        rank.has(Self::RANK).then_some(Self(()))
     }
 
     /// Lanes are cast to and from arrays throughout, which takes the usual order of bytes.

@@ -79,6 +79,22 @@ fn every_level_lists_the_bits_of_a_mask() {
 }
 
 #[test]
+fn every_level_keeps_the_words_under_a_limit() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    for _ in 0..ROUNDS {
+        let words: [u32; 8] = std::array::from_fn(|_| rng.u32(..1 << 31));
+        let limit = words[rng.usize(..8)].max(1) - 1 + rng.u32(..2);
+        let lanes = Vec::from_iter((0..8).filter(|&lane| words[lane] < limit));
+        at_each_level!(|simd| {
+            let mut out = [0; 8];
+            let kept = simd.keep_under(words, limit, &mut out);
+            assert_eq!(kept, lanes.iter().map(|lane| 1 << lane).sum::<u8>());
+            assert!(lanes.iter().zip(out).all(|(&lane, word)| words[lane] == word));
+        });
+    }
+}
+
+#[test]
 fn every_level_copies_a_short_text() {
     let block = random_block(&mut fastrand::Rng::with_seed(7));
     for len in 0..64 {

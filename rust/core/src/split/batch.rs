@@ -20,7 +20,7 @@ pub(crate) enum Taken {
     Long(usize),
 }
 
-pub(crate) trait Cutter {
+pub(crate) trait Cutter: Send + Sync {
     /// `text` is not empty, and the batch holds less than `FULL` bytes.
     fn cut(&self, text: &str, batch: &mut Batch) -> Taken;
 }
@@ -87,19 +87,19 @@ impl Batch {
         end
     }
 
-    /// Ends the work of a cutter that has ended a piece at each cut inside the `loaded` bytes of a text. `first_cut` is
-    /// asked only if there is none in all of a batch.
+    /// Ends the work of a cutter that has ended a piece at each cut inside the `loaded` bytes of a text. If there is none in all
+    /// of a batch, `first_cut` is given a place in the text, and says how far after it the first one is.
     #[inline(always)]
     pub(super) fn close(
         &mut self,
         loaded: Range<usize>,
-        text_len: usize,
-        first_cut: impl FnOnce() -> Option<usize>,
+        text: &[u8],
+        first_cut: impl FnOnce(usize) -> Option<usize>,
     ) -> Taken {
-        if loaded.len() == text_len {
+        if loaded.len() == text.len() {
             self.end_piece(loaded.end);
         } else if self.used() == 0 {
-            return Taken::Long(first_cut().unwrap_or(text_len));
+            return Taken::Long(first_cut(FULL).map_or(text.len(), |skipped| FULL + skipped));
         }
         Taken::Batched(self.used() - loaded.start)
     }
@@ -115,24 +115,6 @@ impl Batch {
     pub(super) fn end_piece(&mut self, end: usize) {
         self.count += 1;
         self.bounds[self.count] = end as u16;
-    }
-
-    /// Ends a piece before each byte of `text`, but the first, for which `cuts` has a bit. That may depend on the bytes
-    /// on both sides.
-    #[inline(always)]
-    pub(super) fn end_pieces_by_blocks(
-        &mut self,
-        simd: impl Simd,
-        text: Range<usize>,
-        cuts: impl Fn(&[u8; 64]) -> u64,
-    ) {
-        // Bytes 0 and 63 of a block are context. Cuts are taken before bytes 1 to 62.
-        const PLACES: usize = 62;
-        for at in (text.start..text.end - 1).step_by(PLACES) {
-            let cuts = cuts(self.block(at).first_chunk().expect("a block is longer"));
-            let places = PLACES.min(text.end - 1 - at);
-            self.end_pieces(simd, at, cuts & ((1 << places) - 1) << 1);
-        }
     }
 
     /// Ends a piece at `start` plus the position of each bit.

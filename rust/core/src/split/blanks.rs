@@ -1,7 +1,7 @@
 //! Cuts before blanks, for stages that end a word at each.
 
-use super::batch::{Batch, Cutter, FULL, Taken};
-use crate::simd::{Simd, dispatch};
+use super::neighbours::ByNeighbours;
+use crate::simd::Simd;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Blanks {
@@ -16,7 +16,9 @@ impl Blanks {
     pub fn has(self, byte: u8) -> bool {
         byte == b' ' || matches!(self, Self::Runs) && (b'\t'..=b'\r').contains(&byte)
     }
+}
 
+impl ByNeighbours for Blanks {
     #[inline(always)]
     fn cuts(self, simd: impl Simd, block: &[u8; 64]) -> u64 {
         let spaces = simd.equal(block, b' ');
@@ -28,24 +30,10 @@ impl Blanks {
     }
 }
 
-impl Cutter for Blanks {
-    #[inline]
-    fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
-        let loaded = batch.used()..batch.load(text.as_bytes());
-        dispatch!(|simd| batch.end_pieces_by_blocks(
-            simd,
-            loaded.clone(),
-            #[inline(always)]
-            |block| self.cuts(simd, block)
-        ));
-        let first_cut = || Some(FULL + text.as_bytes()[FULL..].iter().position(|&byte| self.has(byte))?);
-        batch.close(loaded, text.len(), first_cut)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::split::{Batch, Cutter, Taken};
     use crate::testing::tricky_text;
 
     #[test]

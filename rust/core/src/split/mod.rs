@@ -13,6 +13,7 @@ mod cut_table;
 mod deepseek;
 mod gpt2;
 pub mod known;
+mod neighbours;
 mod o200k;
 pub(crate) mod read;
 mod rules;
@@ -76,29 +77,31 @@ impl Splitter {
         }
     }
 
-    #[inline(always)]
-    fn cut_with(self, simd: impl Simd, text: &str, batch: &mut Batch) -> Taken {
+    pub fn cutter(self) -> Box<dyn Cutter> {
         match self {
             // The most used are compiled once more, with their parameters as constants.
-            Self::Gpt2(Gpt2::PUBLISHED) => cut_by_windows(Gpt2::PUBLISHED, simd, text, batch),
-            Self::Cl100k(Cl100k::CL100K) => cut_by_windows(Cl100k::CL100K, simd, text, batch),
-            Self::Cl100k(Cl100k::LLAMA3) => cut_by_windows(Cl100k::LLAMA3, simd, text, batch),
-            Self::Cl100k(Cl100k::QWEN) => cut_by_windows(Cl100k::QWEN, simd, text, batch),
-            Self::O200k(O200k(Rules::O200K)) => cut_by_windows(O200k::<false>(Rules::O200K), simd, text, batch),
-            Self::DeepSeek(DeepSeek::PUBLISHED) => cut_by_windows(DeepSeek::PUBLISHED, simd, text, batch),
-            Self::Gpt2(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::Kimi(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::AsciiCased(grammar) => cut_by_windows(grammar, simd, text, batch),
-            Self::DeepSeek(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Self::Gpt2(Gpt2::PUBLISHED) => Box::new(ByWindows(|| Gpt2::PUBLISHED)),
+            Self::Cl100k(Cl100k::CL100K) => Box::new(ByWindows(|| Cl100k::CL100K)),
+            Self::Cl100k(Cl100k::LLAMA3) => Box::new(ByWindows(|| Cl100k::LLAMA3)),
+            Self::Cl100k(Cl100k::QWEN) => Box::new(ByWindows(|| Cl100k::QWEN)),
+            Self::O200k(O200k(Rules::O200K)) => Box::new(ByWindows(|| O200k::<false>(Rules::O200K))),
+            Self::DeepSeek(DeepSeek::PUBLISHED) => Box::new(ByWindows(|| DeepSeek::PUBLISHED)),
+            Self::Gpt2(grammar) => Box::new(ByWindows(move || grammar)),
+            Self::Cl100k(grammar) => Box::new(ByWindows(move || grammar)),
+            Self::O200k(grammar) => Box::new(ByWindows(move || grammar)),
+            Self::Kimi(grammar) => Box::new(ByWindows(move || grammar)),
+            Self::AsciiCased(grammar) => Box::new(ByWindows(move || grammar)),
+            Self::DeepSeek(grammar) => Box::new(ByWindows(move || grammar)),
         }
     }
 }
 
-impl Cutter for Splitter {
+/// Holds a function that gives the grammar, so that a constant one is part of the type.
+struct ByWindows<F>(F);
+
+impl<G: Grammar, F: Fn() -> G + Send + Sync> Cutter for ByWindows<F> {
     fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
-        dispatch!(|simd| self.cut_with(simd, text, batch))
+        dispatch!(|simd| cut_by_windows(self.0(), simd, text, batch))
     }
 }
 

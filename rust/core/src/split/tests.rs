@@ -135,8 +135,21 @@ fn check_pieces(splitter: Splitter, text: &str, expected: &[&str]) {
         );
         rest = &rest[piece.len()..];
     }
+    let cutter = splitter.cutter();
+    assert_eq!(
+        by_cutter(text, |text, batch| cutter.cut(text, batch)),
+        expected,
+        "{splitter:?}"
+    );
     at_each_level!(|simd| {
-        let cut = |text: &str, batch: &mut Batch| splitter.cut_with(simd, text, batch);
+        let cut = |text: &str, batch: &mut Batch| match splitter {
+            Splitter::Gpt2(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Splitter::Cl100k(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Splitter::O200k(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Splitter::Kimi(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Splitter::AsciiCased(grammar) => cut_by_windows(grammar, simd, text, batch),
+            Splitter::DeepSeek(grammar) => cut_by_windows(grammar, simd, text, batch),
+        };
         assert_eq!(
             by_cutter(text, cut),
             expected,
@@ -184,7 +197,7 @@ fn every_combination_of_parameters_is_read_and_equals_the_regex() {
 fn the_end_of_a_word_is_a_cut_for_every_splitter() {
     let pieces = |splitter: Splitter, text: &str| {
         Vec::from_iter(
-            by_cutter(text, |text, batch| splitter.cut(text, batch))
+            by_cutter(text, |text, batch| splitter.cutter().cut(text, batch))
                 .into_iter()
                 .map(str::len),
         )

@@ -3,8 +3,8 @@
 //! Those are both sides of ASCII punctuation and blanks, and the start of an ideograph. A run of blanks is one piece, but
 //! for a last space, which stays with what follows it.
 
-use super::batch::{Batch, Cutter, FULL, Taken};
-use crate::simd::{Simd, dispatch};
+use super::neighbours::ByNeighbours;
+use crate::simd::Simd;
 
 /// Every character with a first byte from one of these to the other is an ideograph.
 const IDEOGRAPHS: [u8; 2] = [0xE5, 0xE9];
@@ -15,18 +15,7 @@ pub(crate) struct WordEnds {
     pub at_ideographs: bool,
 }
 
-impl WordEnds {
-    /// Whether a piece may end between these bytes. Inside a run of blanks, `cuts` takes few of those places.
-    fn allows(self, before: u8, after: u8) -> bool {
-        let is_blank = |byte: u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r');
-        let ends_word = |byte: u8| is_blank(byte) || byte.is_ascii_punctuation();
-        let is_ideograph = self.at_ideographs && (IDEOGRAPHS[0]..=IDEOGRAPHS[1]).contains(&after);
-        match before {
-            b' ' => is_blank(after),
-            _ => ends_word(before) || ends_word(after) || is_ideograph,
-        }
-    }
-
+impl ByNeighbours for WordEnds {
     #[inline(always)]
     fn cuts(self, simd: impl Simd, block: &[u8; 64]) -> u64 {
         let space = simd.equal(block, b' ');
@@ -42,28 +31,22 @@ impl WordEnds {
     }
 }
 
-impl Cutter for WordEnds {
-    #[inline]
-    fn cut(&self, text: &str, batch: &mut Batch) -> Taken {
-        let loaded = batch.used()..batch.load(text.as_bytes());
-        dispatch!(|simd| batch.end_pieces_by_blocks(
-            simd,
-            loaded.clone(),
-            #[inline(always)]
-            |block| self.cuts(simd, block)
-        ));
-        let first_cut = || {
-            let mut pairs = text.as_bytes()[FULL..].array_windows();
-            Some(FULL + 1 + pairs.position(|&[before, after]| self.allows(before, after))?)
-        };
-        batch.close(loaded, text.len(), first_cut)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::split::{Batch, Cutter};
     use crate::testing::tricky_text;
+
+    /// Whether a piece may end between these bytes.
+    fn allows(ends: WordEnds, before: u8, after: u8) -> bool {
+        let is_blank = |byte: u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r');
+        let ends_word = |byte: u8| is_blank(byte) || byte.is_ascii_punctuation();
+        let is_ideograph = ends.at_ideographs && (IDEOGRAPHS[0]..=IDEOGRAPHS[1]).contains(&after);
+        match before {
+            b' ' => is_blank(after),
+            _ => ends_word(before) || ends_word(after) || is_ideograph,
+        }
+    }
 
     #[test]
     fn every_place_that_is_allowed_is_cut_but_those_inside_a_run_of_blanks() {
@@ -78,7 +61,7 @@ mod tests {
             let text = text.as_bytes();
             let is_blank = |at: usize| b" \t\n\r".contains(&text[at]);
             let is_inside_run = |at: usize| is_blank(at - 1) && is_blank(at) && (text[at] != b' ' || is_blank(at + 1));
-            let is_cut = |&at: &usize| ends.allows(text[at - 1], text[at]) && !is_inside_run(at);
+            let is_cut = |&at: &usize| allows(ends, text[at - 1], text[at]) && !is_inside_run(at);
             let found = batch.bounds[1..batch.count].iter().map(|&at| usize::from(at));
             assert_eq!(Vec::from_iter(found), Vec::from_iter((1..text.len()).filter(is_cut)));
         }

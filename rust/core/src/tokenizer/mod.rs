@@ -113,7 +113,7 @@ impl Tokenizer {
         symbol < self.core.vocab_end
     }
 
-    #[inline]
+    #[inline(always)]
     fn tables(&self) -> Tables<'_> {
         Tables {
             model: &self.model,

@@ -13,7 +13,7 @@
 use super::policy::{Fast, Policy};
 use super::{Options, Tokenizer, Worker};
 use crate::added::{Finder, Specials};
-use crate::engine::{Carry, Run, Sink};
+use crate::engine::{Carry, Engine, Run, Sink};
 use crate::error::Result;
 use crate::normalize::{Path, normalize};
 use crate::pretokenize::pretokenize;
@@ -63,10 +63,10 @@ impl Tokenizer {
         if !before.is_empty() {
             sink.take(before)?;
         }
-        // What a SentencePiece model remembers of the text so far. The other models leave it as it is.
-        let mut carry = Carry::default();
-        for section in self.sections(text, size) {
-            self.encode_section(worker, text.slice(section), options, &mut carry, sink)?;
+        if text.len() <= size {
+            self.encode_section(worker, text, options, &mut Carry::default(), sink)?;
+        } else {
+            self.encode_each_section(worker, text, size, options, sink)?;
         }
         if !after.is_empty() {
             sink.take(after)?;
@@ -74,8 +74,25 @@ impl Tokenizer {
         Ok(())
     }
 
-    /// Encodes a text, or one of its `sections`, with no framing.
     #[inline(never)]
+    fn encode_each_section(
+        &self,
+        worker: &mut Worker,
+        text: Text,
+        size: usize,
+        options: &Options,
+        sink: Sink,
+    ) -> Result<()> {
+        // What a SentencePiece model remembers of the text so far. The other models leave it as it is.
+        let mut carry = Carry::default();
+        for section in self.sections(text, size) {
+            self.encode_section(worker, text.slice(section), options, &mut carry, sink)?;
+        }
+        Ok(())
+    }
+
+    /// Encodes a text, or one of its `sections`, with no framing.
+    #[inline(always)]
     pub fn encode_section(
         &self,
         worker: &mut Worker,
@@ -88,21 +105,43 @@ impl Tokenizer {
         worker.note_text(text);
         let text = text.to_str(&mut worker.utf8);
         self.special_tokens.forbid(text, &options.disallowed)?;
-        // A run is one use of the engine, with this tokenizer's model and shortcut. It gathers a batch of pieces, looks
-        // each up in the cache, asks the model about those that are new, and gives `sink` all the IDs in order.
-        let mut run = Run::new(&mut worker.engine, self.tables(), *carry, sink);
-        self.feed(View::new(text), &options.allowed, &mut worker.buffers, &mut run)?;
+        let tables = self.tables();
+        if tables.takes_as_line(text) && self.needs_no_walk(text, &options.allowed) {
+            return worker.engine.encode_line(text, &tables, sink);
+        }
+        self.encode_by_run(&mut worker.engine, &mut worker.buffers, text, options, carry, sink)
+    }
+
+    /// A run is one use of the engine, with this tokenizer's model and shortcut. It gathers a batch of pieces, looks each up in
+    /// the cache, asks the model about those that are new, and gives `sink` all the IDs in order.
+    #[inline(never)]
+    fn encode_by_run(
+        &self,
+        engine: &mut Engine,
+        buffers: &mut Buffers,
+        text: &str,
+        options: &Options,
+        carry: &mut Carry,
+        sink: Sink,
+    ) -> Result<()> {
+        let mut run = Run::new(engine, self.tables(), *carry, sink);
+        self.feed(View::new(text), &options.allowed, buffers, &mut run)?;
         *carry = run.finish()?;
         Ok(())
     }
 
+    /// There is no added token to find, and the shortcut stands in for every stage.
+    #[inline(always)]
+    fn needs_no_walk(&self, text: &str, allowed: &Specials) -> bool {
+        let seeks_tokens = || self.verbatim_tokens.is_active(allowed) || self.normalized_tokens.is_active(allowed);
+        let may_have_some = || (self.openings.as_ref()).is_none_or(|openings| openings.may_be_in(text));
+        self.skips_all_stages && !(seeks_tokens() && may_have_some())
+    }
+
     #[inline(always)]
     pub(super) fn feed(&self, source: View, allowed: &Specials, buffers: &mut Buffers, run: &mut Run) -> Result<()> {
-        // If there is no added token to find and the shortcut stands in for every stage, the walk has nothing to do.
-        let seeks_tokens = self.verbatim_tokens.is_active(allowed) || self.normalized_tokens.is_active(allowed);
-        let may_have_some = || (self.openings.as_ref()).is_none_or(|openings| openings.may_be_in(source.text));
-        if self.skips_all_stages && !(seeks_tokens && may_have_some()) {
-            return run.whole_text(source);
+        if self.needs_no_walk(source.text, allowed) {
+            return run.text(source);
         }
         self.feed_steps(source, allowed, buffers, run)
     }

@@ -133,7 +133,7 @@ impl Slots {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&self) -> Option<Guard<'_>> {
         if self.generation != fork::generation() {
             return self.take_in_child();
@@ -192,7 +192,7 @@ enum Loan<'a> {
 }
 
 impl Tokenizer {
-    #[inline]
+    #[inline(always)]
     pub fn session(&self) -> Session<'_> {
         let Some(mut guard) = self.core.pool.slots.get(Slots::new).take() else {
             return Session(Loan::Spare(self.new_worker(Size::Small)));

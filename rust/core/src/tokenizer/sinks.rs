@@ -7,11 +7,11 @@ use crate::text::Text;
 
 impl Tokenizer {
     /// `encode`, into the worker's own memory, which spares a short text an allocation.
-    #[inline]
+    #[inline(always)]
     pub fn encode_with<'w>(&self, worker: &'w mut Worker, text: Text, options: &Options) -> Result<&'w [u32]> {
         let mut ids = std::mem::take(&mut worker.ids);
         ids.clear();
-        let result = self.encode_into(worker, text, options, &mut ids);
+        let result = self.encode_by_sections(worker, text, Self::SECTION, options, &mut ids);
         worker.ids = ids;
         result.map(|()| &worker.ids[..])
     }

@@ -87,7 +87,7 @@ impl Default for Tally {
 }
 
 impl Tally {
-    fn cut(&mut self, mut text: &str, cutter: &impl Cutter) -> Result<()> {
+    fn cut(&mut self, mut text: &str, cutter: &dyn Cutter) -> Result<()> {
         while !text.is_empty() {
             self.batch.clear();
             let (Taken::Batched(len) | Taken::Long(len)) = cutter.cut(text, &mut self.batch);
@@ -186,7 +186,7 @@ impl Counter {
             tally.kept += text.len();
             match (step, &*self.pipeline.shortcut, &self.last_step) {
                 (Step::Token(..), ..) => {}
-                (Step::Text(_), Shortcut::LastStage(splitter), _) => tally.cut(text, splitter)?,
+                (Step::Text(_), Shortcut::LastStage(splitter), _) => tally.cut(text, &**splitter)?,
                 (Step::Text(_), Shortcut::Raw(words), _) => tally.cut(text, words)?,
                 (.., &LastStep::ByKind { last_mark_apart }) => tally.cut_by_kind(text, last_mark_apart)?,
                 _ => tally.words.add(text.as_bytes(), 1),

@@ -6,14 +6,12 @@ use std::hint::black_box;
 
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
-use super::{GROUP, Group, Probe};
+use super::{GROUP, Group, OFFSETS, Probe};
 use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
 use crate::simd::{Avx2, prefetch};
 use crate::split::Batch;
 
 const STEP: usize = 8;
-/// A home is kept as an offset in bytes, which has only these bits.
-const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 
 /// For AVX2 and for AVX-512.
 impl<S: Copy + Into<Avx2>> Probe for S {
@@ -27,6 +25,20 @@ impl<S: Copy + Into<Avx2>> Probe for S {
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64 {
         // SAFETY: the function is unsafe only for its use of AVX2, and only a proof of that converts to `Avx2`.
         unsafe { read(group, count, slots, values) }
+    }
+
+    #[inline(always)]
+    fn place_of_key(nth: usize) -> usize {
+        const PLACES: [u8; GROUP] = {
+            let mut places = [0; _];
+            let mut nth = 0;
+            while nth < GROUP {
+                places[nth] = (nth - nth % STEP + nth % 4 * 2 + nth % STEP / 4) as u8;
+                nth += 1;
+            }
+            places
+        };
+        usize::from(PLACES[nth]) % GROUP
     }
 }
 

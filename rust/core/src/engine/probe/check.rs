@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::{Group, probe_homes};
+use super::{Group, Miss, probe_homes};
 use crate::engine::cache::{Cache, INLINE_IDS, Key, LONGEST_KEY, LONGEST_SHORT_KEY, Open, Size, Value};
 use crate::simd::at_each_level;
 use crate::split::{Batch, SPAN};
@@ -25,17 +25,17 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
         let ids = ids_for(piece);
         // Opened for each piece, so that it grows.
         let mut cache = cache.open();
+        let home = cache.ask_for(key);
         if is_inserted && piece.len() <= LONGEST_KEY {
             let fresh = [&ids[..], &[0; INLINE_IDS]].concat();
-            cache.insert(key, piece, Value::fresh(&fresh, 0..ids.len(), 0), &ids);
-            cache.count_in(1);
+            cache.insert(key, home, piece, Value::fresh(&fresh, 0..ids.len(), 0), &ids);
             continue;
         }
-        let (value, is_found) = cache.get_short(short);
+        let (value, is_found) = cache.get_short(short, cache.ask_for(short));
         let found = if is_short {
             is_found.then_some(value)
         } else {
-            cache.get_long(key, piece)
+            cache.get_long(key, home, piece)
         };
         assert!(is_short || !is_found);
         assert!(found.is_none_or(|value| ids_of(&cache, value) == ids));
@@ -43,7 +43,7 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
     if batch.count == 0 {
         return;
     }
-    let cache = cache.open();
+    let mut cache = cache.open();
     let at_home = |nth: usize| {
         let key = short_keys[nth]?;
         (cache.slots[key.home(cache.mask)].key == key).then(|| ids_for(batch.piece(nth)))
@@ -51,11 +51,16 @@ pub fn check_probe(pieces: &[(&str, bool)]) {
     let expected = Vec::from_iter((0..batch.count).map(at_home));
     let mut groups: Box<[Group; 2]> = bytemuck::zeroed_box();
     let mut values: Box<[Value; SPAN]> = bytemuck::zeroed_box();
-    let mut missed: Box<[u16; SPAN]> = bytemuck::zeroed_box();
     at_each_level!(|simd| {
         values[..batch.count].fill(Value::zeroed());
-        let misses = probe_homes(simd, &mut groups, &batch, &cache, &mut values, &mut missed);
-        let is_hit = |nth: usize| !missed[..misses].contains(&(nth as u16));
+        let mut missed = Vec::new();
+        probe_homes(simd, &mut groups, &batch, &mut cache, &mut values, |miss, cache, _| {
+            let Miss { key, home, piece } = miss;
+            assert!(short_keys[piece as usize].map_or(key.is_stand_in(), |own| own == key && !key.is_stand_in()));
+            assert_eq!(home as usize, key.home(cache.mask));
+            missed.push(piece as usize);
+        });
+        let is_hit = |nth: usize| !missed.contains(&nth);
         let found = (0..batch.count).map(|nth| is_hit(nth).then(|| ids_of(&cache, values[nth])));
         assert_eq!(Vec::from_iter(found), expected);
     });

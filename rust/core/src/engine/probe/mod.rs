@@ -15,12 +15,15 @@ use crate::split::{Batch, SPAN, bits};
 
 /// Pieces whose slots are asked for before the first is read.
 const GROUP: usize = 64;
+/// The bits that the offset of a slot can have.
+const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 
-/// The keys of some pieces and the places of their slots, in whatever form suits the [`Probe`] that wrote them.
+/// The keys of some pieces, in whatever order suits the [`Probe`] that wrote them, and their home slots.
 #[derive(Zeroable)]
 #[repr(C, align(64))]
 pub struct Group {
     keys: [Key; GROUP],
+    /// As offsets in bytes.
     homes: [u32; GROUP],
 }
 
@@ -31,6 +34,12 @@ pub trait Probe: Copy {
 
     /// Copies each home slot's value, and gives a bit for each that holds its piece. What is past `count` is junk.
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64;
+
+    /// Where `ask` puts the key of a group's `nth` piece.
+    #[inline(always)]
+    fn place_of_key(nth: usize) -> usize {
+        nth
+    }
 }
 
 impl Probe for Portable {
@@ -40,8 +49,7 @@ impl Probe for Portable {
         let ends = &batch.bounds[first + 1..][..count];
         for ((&end, key), home) in ends.iter().zip(&mut group.keys).zip(&mut group.homes) {
             *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
-            *home = key.home(cache.mask) as u32;
-            cache.prefetch(*key);
+            *home = (cache.ask_for(*key) * size_of::<Slot>()) as u32;
             start = end.into();
         }
     }
@@ -50,7 +58,7 @@ impl Probe for Portable {
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64 {
         let mut hits = 0u64;
         for ((value, key), &home) in values[..count].iter_mut().zip(&group.keys).zip(&group.homes) {
-            let home = &slots[home as usize % SLOTS];
+            let home = &slots[(home as usize & OFFSETS) / size_of::<Slot>()];
             *value = home.value;
             hits = 2 * hits + u64::from(home.key == *key);
         }
@@ -58,33 +66,65 @@ impl Probe for Portable {
     }
 }
 
-/// Takes each piece's value from its home slot, right or not. Lists and counts the pieces for which it is not.
+/// A piece that is not in its home slot.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Miss {
+    pub key: Key,
+    pub home: u32,
+    /// Its index in the batch.
+    pub piece: u32,
+}
+
+/// Takes each piece's value from its home slot, right or not. Calls `missed` for those for which it is not, with the value to
+/// mend. That may move keys about in the cache.
 #[inline(always)]
-pub fn probe_homes(
-    simd: impl Probe,
+pub fn probe_homes<P: Probe>(
+    simd: P,
     groups: &mut [Group; 2],
     batch: &Batch,
-    cache: &Open,
+    cache: &mut Open,
     values: &mut [Value; SPAN],
-    missed: &mut [u16; SPAN],
-) -> usize {
+    mut missed: impl FnMut(Miss, &mut Open, &mut Value),
+) {
     let [mut now, mut next] = groups.each_mut();
-    let mut misses = 0;
-    let count_from = |first: usize| GROUP.min(batch.count - first);
-    simd.ask(now, batch, 0, count_from(0), cache);
-    for (values, first) in values.as_chunks_mut().0.iter_mut().zip((0..batch.count).step_by(GROUP)) {
+    let mut first = 0;
+    simd.ask(now, batch, 0, GROUP.min(batch.count), cache);
+    while first + GROUP < batch.count {
         // One group ahead, so that its slots arrive while this one's are read.
-        if first + GROUP < batch.count {
-            simd.ask(next, batch, first + GROUP, count_from(first + GROUP), cache);
-        }
-        let hits = simd.read(now, count_from(first), cache.slots, values);
-        for nth in bits(!hits & u64::MAX >> (GROUP - count_from(first))) {
-            missed[misses % SPAN] = (first + nth) as u16;
-            misses += 1;
-        }
+        simd.ask(
+            next,
+            batch,
+            first + GROUP,
+            GROUP.min(batch.count - first - GROUP),
+            cache,
+        );
+        read_group(simd, now, first, GROUP, cache, values, &mut missed);
+        first += GROUP;
         std::mem::swap(&mut now, &mut next);
     }
-    misses
+    read_group(simd, now, first, batch.count - first, cache, values, &mut missed);
+}
+
+#[inline(always)]
+fn read_group<P: Probe>(
+    simd: P,
+    group: &Group,
+    first: usize,
+    count: usize,
+    cache: &mut Open,
+    values: &mut [Value; SPAN],
+    missed: &mut impl FnMut(Miss, &mut Open, &mut Value),
+) {
+    let values = &mut values.as_chunks_mut().0[first % SPAN / GROUP];
+    let hits = simd.read(group, count, cache.slots, values);
+    for nth in bits(!hits & u64::MAX >> (GROUP - count)) {
+        let miss = Miss {
+            key: group.keys[P::place_of_key(nth)],
+            home: group.homes[nth] / size_of::<Slot>() as u32,
+            piece: (first + nth) as u32,
+        };
+        missed(miss, cache, &mut values[nth]);
+    }
 }
 
 #[cfg(test)]

@@ -4,14 +4,12 @@ use std::arch::aarch64::*;
 
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
-use super::{GROUP, Group, Probe};
+use super::{GROUP, Group, OFFSETS, Probe};
 use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
 use crate::simd::{Neon, eight, prefetch};
 use crate::split::Batch;
 
 const STEP: usize = 8;
-/// A home is kept as an offset in bytes, which has only these bits.
-const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 
 /// The sixteen bytes from `16 - len` on keep a short piece, and those from 17 on keep the last byte alone. The rest is
 /// there so that any byte is an index in range.

@@ -4,11 +4,15 @@
 //! one of them, and before anything could use their product. So that merge can be made first. In prose, that is over a
 //! third of all merges.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
+use std::mem::take;
+use std::ops::Range;
 
-use super::rules::{NO_SYMBOL, Rule};
+use super::lockstep::{MAX_SYMBOLS, PLACES};
+use super::rules::{LANES, NO_SYMBOL, Rule};
 use crate::array::Array;
 use crate::model::Piece;
+use crate::simd::eight;
 use crate::stored::{every, stored};
 use crate::vocab::Vocab;
 
@@ -17,15 +21,17 @@ const MARK: u8 = 128;
 /// Follows each piece.
 const END: u8 = 129;
 const LETTERS: usize = END as usize + 1;
+/// The table has a row for each second letter. They are so long that two letters, read as one number, are an index.
+const ROW: usize = 1 << u8::BITS;
 const MARK_BYTES: &[u8] = "▁".as_bytes();
 /// A word holds a rank above a symbol.
 const SYMBOL_BITS: u32 = NO_SYMBOL.count_ones();
 /// Stands for all ranks from here on. Two letters that merge so late are left to the usual way.
 const LATE: u32 = u32::MAX >> SYMBOL_BITS;
-/// A piece of up to this many bytes is copied in one step.
-const SHORT: usize = 16;
-/// Whether a letter starts a safe pair depends on so many letters after it.
-const LOOKAHEAD: usize = 2;
+/// Stands in the place of a pair's second letter.
+const GAP: u32 = NO_SYMBOL + 1;
+/// Whether a letter is in a safe pair depends on so many letters on each side of it.
+const REACH: usize = 2;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -42,6 +48,10 @@ const fn word(rank: u32, symbol: u32) -> u32 {
 }
 
 const NO_MERGE: u32 = word(LATE, NO_SYMBOL);
+const NO_PAIR: Pair = Pair {
+    crossing: NO_MERGE,
+    merge: NO_MERGE,
+};
 
 pub struct AsciiStart {
     pairs: Array<Pair>,
@@ -73,19 +83,12 @@ impl AsciiStart {
         if symbols[..MARK.into()].contains(&NO_SYMBOL) {
             return None;
         }
-        let mut pairs = Vec::with_capacity(LETTERS * LETTERS);
-        for first in 0..LETTERS {
-            pairs.extend((0..LETTERS).map(|second| {
-                let rank = if is_disguised[first] || is_disguised[second] {
-                    0
-                } else {
-                    LATE
-                };
-                Pair {
-                    crossing: word(rank, symbols[first]),
-                    merge: NO_MERGE,
-                }
-            }));
+        let mut pairs = vec![NO_PAIR; LETTERS * ROW];
+        for (second, row) in pairs.chunks_mut(ROW).enumerate() {
+            for (first, pair) in row[..LETTERS].iter_mut().enumerate() {
+                let is_plain = !is_disguised[first] && !is_disguised[second];
+                pair.crossing = word(if is_plain { LATE } else { 0 }, symbols[first]);
+            }
         }
         for rule in rules.iter().filter(|rule| rule.rank < LATE) {
             let [left, right] = [rule.left, rule.right].map(|symbol| tokens.get(symbol).unwrap_or_default());
@@ -94,7 +97,7 @@ impl AsciiStart {
             let (Some(first), Some(second)) = (first, second) else {
                 continue;
             };
-            let pair = &mut pairs[first * LETTERS + second];
+            let pair = &mut pairs[second * ROW + first];
             pair.crossing = pair.crossing.min(word(rule.rank, symbols[first]));
             if [symbols[first], symbols[second]] == [rule.left, rule.right] {
                 pair.merge = word(rule.rank, rule.product);
@@ -108,79 +111,102 @@ impl AsciiStart {
 
     /// Whether the table, from an image, gives only such symbols, and keeps the end of every piece.
     pub fn is_in_range(&self, is_symbol: impl Fn(u32) -> bool) -> bool {
-        let (rows, []) = self.pairs.as_chunks::<LETTERS>() else {
+        let (rows, []) = self.pairs.as_chunks::<ROW>() else {
             return false;
         };
-        let is_row = |(row, first): (&[Pair; LETTERS], u8)| {
-            let symbol = row[0].crossing & NO_SYMBOL;
-            let is_letter = first < MARK || first == MARK && self.has_mark;
+        let letters = usize::from(MARK) + usize::from(self.has_mark);
+        let is_row = |row: &[Pair; ROW]| {
             let is_pair = |pair: Pair| {
-                let may_merge = || is_letter && is_symbol(pair.merge & NO_SYMBOL);
-                pair.crossing & NO_SYMBOL == symbol && (pair.merge == NO_MERGE || may_merge())
+                is_symbol(pair.crossing & NO_SYMBOL) && (pair.merge == NO_MERGE || is_symbol(pair.merge & NO_SYMBOL))
             };
-            let has_its_symbol = if is_letter {
-                is_symbol(symbol)
-            } else {
-                symbol == NO_SYMBOL
-            };
-            has_its_symbol && every(row, is_pair) && row[usize::from(END)].merge == NO_MERGE
+            let end = row[usize::from(END)];
+            every(&row[..letters], is_pair) && end.crossing & NO_SYMBOL == NO_SYMBOL && end.merge == NO_MERGE
         };
-        rows.len() == LETTERS && rows.iter().zip(0..=END).all(is_row)
+        let never_merges = |row: &[Pair; ROW]| every(&row[..letters], |pair| pair.merge == NO_MERGE);
+        rows.len() == LETTERS && rows.iter().all(is_row) && never_merges(&rows[usize::from(END)])
+    }
+}
+
+/// The letters of some pieces, end to end.
+#[derive(bytemuck::Zeroable)]
+pub struct AsciiQueue {
+    letters: [u8; PLACES + MAX_SYMBOLS],
+    len: usize,
+    /// The two halves of each letter's `Pair` with the next, from `REACH` on.
+    crossings: [u32; PLACES + 2 * LANES],
+    merges: [u32; PLACES + 2 * LANES],
+    symbols: [u32; PLACES],
+}
+
+impl AsciiQueue {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
     }
 
-    /// Writes a piece's letters and `END` to the start of `out`, and counts them. `None` unless it is ASCII, perhaps after
-    /// marks. `out` has room for `SHORT` bytes more than the piece.
+    /// Adds a piece's letters and `END`, and gives where the letters are. `None` unless it is ASCII, perhaps after marks.
     #[inline(always)]
-    pub fn spell(&self, mut piece: Piece, out: &mut [u8]) -> Option<usize> {
-        let mut marks = 0;
-        while self.has_mark
+    pub fn add(&mut self, ascii: &AsciiStart, mut piece: Piece) -> Option<Range<usize>> {
+        let start = self.len % PLACES;
+        let mut end = start;
+        while ascii.has_mark
             && let Some(rest) = piece.strip_prefix(MARK_BYTES)
         {
-            out[marks] = MARK;
-            marks += 1;
+            self.letters[end] = MARK;
+            end += 1;
             piece = rest;
         }
-        let len = piece.bytes().len();
-        let is_ascii = match piece.and_after().first_chunk::<SHORT>() {
-            Some(bytes) if len <= SHORT => {
-                out[marks..][..SHORT].copy_from_slice(bytes);
-                let high_bits = u128::from_le_bytes(*bytes) & u128::from_le_bytes([0x80; SHORT]);
-                high_bits.trailing_zeros() as usize >= 8 * len
-            }
-            _ if !piece.bytes().is_ascii() => false,
-            _ => {
-                out[marks..][..len].copy_from_slice(piece.bytes());
-                true
-            }
-        };
-        out[marks + len] = END;
-        is_ascii.then_some(marks + len + 1)
+        match piece.as_short_ascii() {
+            Some(bytes) => self.letters[end..][..bytes.len()].copy_from_slice(bytes),
+            None if !piece.bytes().is_ascii() => return None,
+            None => self.letters[end..][..piece.bytes().len()].copy_from_slice(piece.bytes()),
+        }
+        end += piece.bytes().len();
+        self.letters[end] = END;
+        self.len = end + 1;
+        Some(start..end)
     }
 
-    /// Gives `put` a symbol for each of the `len` letters that `spell` wrote, and whether it is to be kept. The second letter
-    /// of a pair is not. There is no branch, so that one piece runs on into the next.
+    /// Empties the queue, and gives a symbol for each letter. `END` has `NO_SYMBOL`, and the second letter of a pair has more
+    /// than that. There is no branch, so that one piece runs on into the next.
     #[inline(always)]
-    pub fn start(&self, letters: &mut [u8], len: usize, mut put: impl FnMut(u32, bool)) {
-        letters[len..][..LOOKAHEAD].fill(END);
-        let &[first, mut last, ref rest @ ..] = &letters[..len + LOOKAHEAD] else {
-            return;
-        };
-        let pairs = &self.pairs[..LETTERS * LETTERS];
-        let pair_of = |first: u8, second: u8| pairs[usize::from(first) * LETTERS + usize::from(second)];
-        let mut pair = pair_of(first, last);
-        let mut crossing_before = u32::MAX;
-        let mut is_kept = true;
-        for &letter in rest {
-            let next = pair_of(last, letter);
-            let is_safe = pair.merge | NO_SYMBOL < crossing_before.min(next.crossing);
-            put(
-                select_unpredictable(is_safe, pair.merge, pair.crossing) & NO_SYMBOL,
-                is_kept,
-            );
-            is_kept = !is_safe;
-            crossing_before = pair.crossing;
-            pair = next;
-            last = letter;
+    pub fn start(&mut self, ascii: &AsciiStart) -> &[u32] {
+        let len = take(&mut self.len) % PLACES;
+        let end = len.next_multiple_of(LANES);
+        self.letters[len..][..LANES].fill(END);
+        // No rule crosses the start of the first piece.
+        self.crossings[..REACH].fill(NO_MERGE);
+        self.merges[..REACH].fill(NO_MERGE);
+        let pairs = &ascii.pairs[..LETTERS * ROW];
+        // Where reads overlap, the compiler would make one and take it apart, which is slower. So it is not told that they do.
+        let letters = [&self.letters, black_box(&self.letters)];
+        for first in (0..end / LANES).map(|step| step * LANES) {
+            for at in first..first + LANES {
+                let two = letters[at % 2][at..].first_chunk().expect("letters to spare");
+                let pair = pairs[usize::from(u16::from_le_bytes(*two))];
+                self.crossings[REACH + at] = pair.crossing;
+                self.merges[REACH + at] = pair.merge;
+            }
         }
+        let (crossings, merges) = black_box(([&self.crossings; REACH + 2], [&self.merges; REACH + 1]));
+        // The last letter is `END`, which merges with nothing, so it does not matter what is read after it.
+        for (symbols, first) in self.symbols[..end]
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip((0..PLACES).step_by(LANES))
+        {
+            *symbols = eight(
+                #[inline(always)]
+                |lane| {
+                    let crossing = |nth: usize| crossings[nth][first + lane + nth];
+                    let merge = |nth: usize| merges[nth][first + lane + nth];
+                    let is_safe = |nth: usize| merge(nth) | NO_SYMBOL < crossing(nth - 1).min(crossing(nth + 1));
+                    let own = select_unpredictable(is_safe(REACH), merge(REACH), crossing(REACH)) & NO_SYMBOL;
+                    select_unpredictable(is_safe(REACH - 1), GAP, own)
+                },
+            );
+        }
+        &self.symbols[..end]
     }
 }

@@ -25,10 +25,16 @@ const EMOJI: usize = 0x1_F000;
 pub struct Character {
     /// The second is `NO_SYMBOL` if the character is one token.
     symbols: [u32; 2],
-    /// Sets of neighbours, as `NEIGHBOUR` bits, beside which the symbols hold.
-    safe_after: u32,
-    safe_before: u32,
+    /// Sets of neighbours, as `NEIGHBOUR` bits, beside which the symbols may not hold.
+    not_after: u32,
+    not_before: u32,
 }
+
+const ALWAYS_FROM_BYTES: Character = Character {
+    symbols: [0; 2],
+    not_after: u32::MAX,
+    not_before: u32::MAX,
+};
 
 /// Bytes share bits, which can only make a character start from bytes needlessly.
 const NEIGHBOUR: [u32; 256] = {
@@ -131,6 +137,7 @@ impl ByteStart {
         }
         let crossings = [leftward, rightward].map(Crossings::new);
         let mut characters = Table::<Character>::zeroed(CHARACTERS);
+        characters.fill(ALWAYS_FROM_BYTES);
         for (c, entry) in (0..BASIC).chain(EMOJI..).zip(characters.iter_mut()).skip(0x80) {
             let Some(c) = char::from_u32(c as u32) else { continue };
             let mut parts = [NO_SYMBOL; 4];
@@ -171,8 +178,8 @@ impl ByteStart {
     }
 
     /// Writes the symbols for UTF-8 text to the start of `out`, which is at least as long, and counts them.
-    #[inline(always)]
-    pub fn start(&self, piece: &[u8], out: &mut [u32]) -> usize {
+    #[inline(never)]
+    pub fn start(&self, piece: &[u8], mut out: &mut [u32]) -> usize {
         if self.drops_bytes && self.plain(piece).count() < piece.len() {
             let mut count = 0;
             for symbol in self.plain(piece) {
@@ -181,30 +188,38 @@ impl ByteStart {
             }
             return count;
         }
+        let characters: &[Character; CHARACTERS] = self.characters.first_chunk().expect("one for each");
+        let room = out.len();
         let mut rest = piece;
-        let mut count = 0;
         let mut before = EDGE;
-        let tail = |byte: u8| usize::from(byte & 0x3F);
         loop {
-            let out = &mut out[count..];
+            // A run of characters of three bytes has a tighter loop.
+            while let Some(&[a @ 0xE0..0xF0, b, c, _]) = rest.first_chunk() {
+                let character = &characters[usize::from(low_bits([a, b, c], 0xE0))];
+                rest = &rest[3..];
+                out = self.put_character(character, [a, b, c], before, rest, out);
+                before = NEIGHBOUR[usize::from(c)];
+            }
             let (last, after) = match *rest {
-                [] => return count,
                 [a @ 0xE0..0xF0, b, c, ref after @ ..] => {
-                    let place = usize::from(a & 0xF) << 12 | tail(b) << 6 | tail(c);
-                    count += self.put_character(place, [a, b, c], before, after, out);
+                    let character = &characters[usize::from(low_bits([a, b, c], 0xE0))];
+                    out = self.put_character(character, [a, b, c], before, after, out);
                     (c, after)
                 }
+                [] => return room - out.len(),
                 [a @ 0xC0..0xE0, b, ref after @ ..] => {
-                    count += self.put_character(tail(a) << 6 | tail(b), [a, b], before, after, out);
+                    let character = &characters[usize::from(low_bits([a, b], 0xC0))];
+                    out = self.put_character(character, [a, b], before, after, out);
                     (b, after)
                 }
                 [a @ 0xF0, b @ 0x9F, c, d, ref after @ ..] => {
-                    count += self.put_character(BASIC + (tail(c) << 6 | tail(d)), [a, b, c, d], before, after, out);
+                    let character = &characters[BASIC + usize::from(low_bits([c, d], 0x80))];
+                    out = self.put_character(character, [a, b, c, d], before, after, out);
                     (d, after)
                 }
                 [byte, ref after @ ..] => {
                     out[0] = self.symbols[usize::from(byte)];
-                    count += 1;
+                    out = &mut out[1..];
                     (byte, after)
                 }
             };
@@ -213,27 +228,35 @@ impl ByteStart {
         }
     }
 
-    /// Writes the symbols of the character at `place` in the table if they hold there, and else those of its bytes. Counts
-    /// them. It has no branch, since many characters are of each kind and the table is not in the nearest cache.
+    /// Writes the symbols of a character if they hold there, and else those of its bytes. Gives the rest of `out`. It has no
+    /// branch, since many characters are of each kind and the table is not in the nearest cache.
     #[inline(always)]
-    fn put_character<const LEN: usize>(
+    fn put_character<'o, const LEN: usize>(
         &self,
-        place: usize,
+        character: &Character,
         bytes: [u8; LEN],
         before: u32,
         after: &[u8],
-        out: &mut [u32],
-    ) -> usize {
-        let character = self.characters[place];
+        out: &'o mut [u32],
+    ) -> &'o mut [u32] {
         let after = after.first().map_or(EDGE, |&byte| NEIGHBOUR[usize::from(byte)]);
-        let holds = (character.safe_after & before != 0) & (character.safe_before & after != 0);
-        let out = &mut out[..LEN];
+        let holds = before & character.not_after | after & character.not_before == 0;
+        let room = &mut out[..LEN];
         for nth in 0..LEN {
             let own = self.symbols[usize::from(bytes[nth])];
-            out[nth] = (character.symbols.get(nth)).map_or(own, |&symbol| select_unpredictable(holds, symbol, own));
+            room[nth] = (character.symbols.get(nth)).map_or(own, |&symbol| select_unpredictable(holds, symbol, own));
         }
-        select_unpredictable(holds, 1 + usize::from(character.symbols[1] != NO_SYMBOL), LEN)
+        &mut out[select_unpredictable(holds, 1 + usize::from(character.symbols[1] < NO_SYMBOL), LEN)..]
     }
+}
+
+/// The number that some bytes of UTF-8 spell. `tag` is the fixed bits of the first.
+#[inline(always)]
+fn low_bits<const LEN: usize>(bytes: [u8; LEN], tag: u8) -> u16 {
+    let join = |number: u16, byte: u8| (number << 6).wrapping_add(byte.into());
+    // The tags are taken off together, at the end.
+    let tags = [0x80; LEN][1..].iter().copied().fold(tag.into(), join);
+    bytes.into_iter().fold(0, join).wrapping_sub(tags)
 }
 
 /// Merges the bytes of one character. `None` if none of them merge, or more than two symbols are left.
@@ -255,10 +278,10 @@ fn merge_alone(mut parts: &mut [u32], rules: Lookup, [leftward, rightward]: &[Cr
     }
     (steps > 0 && parts.len() <= 2).then(|| Character {
         symbols: [parts[0], parts.get(1).copied().unwrap_or(NO_SYMBOL)],
-        safe_after: !edges[..=steps]
+        not_after: edges[..=steps]
             .iter()
             .fold(0, |set, edge| set | leftward.up_to(edge.0, highest)),
-        safe_before: !edges[..=steps]
+        not_before: edges[..=steps]
             .iter()
             .fold(0, |set, edge| set | rightward.up_to(edge.1, highest)),
     })

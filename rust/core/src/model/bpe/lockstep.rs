@@ -1,27 +1,33 @@
 //! Merges many short pieces in turn, one step each.
 //!
 //! One piece's merges are a chain of dependent loads from a table larger than the nearest caches. Here, in each round, every
-//! piece makes one merge and asks about its two new pairs, so that all those loads are under way together.
+//! piece makes one merge, and all the new pairs are looked up together.
 //!
 //! The pieces' symbols lie end to end, with `NO_SYMBOL` between them. So most loops run over all pieces at once, and none
 //! ends at one piece's length, which would be mispredicted.
 
-use std::hint::select_unpredictable;
 use std::mem::take;
 use std::ops::Range;
 
-use super::ascii::AsciiStart;
-use super::rules::{Lookup, NO_RANK, NO_SYMBOL, key};
+use super::ascii::{AsciiQueue, AsciiStart};
+use super::rules::{LANES, Lookup, NO_RANK, NO_SYMBOL};
+use super::squeeze::Squeeze;
 use crate::model::{Piece, Resolved};
-use crate::simd::{dispatch, prefetch};
+use crate::simd::{Simd, dispatch, eight};
 
 /// A *place* holds one of the first symbols. A rank and a place fill a word.
-const PLACES: usize = 1 << NO_RANK.leading_zeros();
+pub const PLACES: usize = 1 << NO_RANK.leading_zeros();
+/// Loops over all places take `LANES` at each step. What they work out past the last place is never used.
+pub const STEPS: usize = PLACES / LANES;
 pub const MAX_SYMBOLS: usize = 64;
+/// `ByteStart` needs a word for each byte, and a symbol is often three.
+pub const ROOM: usize = 3 * MAX_SYMBOLS;
 /// Most pieces have no more symbols than this, and then fewer keys are searched.
 const FEW_SYMBOLS: usize = 16;
 /// Each takes two places or more.
 const PIECES: usize = PLACES / 2;
+/// For so few pieces, to look up each pair by itself is quicker.
+const FEW_PIECES: usize = 3;
 const NO_MERGE: u32 = NO_RANK * PLACES as u32;
 
 /// From `MAX_SYMBOLS - len` on, it leaves `len` keys as they are, and hides those of the next pieces.
@@ -46,29 +52,15 @@ static STEP_BY_ONE: [u16; PLACES + 2] = {
     places
 };
 
-/// A pair whose rule is on its way from memory, and the place of its left symbol.
-#[derive(Clone, Copy, bytemuck::Zeroable)]
-struct Awaited {
-    key: u64,
-    slot: u32,
-    place: u32,
-}
-
-impl Awaited {
-    /// Asks for the rule. Also gives whether there may be one.
-    #[inline(always)]
-    fn new(place: usize, left: u32, right: u32, is_pair: bool, rules: Lookup) -> (Self, bool) {
-        // The same key for every edge of a piece, so that its place in the table stays in the nearest cache.
-        let key = select_unpredictable(is_pair, key(left, right), key(NO_SYMBOL, NO_SYMBOL));
-        let (slot, may_have) = rules.find(key);
-        prefetch(rules.entry(slot));
-        let awaited = Self {
-            key,
-            slot: slot as u32,
-            place: place as u32,
-        };
-        (awaited, may_have)
-    }
+/// The two pairs that each active piece's latest merge has made.
+#[derive(bytemuck::Zeroable)]
+#[repr(C, align(32))]
+struct NewPairs {
+    lefts: [u32; PLACES],
+    rights: [u32; PLACES],
+    values: [u32; PLACES],
+    /// Of the left symbols.
+    places: [u32; PLACES],
 }
 
 /// A piece that may have a merge left.
@@ -91,6 +83,11 @@ impl Span {
     fn places(self) -> Range<usize> {
         let start = usize::from(self.start) % PLACES;
         start..start + usize::from(self.len)
+    }
+
+    #[inline(always)]
+    fn end(self) -> usize {
+        usize::from(self.start) + usize::from(self.len)
     }
 }
 
@@ -119,26 +116,25 @@ pub struct Lockstep {
     /// The rank of merging with the next symbol, then the place: a piece's least key is its next merge.
     keys: [u32; PLACES + MAX_SYMBOLS],
     /// The first place is before all pieces. A symbol that has merged into the one before it leaves `NO_SYMBOL`.
-    symbols: [u32; PLACES],
+    symbols: [u32; PLACES + ROOM],
     /// Of each key's merge, unless the rules are direct. In the end, the symbols that are left.
-    products: [u32; PLACES],
+    products: [u32; PLACES + ROOM],
     /// The neighbours of a place that has a symbol.
     next: [u16; PLACES],
     previous: [u16; PLACES],
     /// The last place in use.
     last: usize,
-    /// The first pairs of all pieces. After that, the two that each active piece's latest merge has made.
-    awaited: [Awaited; PLACES],
+    new_pairs: NewPairs,
+    /// For `Lookup::values`.
+    entries: [[u64; LANES]; STEPS],
     active: [Active; PIECES],
     pieces: [Queued; PIECES],
     count: usize,
     /// The pieces of ASCII get their symbols together, after all the others. Until then their spans are in `letters`.
     ascii_pieces: [Queued; PIECES],
     ascii_count: usize,
-    letters: [u8; PLACES + MAX_SYMBOLS],
-    letter_count: usize,
-    /// Where each letter or symbol goes when some before it are left out.
-    moved: [u16; PLACES],
+    letters: AsciiQueue,
+    squeeze: Squeeze,
 }
 
 impl Lockstep {
@@ -149,15 +145,29 @@ impl Lockstep {
     /// There may be no room for one more piece.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.last + self.letter_count + MAX_SYMBOLS + 1 >= PLACES
+        self.last + self.letters.len() + MAX_SYMBOLS + 1 >= PLACES
     }
 
     /// Queues from one to `MAX_SYMBOLS` symbols. `owner` fits 32 bits.
     #[inline(always)]
     pub fn add(&mut self, symbols: &[u32], owner: usize) {
+        self.room()[..symbols.len()].copy_from_slice(symbols);
+        self.add_from_room(symbols.len(), owner);
+    }
+
+    /// Where the next piece's symbols go.
+    #[inline(always)]
+    pub fn room(&mut self) -> &mut [u32; ROOM] {
+        self.symbols[(self.last + 1) % PLACES..]
+            .first_chunk_mut()
+            .expect("room to spare")
+    }
+
+    /// `add`, for so many symbols that are in the `room`.
+    #[inline(always)]
+    pub fn add_from_room(&mut self, count: usize, owner: usize) {
         let start = self.last + 1;
-        self.last = start + symbols.len();
-        self.symbols[start..self.last].copy_from_slice(symbols);
+        self.last = start + count;
         self.symbols[self.last] = NO_SYMBOL;
         self.pieces[self.count % PIECES] = Queued::new(start..self.last, owner);
         self.count += 1;
@@ -166,47 +176,43 @@ impl Lockstep {
     /// `add` for ASCII text, perhaps after marks. Gives false, and queues nothing, for any other.
     #[inline(always)]
     pub fn add_ascii(&mut self, ascii: &AsciiStart, piece: Piece, owner: usize) -> bool {
-        if !(1..=MAX_SYMBOLS).contains(&piece.bytes().len()) {
+        if !(1..=MAX_SYMBOLS).contains(&piece.bytes().len()) || !piece.bytes()[piece.bytes().len() - 1].is_ascii() {
             return false;
         }
-        let Some(letters) = ascii.spell(piece, &mut self.letters[self.letter_count..]) else {
+        let Some(letters) = self.letters.add(ascii, piece) else {
             return false;
         };
-        let start = self.letter_count;
-        self.letter_count += letters;
-        self.ascii_pieces[self.ascii_count % PIECES] = Queued::new(start..self.letter_count - 1, owner);
+        self.ascii_pieces[self.ascii_count % PIECES] = Queued::new(letters, owner);
         self.ascii_count += 1;
         true
     }
 
     /// Gives the pieces of `add_ascii` their symbols. Call it before `merge`.
-    #[inline(never)]
+    #[inline(always)]
     pub fn start_ascii(&mut self, ascii: &AsciiStart) {
-        let mut place = self.last + 1;
-        let mut letter = 0;
-        let len = take(&mut self.letter_count);
-        ascii.start(&mut self.letters, len, |symbol, is_kept| {
-            self.symbols[place % PLACES] = symbol;
-            self.moved[letter % PLACES] = place as u16;
-            place += usize::from(is_kept);
-            letter += 1;
-        });
-        self.last = place - 1;
-        for piece in &self.ascii_pieces[..take(&mut self.ascii_count)] {
-            self.pieces[self.count % PIECES] = Queued::new(self.after_moving(piece.span), piece.owner as usize);
-            self.count += 1;
+        if self.ascii_count > 0 {
+            dispatch!(|simd| self.start_all_ascii(simd, ascii));
         }
     }
 
     #[inline(always)]
-    fn after_moving(&self, span: Span) -> Range<usize> {
-        let Range { start, end } = span.places();
-        self.moved[start].into()..self.moved[end % PLACES].into()
+    fn start_all_ascii(&mut self, simd: impl Simd, ascii: &AsciiStart) {
+        let symbols = self.letters.start(ascii);
+        (self.squeeze).run(simd, symbols, NO_SYMBOL + 1, &mut self.symbols, self.last + 1);
+        let ascii_pieces = &self.ascii_pieces[..take(&mut self.ascii_count)];
+        let mut last = self.last;
+        for (queued, piece) in self.pieces[self.count..].iter_mut().zip(ascii_pieces) {
+            let start = last + 1;
+            last = self.squeeze.moved(piece.span.end());
+            *queued = Queued::new(start..last, piece.owner as usize);
+        }
+        self.last = last;
+        self.count += ascii_pieces.len();
     }
 
     /// Merges all that is queued.
     #[inline(always)]
-    pub fn merge(&mut self, rules: Lookup) {
+    pub fn merge(&mut self, rules: &Lookup) {
         if rules.is_direct() {
             dispatch!(|_simd| self.merge_all::<true>(rules));
         } else {
@@ -215,8 +221,7 @@ impl Lockstep {
     }
 
     #[inline(always)]
-    fn merge_all<const DIRECT: bool>(&mut self, rules: Lookup) {
-        rules.check_sizes();
+    fn merge_all<const DIRECT: bool>(&mut self, rules: &Lookup) {
         let mut active = self.count.min(PIECES);
         let mut with_many = 0;
         for (active, &Queued { span, .. }) in self.active.iter_mut().zip(&self.pieces[..active]) {
@@ -225,65 +230,78 @@ impl Lockstep {
         }
         // Where both kinds are common, to tell them apart would be mispredicted.
         let few = if 8 * with_many < active { FEW_SYMBOLS } else { 0 };
-        self.link();
         self.look_up_first_pairs::<DIRECT>(rules);
         active = self.find_least::<DIRECT, 0>(active, few, rules);
         while active > 0 {
-            self.merge_least::<DIRECT>(active, rules);
+            self.merge_least::<DIRECT>(active);
+            self.look_up_new_pairs(active, rules);
             active = self.find_least::<DIRECT, 2>(active, few, rules);
         }
     }
 
-    /// Makes each place the neighbour of the next, with no merge.
+    /// Those that have a place in use.
     #[inline(always)]
-    fn link(&mut self) {
-        const STEP: usize = 16;
+    fn steps(&self) -> usize {
+        self.last % PLACES / LANES + 1
+    }
+
+    /// Makes each place the neighbour of the next, and gives it its key.
+    #[inline(always)]
+    fn look_up_first_pairs<const DIRECT: bool>(&mut self, rules: &Lookup) {
         self.symbols[0] = NO_SYMBOL;
-        for step in 0..self.last % PLACES / STEP + 1 {
-            let first = step * STEP;
-            self.keys[first..][..STEP].fill(NO_MERGE);
-            self.next[first..][..STEP].copy_from_slice(&STEP_BY_ONE[2 + first..][..STEP]);
-            self.previous[first..][..STEP].copy_from_slice(&STEP_BY_ONE[first..][..STEP]);
+        let steps = self.steps();
+        let keys = &mut self.keys.as_chunks_mut().0[..steps];
+        let pairs = [self.symbols.as_chunks().0, self.symbols[1..].as_chunks().0];
+        rules.values(pairs, &mut self.entries, keys);
+        for (keys, first) in keys.iter_mut().zip((0..PLACES).step_by(LANES)) {
+            let outcomes = eight(
+                #[inline(always)]
+                |lane| rules.outcome::<DIRECT>(keys[lane]),
+            );
+            *keys = eight(
+                #[inline(always)]
+                |lane| outcomes[lane][0] * PLACES as u32 + u32::from(STEP_BY_ONE[1 + first + lane]),
+            );
+            if !DIRECT {
+                self.products[first..][..LANES].copy_from_slice(&eight(|lane| outcomes[lane][1]));
+            }
+            self.next[first..][..LANES].copy_from_slice(&STEP_BY_ONE[2 + first..][..LANES]);
+            self.previous[first..][..LANES].copy_from_slice(&STEP_BY_ONE[first..][..LANES]);
         }
     }
 
     #[inline(always)]
-    fn look_up_first_pairs<const DIRECT: bool>(&mut self, rules: Lookup) {
-        let mut kept = 0;
-        for place in 1..self.last.saturating_sub(1) % PLACES {
-            let left = self.symbols[place];
-            let right = self.symbols[place + 1];
-            // A pair with `NO_SYMBOL` has no rule.
-            let (awaited, may_have) = Awaited::new(place, left, right, true, rules);
-            self.awaited[kept % PLACES] = awaited;
-            kept += usize::from(may_have);
+    fn look_up_new_pairs(&mut self, active: usize, rules: &Lookup) {
+        let NewPairs {
+            lefts, rights, values, ..
+        } = &mut self.new_pairs;
+        if active > FEW_PIECES {
+            let values = &mut values.as_chunks_mut().0[..(2 * active).div_ceil(LANES)];
+            return rules.values([lefts.as_chunks().0, rights.as_chunks().0], &mut self.entries, values);
         }
-        for nth in 0..kept.min(PLACES) {
-            self.take_in::<DIRECT>(nth, rules);
+        for nth in 0..active {
+            for pair in [2 * nth, 2 * nth + 1] {
+                values[pair] = rules.value(lefts[pair], rights[pair]);
+            }
         }
     }
 
-    /// Writes the key of an awaited pair, and gives it.
+    /// Writes the key of a new pair, and gives it.
     #[inline(always)]
-    fn take_in<const DIRECT: bool>(&mut self, nth: usize, rules: Lookup) -> u32 {
-        let Awaited { key, slot, place } = self.awaited[nth];
-        let [rank, product] = rules.outcome::<DIRECT>(key, *rules.entry(slot as usize));
+    fn take_in<const DIRECT: bool>(&mut self, pair: usize, rules: &Lookup) -> u32 {
+        let [rank, product] = rules.outcome::<DIRECT>(self.new_pairs.values[pair]);
+        let place = self.new_pairs.places[pair] % PLACES as u32;
         let key = rank * PLACES as u32 + place;
-        self.keys[place as usize % PLACES] = key;
+        self.keys[place as usize] = key;
         if !DIRECT {
-            self.products[place as usize % PLACES] = product;
+            self.products[place as usize] = product;
         }
         key
     }
 
-    /// Takes in each active piece's `AWAITED` pairs, and finds its next merge. Keeps and counts the pieces that have one.
+    /// Takes in each active piece's `NEW` pairs, and finds its next merge. Keeps and counts the pieces that have one.
     #[inline(always)]
-    fn find_least<const DIRECT: bool, const AWAITED: usize>(
-        &mut self,
-        active: usize,
-        few: usize,
-        rules: Lookup,
-    ) -> usize {
+    fn find_least<const DIRECT: bool, const NEW: usize>(&mut self, active: usize, few: usize, rules: &Lookup) -> usize {
         let mut kept = 0;
         for nth in 0..active.min(PIECES) {
             let span = self.active[nth].span;
@@ -293,8 +311,8 @@ impl Lockstep {
             } else {
                 self.least_of::<MAX_SYMBOLS>(span)
             };
-            for pair in 0..AWAITED {
-                let key = self.take_in::<DIRECT>(AWAITED * nth + pair, rules);
+            for pair in 0..NEW {
+                let key = self.take_in::<DIRECT>(NEW * nth + pair, rules);
                 // Arithmetic, because the compiler would turn a `min` into a branch.
                 let excess = u64::from(key).wrapping_sub(least.into());
                 least = least.wrapping_add(excess as u32 & (excess >> u32::BITS) as u32);
@@ -317,9 +335,9 @@ impl Lockstep {
         least
     }
 
-    /// Makes the next merge of each active piece, and asks for the rules of the new pairs.
+    /// Makes the next merge of each active piece, and lists the new pairs.
     #[inline(always)]
-    fn merge_least<const DIRECT: bool>(&mut self, active: usize, rules: Lookup) {
+    fn merge_least<const DIRECT: bool>(&mut self, active: usize) {
         for nth in 0..active.min(PIECES) {
             let least = self.active[nth].least;
             let place = least as usize % PLACES;
@@ -340,27 +358,32 @@ impl Lockstep {
             self.keys[left] = NO_MERGE;
             self.keys[place] = NO_MERGE;
             self.keys[absorbed] = NO_MERGE;
-            self.awaited[2 * nth] = Awaited::new(left, before, product, before != NO_SYMBOL, rules).0;
-            self.awaited[2 * nth + 1] = Awaited::new(place, product, after, after != NO_SYMBOL, rules).0;
+            let new = &mut self.new_pairs;
+            new.lefts.as_chunks_mut().0[nth] = [before, product];
+            new.rights.as_chunks_mut().0[nth] = [product, after];
+            new.places.as_chunks_mut().0[nth] = [left as u32, place as u32];
         }
     }
 
     /// Empties the queue. Puts each piece's symbols in the place of `out` that is its owner's.
-    #[inline(never)]
+    #[inline(always)]
     pub fn drain_into(&mut self, out: &mut Resolved) {
-        let mut kept = 0;
-        for place in 0..=take(&mut self.last) % PLACES {
-            let symbol = self.symbols[place];
-            self.products[kept % PLACES] = symbol;
-            self.moved[place] = kept as u16;
-            kept += usize::from(symbol != NO_SYMBOL);
-        }
+        dispatch!(|simd| self.drain_all(simd, out));
+    }
+
+    #[inline(always)]
+    fn drain_all(&mut self, simd: impl Simd, out: &mut Resolved) {
+        let symbols = &self.symbols[..self.steps() * LANES];
+        self.squeeze.run(simd, symbols, NO_SYMBOL, &mut self.products, 0);
         let first = out.ids.len();
-        out.ids.extend_from_slice(&self.products[..kept]);
+        let mut end = 0;
         for piece in &self.pieces[..take(&mut self.count)] {
-            let Range { start, end } = self.after_moving(piece.span);
+            let start = end;
+            end = self.squeeze.moved(piece.span.end());
             out.places[piece.owner as usize] = first + start..first + end;
         }
+        out.ids.extend_from_slice(&self.products[..end]);
+        self.last = 0;
     }
 
     /// Empties the queue. Gives each piece's owner, and its symbols with where each ends among the first ones.

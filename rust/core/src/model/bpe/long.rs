@@ -108,7 +108,7 @@ impl LongMerger {
             {
                 lockstep.add(window_at(start), start - first);
             }
-            lockstep.merge(rules);
+            lockstep.merge(&rules);
             for (offset, parts) in lockstep.drain() {
                 let start = first + offset;
                 self.short.clear();

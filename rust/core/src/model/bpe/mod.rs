@@ -12,6 +12,7 @@ mod long;
 mod ranges;
 mod rules;
 mod scan;
+mod squeeze;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,7 @@ use bytes::ByteStart;
 use foldhash::HashMap;
 pub(crate) use heap::HeapMerger;
 use letters::Letters;
-use lockstep::{Lockstep, MAX_SYMBOLS};
+use lockstep::{Lockstep, MAX_SYMBOLS, ROOM};
 use long::LongMerger;
 use rules::Rules;
 
@@ -89,7 +90,9 @@ impl Bpe {
             let start = out.ids.len();
             if let Some(&index) = self.unreachable.get(piece.bytes()) {
                 out.ids.push(index);
-            } else if ascii.is_some_and(|ascii| lockstep.add_ascii(ascii, piece, nth)) {
+            } else if ascii.is_some_and(|ascii| lockstep.add_ascii(ascii, piece, nth))
+                || self.add_bytes(piece.bytes(), lockstep, nth)
+            {
                 continue;
             } else {
                 match self.start(piece.bytes(), vocab, &mut scratch.symbols) {
@@ -114,12 +117,26 @@ impl Bpe {
         Ok(())
     }
 
+    /// Queues a short piece of a byte-level model, with no copy of its symbols. Gives false for any other.
+    #[inline(always)]
+    fn add_bytes(&self, piece: &[u8], lockstep: &mut Lockstep, owner: usize) -> bool {
+        let Some(bytes) = self.bytes.as_ref().filter(|_| piece.len() <= ROOM) else {
+            return false;
+        };
+        let count = bytes.start(piece, lockstep.room());
+        let fits = (1..=MAX_SYMBOLS).contains(&count);
+        if fits {
+            lockstep.add_from_room(count, owner);
+        }
+        fits
+    }
+
     #[inline(always)]
     fn merge_queued(&self, lockstep: &mut Lockstep, out: &mut Resolved) {
         if let Some(ascii) = &self.ascii {
             lockstep.start_ascii(ascii);
         }
-        lockstep.merge(self.rules.lookup());
+        lockstep.merge(&self.rules.lookup());
         lockstep.drain_into(out);
     }
 

@@ -1,11 +1,17 @@
 //! The merge rules, in a perfect hash table: a lookup is two loads and no branch, and no text can make it slower.
 //!
-//! A pair's hash picks a bucket. The bucket's *pilot* is a multiplier, found at build time, that sends each of its
-//! pairs to a slot of their own.
+//! A pair has two hashes. The first picks a bucket, which is a word of 32 bits. The second is multiplied by that word to pick
+//! a slot. Each word is chosen at build time so that it sends the bucket's pairs to slots of their own.
+//!
+//! A word also has the *mark* of each of its pairs: the bit that the right symbol names. It has few other bits. So most pairs
+//! that have no rule find their mark missing, and go to slot 0, which stays in the processor's cache.
+//!
+//! All the arithmetic is on 32 bits, so that vector units can do it for many pairs at once.
 
 use std::hint::select_unpredictable;
 
 use crate::array::Array;
+use crate::simd::{dispatch, eight};
 use crate::stored::{every, stored};
 use crate::table::Table;
 
@@ -15,6 +21,8 @@ pub const NO_SYMBOL: u32 = (1 << 21) - 1;
 pub const NO_RANK: u32 = (1 << VALUE_BITS) - 1;
 const VALUE_BITS: u32 = 22;
 const EMPTY: u64 = u64::MAX;
+/// Pairs that `Lookup::values` takes at each step.
+pub const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -26,25 +34,17 @@ pub struct Rule {
     pub product: u32,
 }
 
-/// A pilot, and under it `MARKS` bits, of which each pair here sets one. Most pairs asked for have no rule, and the marks
-/// spare most of them the second load.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(transparent)]
-pub struct Bucket(u32);
-
-const MARKS: u32 = 16;
-
 pub struct Rules {
-    seed: u64,
-    pilots: Array<Bucket>,
+    seeds: [u32; 2],
+    buckets: Array<u32>,
     /// The pair, then a value: the product, or else an index into `outcomes`.
     slots: Array<u64>,
     /// Rank and product, ending in an entry for "no rule". Empty if the products themselves are in order of rank.
     outcomes: Array<[u32; 2]>,
 }
 stored!(Rules {
-    seed,
-    pilots,
+    seeds,
+    buckets,
     slots,
     outcomes
 });
@@ -52,9 +52,9 @@ stored!(Rules {
 /// [`Rules`], borrowed in the shape that the merge loops keep in registers.
 #[derive(Clone, Copy)]
 pub struct Lookup<'a> {
-    seed: u64,
-    pilots: &'a [Bucket],
-    slots: &'a [u64],
+    seeds: [u32; 2],
+    buckets: ByHash<'a, u32>,
+    slots: ByHash<'a, u64>,
     outcomes: &'a [[u32; 2]],
 }
 
@@ -63,20 +63,56 @@ pub const fn key(left: u32, right: u32) -> u64 {
     (left as u64) << 21 | right as u64
 }
 
-/// Both lengths are powers of two.
 #[inline(always)]
-fn bucket(hash: u64, buckets: usize) -> usize {
-    (hash >> 38) as usize & (buckets - 1)
+fn hashes(seeds: [u32; 2], left: u32, right: u32) -> [u32; 2] {
+    let left = left.wrapping_mul(seeds[0]);
+    let right = right.wrapping_mul(seeds[1]);
+    // The offset keeps the second from zero, which no word could move.
+    [
+        left.wrapping_add(right),
+        left.wrapping_sub(right).wrapping_add(0x9E37_79B9),
+    ]
 }
 
 #[inline(always)]
-fn mark(hash: u64) -> u32 {
-    1 << (hash >> (u64::BITS - MARKS.ilog2()))
+fn value_in(entry: u64, left: u32, right: u32) -> u32 {
+    let value = entry ^ key(left, right) << VALUE_BITS;
+    // An empty slot looks like a rule for two of `NO_SYMBOL`, with the value `NO_RANK`.
+    select_unpredictable(value < NO_RANK.into(), value as u32, u32::MAX)
+}
+
+/// A table that is indexed by the top bits of a hash.
+#[derive(Clone, Copy)]
+struct ByHash<'a, T> {
+    entries: &'a [T],
+    shift: u32,
+}
+
+/// The shift that makes a hash an index, in a table whose length is a power of two.
+#[inline(always)]
+fn shift_for(len: usize) -> u32 {
+    assert!(is_table_size(len));
+    u32::BITS - len.trailing_zeros()
 }
 
 #[inline(always)]
-fn slot(hash: u64, pilot: u32, slots: usize) -> usize {
-    (hash.rotate_left(20).wrapping_mul(pilot.into()) >> 40) as usize & (slots - 1)
+fn is_table_size(len: usize) -> bool {
+    (1..u32::BITS).contains(&len.trailing_zeros())
+}
+
+impl<'a, T> ByHash<'a, T> {
+    #[inline(always)]
+    fn new(entries: &'a [T]) -> Self {
+        let shift = shift_for(entries.len());
+        Self { entries, shift }
+    }
+
+    /// The compiler does not see that it needs no bounds check.
+    #[inline(always)]
+    fn at(self, hash: u32) -> &'a T {
+        // SAFETY: the index is under the lowest bit of the length.
+        unsafe { self.entries.get_unchecked((hash >> self.shift) as usize) }
+    }
 }
 
 impl Rules {
@@ -95,17 +131,20 @@ impl Rules {
             key(rule.left, rule.right) << VALUE_BITS | u64::from(if direct { rule.product } else { index })
         };
         let entries = rules.iter().zip(0..).map(entry);
-        let mut seeds = fastrand::Rng::with_seed(0);
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut room = (rules.len() * 5 / 4).max(64);
         loop {
-            let seed = seeds.u64(..) | 1;
-            if let Some((pilots, slots)) = place(entries.clone(), rules.len(), seed) {
+            let seeds = [rng.u32(..) | 1, rng.u32(..) | 1];
+            if let Some((buckets, slots)) = place(entries.clone(), rules.len(), room.next_power_of_two(), seeds) {
                 return Self {
-                    seed,
-                    pilots: pilots.into(),
+                    seeds,
+                    buckets: buckets.into(),
                     slots: slots.into(),
                     outcomes,
                 };
             }
+            // If many seeds fail, the table grows until one does not.
+            room += room / 32;
         }
     }
 
@@ -119,11 +158,10 @@ impl Rules {
             }
         };
         // A rule for `NO_SYMBOL` would merge a piece with its edge.
-        let has_symbol = |entry: u64, shift: u32| (entry >> shift) as u32 & NO_SYMBOL != NO_SYMBOL;
-        let has_pair = |entry: u64| has_symbol(entry, VALUE_BITS) & has_symbol(entry, VALUE_BITS + 21);
+        let has_pair = |entry: u64| (pair_of(entry)[0] != NO_SYMBOL) & (pair_of(entry)[1] != NO_SYMBOL);
         let is_entry = |entry: u64| (entry == EMPTY) | has_pair(entry) & (entry as u32 & NO_RANK < values_end);
-        self.pilots.len().is_power_of_two()
-            && self.slots.len().is_power_of_two()
+        is_table_size(self.buckets.len())
+            && is_table_size(self.slots.len())
             && outcomes_are_in_range
             && every(&self.slots, is_entry)
     }
@@ -131,23 +169,49 @@ impl Rules {
     #[inline(always)]
     pub fn lookup(&self) -> Lookup<'_> {
         Lookup {
-            seed: self.seed,
-            pilots: &self.pilots,
-            slots: &self.slots,
+            seeds: self.seeds,
+            buckets: ByHash::new(&self.buckets),
+            slots: ByHash::new(&self.slots),
             outcomes: &self.outcomes,
         }
     }
 }
 
-/// Finds a pilot for each bucket, the fullest first. Fails, rarely, if the seed hashes two pairs almost alike.
-fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) -> Option<(Vec<Bucket>, Table<u64>)> {
-    let slot_count = (count * 5 / 4).max(64).next_power_of_two();
+fn pair_of(entry: u64) -> [u32; 2] {
+    [VALUE_BITS + 21, VALUE_BITS].map(|shift| (entry >> shift) as u32 & NO_SYMBOL)
+}
+
+/// What is tried beside a bucket's marks: every word of up to three bits, the fewest first.
+fn extra_bits() -> Vec<u32> {
+    let mut words = vec![0u32];
+    let mut nth = 0;
+    while words[nth].count_ones() < 3 {
+        let word = words[nth];
+        words.extend((0..word.trailing_zeros()).map(|bit| word | 1 << bit));
+        nth += 1;
+    }
+    words
+}
+
+/// Finds a word for each bucket, the fullest first. Fails, rarely, if the seeds hash two pairs almost alike.
+fn place(
+    entries: impl Iterator<Item = u64> + Clone,
+    count: usize,
+    slot_count: usize,
+    seeds: [u32; 2],
+) -> Option<(Vec<u32>, Table<u64>)> {
     let bucket_count = slot_count / 4;
-    let hash = |entry: u64| (entry >> VALUE_BITS).wrapping_mul(seed);
-    let bucket_of = |entry: u64| bucket(hash(entry), bucket_count);
+    let hashes_of = |entry: u64| {
+        let [left, right] = pair_of(entry);
+        hashes(seeds, left, right)
+    };
+    let [bucket_shift, slot_shift] = [bucket_count, slot_count].map(shift_for);
+    let bucket_of = |entry: u64| (hashes_of(entry)[0] >> bucket_shift) as usize;
+    let home = |entry: u64, word: u32| (hashes_of(entry)[1].wrapping_mul(word) >> slot_shift) as usize;
     let (grouped, entries_by_size) = group(entries, count, bucket_count, bucket_of);
 
-    let mut pilots = vec![Bucket::default(); bucket_count];
+    let extras = extra_bits();
+    let mut buckets = vec![0; bucket_count];
     let mut slots = Table::zeroed(slot_count);
     slots.fill(EMPTY);
     let table = &mut *slots;
@@ -155,19 +219,18 @@ fn place(entries: impl Iterator<Item = u64> + Clone, count: usize, seed: u64) ->
     let mut rest = &grouped[..];
     for (size, &len) in entries_by_size.iter().enumerate().skip(1).rev() {
         for members in rest.split_off(..len)?.chunks_exact(size) {
-            let home = |entry: u64, pilot: u16| slot(hash(entry), pilot.into(), slot_count);
-            let mut pilot = 1u16;
-            while !taken.take_all(members, |entry| home(entry, pilot)) {
-                pilot = pilot.checked_add(1)?;
-            }
-            let marks = members.iter().fold(0, |all, &entry| all | mark(hash(entry)));
-            pilots[bucket_of(members[0])] = Bucket(u32::from(pilot) << MARKS | marks);
+            let marks = members
+                .iter()
+                .fold(0, |all, &entry| all | 1 << (pair_of(entry)[1] % u32::BITS));
+            let mut words = extras.iter().map(|extra| marks | extra);
+            let word = words.find(|&word| taken.take_all(members, |entry| home(entry, word)))?;
+            buckets[bucket_of(members[0])] = word;
             for &entry in members {
-                table[home(entry, pilot)] = entry;
+                table[home(entry, word)] = entry;
             }
         }
     }
-    Some((pilots, slots))
+    Some((buckets, slots))
 }
 
 /// The entries, bucket by bucket and the fullest first; and for each size, how many are in buckets of that size.
@@ -249,50 +312,90 @@ impl<'a> Lookup<'a> {
         self.outcomes.is_empty()
     }
 
-    /// A loop that follows this needs no bounds checks.
     #[inline(always)]
-    pub fn check_sizes(self) {
-        assert!(!self.pilots.is_empty() && !self.slots.is_empty());
-    }
-
-    /// The one slot that could hold a pair's `key`; and whether it may, which is false for most pairs that have no rule.
-    #[inline(always)]
-    pub fn find(self, key: u64) -> (usize, bool) {
-        let hash = key.wrapping_mul(self.seed);
-        let Bucket(bucket) = self.pilots[bucket(hash, self.pilots.len())];
-        let is_marked = bucket & mark(hash) != 0;
-        // A pair with no mark goes to slot 0, which stays in the processor's cache.
-        let pilot = select_unpredictable(is_marked, bucket >> MARKS, 0);
-        (slot(hash, pilot, self.slots.len()), is_marked)
+    fn bucket(self, left: u32, right: u32) -> u32 {
+        hashes(self.seeds, left, right)[0]
     }
 
     #[inline(always)]
-    pub fn entry(self, slot: usize) -> &'a u64 {
-        &self.slots[slot & (self.slots.len() - 1)]
+    fn slot(self, left: u32, right: u32, word: u32) -> u32 {
+        let is_marked = word >> (right % u32::BITS) & 1 == 1;
+        hashes(self.seeds, left, right)[1].wrapping_mul(select_unpredictable(is_marked, word, 0))
     }
 
-    /// The rank and product of a pair, from its slot; `NO_RANK` if it does not merge. `DIRECT` is `is_direct()`.
+    /// What the table has for a pair, for `outcome`. It is `u32::MAX` if there is no rule, as for any pair with `NO_SYMBOL`.
     #[inline(always)]
-    pub fn outcome<const DIRECT: bool>(self, key: u64, entry: u64) -> [u32; 2] {
-        let value = entry ^ key << VALUE_BITS;
-        // Arithmetic, because the compiler would turn a `min` into a branch.
-        let value = (value | ((value >> VALUE_BITS).wrapping_neg() >> 42)) as u32 & NO_RANK;
+    pub fn value(self, left: u32, right: u32) -> u32 {
+        let word = *self.buckets.at(self.bucket(left, right));
+        value_in(*self.slots.at(self.slot(left, right, word)), left, right)
+    }
+
+    /// `value` for as many pairs as `values` has room for. `entries` is working memory.
+    #[inline(never)]
+    pub fn values(&self, pairs: [&[[u32; LANES]]; 2], entries: &mut [[u64; LANES]], values: &mut [[u32; LANES]]) {
+        dispatch!(|_simd| self.values_by_passes(pairs, entries, values));
+    }
+
+    /// Each part of a lookup has a loop of its own. So the arithmetic vectorizes, and the loads are so close together that many
+    /// are under way at once.
+    #[inline(always)]
+    fn values_by_passes(self, pairs: [&[[u32; LANES]]; 2], entries: &mut [[u64; LANES]], found: &mut [[u32; LANES]]) {
+        let steps = found.len();
+        let lefts = &pairs[0][..steps];
+        let rights = &pairs[1][..steps];
+        let entries = &mut entries[..steps];
+        for step in 0..steps {
+            let [left, right] = [lefts[step], rights[step]];
+            found[step] = eight(
+                #[inline(always)]
+                |lane| self.bucket(left[lane], right[lane]),
+            );
+        }
+        for buckets in found.iter_mut() {
+            for bucket in buckets {
+                *bucket = *self.buckets.at(*bucket);
+            }
+        }
+        for step in 0..steps {
+            let [left, right, word] = [lefts[step], rights[step], found[step]];
+            found[step] = eight(
+                #[inline(always)]
+                |lane| self.slot(left[lane], right[lane], word[lane]),
+            );
+        }
+        for step in 0..steps {
+            for lane in 0..LANES {
+                entries[step][lane] = *self.slots.at(found[step][lane]);
+            }
+        }
+        for step in 0..steps {
+            let [left, right] = [lefts[step], rights[step]];
+            let entry = entries[step];
+            found[step] = eight(
+                #[inline(always)]
+                |lane| value_in(entry[lane], left[lane], right[lane]),
+            );
+        }
+    }
+
+    /// The rank and product for a `value`. The rank is `NO_RANK` if there is no rule. `DIRECT` is `is_direct()`.
+    #[inline(always)]
+    pub fn outcome<const DIRECT: bool>(self, value: u32) -> [u32; 2] {
         if DIRECT {
-            [value; 2]
+            [value & NO_RANK, value]
         } else {
-            self.outcomes[select_unpredictable(value == NO_RANK, self.outcomes.len() - 1, value as usize)]
+            self.outcomes[select_unpredictable(value == u32::MAX, self.outcomes.len() - 1, value as usize)]
         }
     }
 
     /// `outcome`, for one pair alone.
     #[inline(always)]
     pub fn outcome_of(self, left: u32, right: u32) -> [u32; 2] {
-        let key = key(left, right);
-        let entry = *self.entry(self.find(key).0);
+        let value = self.value(left, right);
         if self.is_direct() {
-            self.outcome::<true>(key, entry)
+            self.outcome::<true>(value)
         } else {
-            self.outcome::<false>(key, entry)
+            self.outcome::<false>(value)
         }
     }
 
@@ -303,7 +406,9 @@ impl<'a> Lookup<'a> {
 
     /// Every rule, with ranks as `get` gives them.
     pub fn iter(self) -> impl Iterator<Item = Rule> {
-        self.slots.iter().filter(|&&entry| entry != EMPTY).map(move |&entry| {
+        let entries = self.slots.entries.iter();
+        entries.filter(|&&entry| entry != EMPTY).map(move |&entry| {
+            let [left, right] = pair_of(entry);
             let value = entry as u32 & NO_RANK;
             let [rank, product] = if self.is_direct() {
                 [value; 2]
@@ -311,11 +416,60 @@ impl<'a> Lookup<'a> {
                 self.outcomes[value as usize]
             };
             Rule {
-                left: (entry >> (VALUE_BITS + 21)) as u32,
-                right: (entry >> VALUE_BITS) as u32 & NO_SYMBOL,
+                left,
+                right,
                 rank,
                 product,
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn one_pair_and_many_at_once_find_just_the_rules_that_were_given() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        for round in 0..60 {
+            // From few symbols, nearly every pair has a rule. Some tables have only symbols whose low bits are zeros.
+            let symbols = rng.u32(1..=[4, 100, 50_000][round % 3]);
+            let step = [1, (1 << 21) / symbols.next_power_of_two().max(2)][round % 2];
+            let mut pick = rng.fork();
+            let mut symbol = || step * pick.u32(..symbols);
+            let pairs = HashMap::<_, _>::from_iter((0..rng.u32(..20_000)).map(|rank| ([symbol(), symbol()], rank)));
+            let product_of = |rank: u32| if round % 4 < 2 { rank } else { rank ^ 5 };
+            let mut list = Vec::from_iter(pairs.iter().map(|(&[left, right], &rank)| Rule {
+                left,
+                right,
+                rank,
+                product: product_of(rank),
+            }));
+            let rules = Rules::new(&mut list);
+            assert!(rules.is_in_range(20_008));
+            let rules = rules.lookup();
+
+            let mut asked = Vec::from_iter(list.iter().map(|rule| [rule.left, rule.right]));
+            for _ in 0..200 {
+                let [left, right] = [symbol(), symbol()];
+                asked.extend([[left, right], [left, NO_SYMBOL], [NO_SYMBOL, right], [NO_SYMBOL; 2]]);
+            }
+            let [lefts, rights] = [0, 1].map(|side| Vec::from_iter(asked.iter().map(|pair| pair[side])));
+            let mut values = vec![[0; LANES]; asked.len() / LANES];
+            let mut entries = vec![[0; LANES]; values.len()];
+            rules.values([lefts.as_chunks().0, rights.as_chunks().0], &mut entries, &mut values);
+            for (&[left, right], &value) in asked.iter().zip(values.as_flattened()) {
+                let expected = pairs.get(&[left, right]).map(|&rank| product_of(rank));
+                assert_eq!(rules.get(left, right).map(|[_, product]| product), expected);
+                assert_eq!(value, rules.value(left, right));
+                let hash = rules.bucket(left, right);
+                let checked =
+                    &rules.slots.entries[((u64::from(hash) * rules.slots.entries.len() as u64) >> 32) as usize];
+                assert!(std::ptr::eq(rules.slots.at(hash), checked));
+            }
+        }
     }
 }
