@@ -93,7 +93,7 @@ impl Compiled {
         finish(flat.ids.into())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn list<'py>(&self, py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
         // The whole vocabulary's ints are made by the first call, and not as pauses in later ones.
         Immortals::up_to(py, self.tokenizer.spec().vocab.end());

@@ -11,6 +11,11 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyInt};
 use tokmill_core::Table;
 
+use crate::lists::Slot;
+
+/// For fewer, a plain loop is quicker than a vectorized one.
+const FEW_IDS: usize = 64;
+
 /// Larger IDs get ordinary objects. Only the part of the table that is in use takes memory.
 const MOST: usize = 1 << 19;
 
@@ -80,18 +85,33 @@ impl Immortals {
     }
 
     /// `get` for each ID. False if some ID has no object, and then the slots hold junk.
+    ///
+    /// Whoever reads or frees the list will touch each object, one miss at a time, so they are prefetched.
+    #[inline(always)]
+    pub fn fill(self, ids: &[u32], slots: &mut [Slot]) -> bool {
+        if ids.len() >= FEW_IDS {
+            return self.fill_many(ids, slots);
+        }
+        let mut highest = 0;
+        for (slot, &id) in slots.iter_mut().zip(ids) {
+            tokmill_core::prefetch(*slot.write(self.first.wrapping_add(id as usize).cast()));
+            highest = highest.max(id);
+        }
+        (highest as usize) < self.count
+    }
+
     #[inline(never)]
-    pub fn fill(self, ids: &[u32], slots: &mut [*mut ffi::PyObject]) -> bool {
+    fn fill_many(self, ids: &[u32], slots: &mut [Slot]) -> bool {
         let mut lacks = false;
         for (slot, &id) in slots.iter_mut().zip(ids) {
-            *slot = self.first.wrapping_add(id as usize).cast();
+            slot.write(self.first.wrapping_add(id as usize).cast());
             lacks |= id >= self.count as u32;
         }
-        // Whoever reads or frees the list will touch each object, one miss at a time. In a long list, most come again.
-        let awaited = if slots.len() < 8192 { &slots[..] } else { &[] };
+        // In a long list, most objects come again.
+        let awaited = if ids.len() < 8192 { ids } else { &[] };
         for eight in awaited.as_chunks::<8>().0 {
-            for &object in eight {
-                tokmill_core::prefetch(object);
+            for &id in eight {
+                tokmill_core::prefetch(self.first.wrapping_add(id as usize));
             }
         }
         !lacks

@@ -22,6 +22,7 @@ mod lists;
 mod offsets;
 mod options;
 mod padded;
+mod plain_calls;
 mod save;
 mod shutdown;
 mod spec;
@@ -71,6 +72,7 @@ mod _native {
         tokmill_core::fork::watch();
         super::threads::read_setting(module.py())?;
         super::immortal::enable(module.py())?;
+        super::plain_calls::install(module.py())?;
         super::errors::make_panics_ordinary(module)?;
         super::budget::register(module)?;
         super::corpus::register(module)?;

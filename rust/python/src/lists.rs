@@ -1,5 +1,8 @@
 //! Results as Python's lists.
 
+use std::mem::MaybeUninit;
+
+use pyo3::exceptions::PyMemoryError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList};
@@ -7,8 +10,7 @@ use pyo3::types::{PyInt, PyList};
 use crate::gil::{SIGNALS_EVERY, heeding_signals};
 use crate::immortal::Immortals;
 
-/// For fewer, a plain loop is quicker than a vectorized one.
-const FEW_IDS: usize = 64;
+pub type Slot = MaybeUninit<*mut ffi::PyObject>;
 
 /// A list of any values, whose making Ctrl-C can stop. The safe twin of the two below.
 pub fn list_of<'py>(
@@ -22,46 +24,32 @@ pub fn list_of<'py>(
     Ok(list)
 }
 
-#[inline]
+#[inline(always)]
 pub fn list_of_ids<'py>(py: Python<'py>, ids: &[u32]) -> PyResult<Bound<'py, PyList>> {
-    let ints = Immortals::now();
-    let fill_one_by_one = |slots: &mut [*mut ffi::PyObject], ids: &[u32]| {
-        for (slot, &id) in slots.iter_mut().zip(ids) {
-            *slot = ints.get(id).unwrap_or_else(|| new_id(py, id));
-            tokmill_core::prefetch(*slot);
-        }
-    };
-    if ids.len() < FEW_IDS {
-        return filled_list(py, ids.len(), false, |slots| {
-            fill_one_by_one(slots, ids);
-            Ok(())
-        });
-    }
-    let heeds_signals = ids.len() >= SIGNALS_EVERY;
-    filled_list(py, ids.len(), heeds_signals, |slots| {
-        for (slots, ids) in slots.chunks_mut(SIGNALS_EVERY).zip(ids.chunks(SIGNALS_EVERY)) {
-            if !ints.fill(ids, slots) {
-                fill_one_by_one(slots, ids);
-            }
-            if heeds_signals {
-                py.check_signals()?;
-            }
+    let fill = |first: usize, slots: &mut [Slot]| {
+        let ids = &ids[first..][..slots.len()];
+        if !Immortals::now().fill(ids, slots) {
+            fill_one_by_one(py, ids, slots);
         }
         Ok(())
-    })
+    };
+    // SAFETY: either way, each slot gets an `int`. To make one runs no Python code.
+    unsafe { filled_list(py, ids.len(), false, fill) }
 }
 
 #[cold]
-fn new_id(py: Python, id: u32) -> *mut ffi::PyObject {
-    let forged = Immortals::up_to(py, id).get(id);
-    forged.unwrap_or_else(|| PyInt::new(py, id).into_ptr())
+fn fill_one_by_one(py: Python, ids: &[u32], slots: &mut [Slot]) {
+    for (slot, &id) in slots.iter_mut().zip(ids) {
+        let forged = Immortals::up_to(py, id).get(id);
+        slot.write(forged.unwrap_or_else(|| PyInt::new(py, id).into_ptr()));
+    }
 }
 
 /// Pairs of offsets, of which there are `len`.
 pub fn list_of_offsets<'py>(
     py: Python<'py>,
     len: usize,
-    offsets: impl Iterator<Item = (u32, u32)>,
+    mut offsets: impl Iterator<Item = (u32, u32)>,
 ) -> PyResult<Bound<'py, PyList>> {
     let ints = Immortals::now();
     let int = |value: u32| match ints.get(value) {
@@ -69,50 +57,85 @@ pub fn list_of_offsets<'py>(
         Some(forged) => unsafe { Bound::from_owned_ptr(py, forged) },
         None => PyInt::new(py, value).into_any(),
     };
-    // Making a tuple can start a collection, which runs finalizers.
-    filled_list(py, len, true, |slots| {
-        let mut offsets = heeding_signals(py, offsets);
+    let fill = |_, slots: &mut [Slot]| {
         // Most tokens start where the one before ends, and can share its object.
         let mut last_end = (0, int(0));
         for slot in slots {
-            let (start, end) = offsets.next().expect("there are `len`")?;
+            let (start, end) = offsets.next().expect("there are `len`");
             let first = if start == last_end.0 { last_end.1 } else { int(start) };
             last_end = (end, int(end));
             let pair = (first, &last_end.1).into_pyobject(py)?;
             // SAFETY: a tuple of ints is in no cycle. The collector would untrack it too, on its first visit.
             unsafe { ffi::PyObject_GC_UnTrack(pair.as_ptr().cast()) };
-            *slot = pair.into_ptr();
+            slot.write(pair.into_ptr());
         }
         Ok(())
-    })
+    };
+    // SAFETY: each slot gets a tuple. To make one can start a collection, which runs finalizers.
+    unsafe { filled_list(py, len, true, fill) }
 }
 
-/// A list of `len` items. `fill` puts a new reference in every slot, unless it fails. If it `runs_python`, that code could
-/// reach the half-filled list through the garbage collector, so the list is hidden from that until it is whole.
+/// A list of `len` items, whose making Ctrl-C can stop. `fill` is given some slots at a time, and the index of the first.
+///
+/// # Safety
+/// `fill` puts a new reference in every slot, unless it fails. `runs_python` is true if it may run Python code.
 #[inline(always)]
-fn filled_list<'py>(
+unsafe fn filled_list<'py>(
     py: Python<'py>,
     len: usize,
     runs_python: bool,
-    fill: impl FnOnce(&mut [*mut ffi::PyObject]) -> PyResult<()>,
+    mut fill: impl FnMut(usize, &mut [Slot]) -> PyResult<()>,
 ) -> PyResult<Bound<'py, PyList>> {
-    // An empty list has no slots, and its pointer to them is null.
     if len == 0 {
         return Ok(PyList::empty(py));
     }
-    // SAFETY: `PyList_New` gives a new list or sets an error. It may be freed with null slots, tracked or not.
-    let list: Bound<PyList> =
-        unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as ffi::Py_ssize_t))?.cast_into_unchecked() };
-    if runs_python {
-        // SAFETY: a list is an object of the collector's.
-        unsafe { ffi::PyObject_GC_UnTrack(list.as_ptr().cast()) };
+    let list = with_capacity(py, len)?;
+    let object = list.as_ptr().cast::<ffi::PyListObject>();
+    // Python code could find the list through the collector, and change it.
+    let is_hidden = runs_python || len > SIGNALS_EVERY;
+    if is_hidden {
+        // SAFETY: a list is an object of the collector's. It may be freed whether it is tracked or not.
+        unsafe { ffi::PyObject_GC_UnTrack(object.cast()) };
     }
-    // SAFETY: the list has `len` null slots. No other code has it, or can find it: either none runs, or it is untracked.
-    let slots = unsafe { std::slice::from_raw_parts_mut((*list.as_ptr().cast::<ffi::PyListObject>()).ob_item, len) };
-    fill(slots)?;
-    if runs_python {
-        // SAFETY: it is untracked, and every slot is filled.
-        unsafe { ffi::PyObject_GC_Track(list.as_ptr().cast()) };
+    let mut done = 0;
+    loop {
+        let count = SIGNALS_EVERY.min(len - done);
+        // SAFETY: the list has room for `len` items. No other code has it, or can find it.
+        let slots = unsafe { std::slice::from_raw_parts_mut((*object).ob_item.add(done).cast(), count) };
+        fill(done, slots)?;
+        done += count;
+        // SAFETY: so many slots are filled.
+        unsafe { (*object).ob_base.ob_size = done as ffi::Py_ssize_t };
+        if done == len {
+            break;
+        }
+        py.check_signals()?;
+    }
+    if is_hidden {
+        // SAFETY: it is untracked.
+        unsafe { ffi::PyObject_GC_Track(object.cast()) };
+    }
+    Ok(list)
+}
+
+/// An empty list with room for `len` items. `PyList_New` would write a null to each.
+#[inline(always)]
+fn with_capacity(py: Python, len: usize) -> PyResult<Bound<PyList>> {
+    // With no GIL, the slots have a header that only CPython can make.
+    let own_len = if cfg!(Py_GIL_DISABLED) { len } else { 0 };
+    // SAFETY: `PyList_New` gives a new list or sets an error.
+    let list: Bound<PyList> =
+        unsafe { Bound::from_owned_ptr_or_err(py, ffi::PyList_New(own_len as ffi::Py_ssize_t))?.cast_into_unchecked() };
+    // SAFETY: it is a list, and ours alone.
+    let object = unsafe { &mut *list.as_ptr().cast::<ffi::PyListObject>() };
+    object.ob_base.ob_size = 0;
+    if own_len < len {
+        // SAFETY: this thread is attached. A list frees and resizes its slots with this same allocator.
+        object.ob_item = unsafe { ffi::PyMem_Malloc(len.saturating_mul(size_of::<Slot>())) }.cast();
+        if object.ob_item.is_null() {
+            return Err(PyMemoryError::new_err(()));
+        }
+        object.allocated = len as ffi::Py_ssize_t;
     }
     Ok(list)
 }

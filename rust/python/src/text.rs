@@ -10,7 +10,7 @@ use crate::arguments::{items, type_name};
 use crate::gil::{SIGNALS_EVERY, heeding_signals};
 
 /// The text may be read without the GIL: a `str` never changes, and the borrow keeps it alive.
-#[inline]
+#[inline(always)]
 pub fn text_of<'a>(string: &'a Bound<PyString>) -> PyResult<Text<'a>> {
     // Only an ASCII string has its characters right after the shortest header. CPython 3.14 exports no other test.
     let ascii_at = string.as_ptr().addr() + size_of::<pyo3::ffi::PyASCIIObject>();
