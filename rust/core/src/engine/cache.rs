@@ -372,15 +372,29 @@ impl Open<'_> {
         Some(start)
     }
 
-    /// The tokens of a value that does not hold them itself, with whatever follows them; and how many they are.
+    /// `fresh` is what the model made of this batch's new pieces.
     #[inline(always)]
-    pub fn spilled<'s>(&'s self, value: Value, fresh: &'s [u32]) -> (&'s [u32], usize) {
-        let store = if value.kind() == IN_BATCH as usize {
-            fresh
-        } else {
-            &*self.arena
-        };
-        (&store[value.0[0] as usize..], value.inline()[1] as usize)
+    pub fn spilled<'s>(&'s self, fresh: &'s [u32]) -> Spilled<'s> {
+        Spilled([self.arena, fresh])
+    }
+}
+
+/// Where the tokens are of the values that do not hold their own: those `IN_ARENA`, and those `IN_BATCH`.
+#[derive(Clone, Copy)]
+pub struct Spilled<'a>([&'a [u32]; 2]);
+
+impl<'a> Spilled<'a> {
+    /// The first tokens of such a value, or whatever follows them; and how many it has.
+    #[inline(always)]
+    pub fn first_of(&self, value: &Value) -> (&'a [u32; SPILL_STEP], usize) {
+        let start = value.0[0] as usize;
+        let first = self.0[value.kind() % 2][start..start + SPILL_STEP].first_chunk();
+        (first.expect("so many"), value.inline()[1] as usize)
+    }
+
+    #[inline(always)]
+    pub fn all_of(&self, value: &Value) -> &'a [u32] {
+        &self.0[value.kind() % 2][value.0[0] as usize..][..value.inline()[1] as usize]
     }
 }
 

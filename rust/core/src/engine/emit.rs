@@ -4,25 +4,18 @@
 
 use bytemuck::Zeroable;
 
-use super::cache::{INLINE_IDS, Open, SPILL_STEP, Value};
+use super::cache::{INLINE_IDS, SPILL_STEP, Spilled, Value};
 use crate::simd::dispatch;
 
 const GROUP: usize = 16;
 
-/// Where the tokens are of the values that do not hold their own.
-#[derive(Clone, Copy)]
-pub struct Spilled<'a> {
-    pub cache: &'a Open<'a>,
-    pub fresh: &'a [u32],
-}
-
 #[inline(never)]
-pub fn put_all(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+pub fn put_all(values: &[Value], spilled: &Spilled, out: &mut Vec<u32>) {
     dispatch!(|_simd| put_groups(values, spilled, out));
 }
 
 #[inline(always)]
-fn put_groups(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+fn put_groups(values: &[Value], spilled: &Spilled, out: &mut Vec<u32>) {
     let (groups, rest) = values.as_chunks::<GROUP>();
     let mut has_spilled = false;
     for group in groups {
@@ -39,12 +32,12 @@ fn put_groups(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
 /// `put_all` for the first `count` values, which are few. A loop that ended just there would be mispredicted, so some after
 /// them are made empty and written too.
 #[inline(always)]
-pub fn put_few(values: &mut [Value], count: usize, spilled: Spilled, out: &mut Vec<u32>) {
+pub fn put_few(values: &mut [Value], count: usize, spilled: &Spilled, out: &mut Vec<u32>) {
     const STEP: usize = GROUP / 2;
     values[count..][..STEP].fill(Value::zeroed());
     for first in (0..count).step_by(STEP) {
         if !put_group(&values[first..][..STEP], out) {
-            return put_all(&values[first..count], spilled, out);
+            put_each(&values[first..count.min(first + STEP)], spilled, out);
         }
     }
 }
@@ -72,7 +65,7 @@ fn put_group(group: &[Value], out: &mut Vec<u32>) -> bool {
 
 /// Writes up to `GROUP` values, and says whether some did not hold their own tokens.
 #[inline(always)]
-fn put_each(group: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
+fn put_each(group: &[Value], spilled: &Spilled, out: &mut Vec<u32>) -> bool {
     const WINDOW: usize = (GROUP * SPILL_STEP).next_power_of_two();
     out.reserve(WINDOW + SPILL_STEP);
     let room = &mut out.spare_capacity_mut()[..WINDOW + SPILL_STEP];
@@ -84,12 +77,12 @@ fn put_each(group: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
             used += value.kind();
             continue;
         }
-        let (store, len) = spilled.cache.spilled(*value, spilled.fresh);
+        let (first, len) = spilled.first_of(value);
         if len > SPILL_STEP {
             put_plainly(group, spilled, out);
             return true;
         }
-        room[used % WINDOW..][..SPILL_STEP].write_copy_of_slice(&store[..SPILL_STEP]);
+        room[used % WINDOW..][..SPILL_STEP].write_copy_of_slice(first);
         used += len;
         has_spilled = true;
     }
@@ -100,7 +93,7 @@ fn put_each(group: &[Value], spilled: Spilled, out: &mut Vec<u32>) -> bool {
 
 /// The safe twin of `put_all` and `put_tolerant`.
 #[inline(never)]
-fn put_plainly(values: &[Value], spilled: Spilled, out: &mut Vec<u32>) {
+fn put_plainly(values: &[Value], spilled: &Spilled, out: &mut Vec<u32>) {
     for &value in values {
         put(value, spilled, out);
     }
@@ -127,14 +120,13 @@ pub fn put_tolerant(values: &[Value], tolerance: u8, out: &mut Vec<u32>) -> usiz
 }
 
 #[inline(always)]
-pub fn put(value: Value, spilled: Spilled, out: &mut Vec<u32>) {
+pub fn put(value: Value, spilled: &Spilled, out: &mut Vec<u32>) {
     let start = out.len();
     if value.kind() <= INLINE_IDS {
         out.extend_from_slice(&value.inline());
         return out.truncate(start + value.kind());
     }
-    let (store, len) = spilled.cache.spilled(value, spilled.fresh);
-    out.extend_from_slice(&store[..len]);
+    out.extend_from_slice(spilled.all_of(&value));
 }
 
 #[cfg(test)]
@@ -147,10 +139,8 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(8);
         let mut cache = Cache::new(Size::Small);
         let fresh = Vec::from_iter((0..200).map(|_| rng.u32(..1 << 21)));
-        let spilled = Spilled {
-            cache: &cache.open(),
-            fresh: &fresh,
-        };
+        let cache = cache.open();
+        let spilled = &cache.spilled(&fresh);
         for round in 0..500 {
             let places = Vec::from_iter((0..rng.usize(..100)).map(|_| {
                 let start = rng.usize(..100);

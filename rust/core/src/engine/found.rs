@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::align::Aligner;
-use super::cache::Value;
-use super::emit::{Spilled, put, put_all, put_tolerant};
+use super::cache::{Spilled, Value};
+use super::emit::{put, put_all, put_tolerant};
 use crate::error::Result;
 use crate::model::unigram::{Running, RunningLattice, Unigram};
 use crate::split::Batch;
@@ -13,7 +13,7 @@ use crate::split::Batch;
 pub struct Found<'a> {
     pub batch: &'a Batch,
     pub values: &'a [Value],
-    pub spilled: Spilled<'a>,
+    pub spilled: &'a Spilled<'a>,
 }
 
 /// Each method is given `indexes` empty.

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::emit::{Spilled, put_few};
+use super::emit::put_few;
 use super::probe::Probe;
 use super::repeats::Recall;
 use super::{Engine, Sink, Tables};
@@ -61,10 +61,7 @@ impl Engine {
     fn append_batch(&mut self, simd: impl Probe, tables: &Tables, out: &mut Vec<u32>) -> Result<()> {
         let mut cache = self.cache.open();
         self.resolver.resolve(simd, &self.batch, &mut cache, tables)?;
-        let spilled = Spilled {
-            cache: &cache,
-            fresh: &self.resolver.fresh.ids,
-        };
+        let spilled = &cache.spilled(&self.resolver.fresh.ids);
         put_few(&mut self.resolver.values[..], self.batch.count, spilled, out);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::align::Aligner;
-use super::emit::{Spilled, put_all};
+use super::emit::put_all;
 use super::found::Found;
 use super::repeats::{MESSAGE_LENGTHS, Recall};
 use super::{Engine, Sink, Tables};
@@ -243,10 +243,7 @@ impl<'a, 'p> Run<'a, 'p> {
         let found = Found {
             batch,
             values: &resolver.values[..],
-            spilled: Spilled {
-                cache: &cache,
-                fresh: &resolver.fresh.ids,
-            },
+            spilled: &cache.spilled(&resolver.fresh.ids),
         };
         if breaks.is_empty() {
             outlet.pieces(&found, 0..batch.count, indexes, lattice)?;

@@ -75,9 +75,6 @@ fn ids_for(piece: &[u8]) -> Vec<u32> {
 fn ids_of(cache: &Open, value: Value) -> Vec<u32> {
     match value.inline().get(..value.kind()) {
         Some(ids) => ids.to_vec(),
-        None => {
-            let (store, len) = cache.spilled(value, &[]);
-            store[..len].to_vec()
-        }
+        None => cache.spilled(&[]).all_of(&value).to_vec(),
     }
 }

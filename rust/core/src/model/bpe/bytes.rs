@@ -5,8 +5,6 @@
 //! be done first. Whether a rule can cross depends on the neighbouring bytes, so each character has two sets of
 //! neighbours beside which it must start from bytes.
 
-use std::hint::select_unpredictable;
-
 use foldhash::{HashMap, HashMapExt};
 
 use super::rules::{Lookup, NO_SYMBOL, Rule};
@@ -228,8 +226,7 @@ impl ByteStart {
         }
     }
 
-    /// Writes the symbols of a character if they hold there, and else those of its bytes. Gives the rest of `out`. It has no
-    /// branch, since many characters are of each kind and the table is not in the nearest cache.
+    /// Writes the symbols of a character if they hold there, and else those of its bytes. Gives the rest of `out`.
     #[inline(always)]
     fn put_character<'o, const LEN: usize>(
         &self,
@@ -240,13 +237,13 @@ impl ByteStart {
         out: &'o mut [u32],
     ) -> &'o mut [u32] {
         let after = after.first().map_or(EDGE, |&byte| NEIGHBOUR[usize::from(byte)]);
-        let holds = before & character.not_after | after & character.not_before == 0;
         let room = &mut out[..LEN];
-        for nth in 0..LEN {
-            let own = self.symbols[usize::from(bytes[nth])];
-            room[nth] = (character.symbols.get(nth)).map_or(own, |&symbol| select_unpredictable(holds, symbol, own));
+        if before & character.not_after | after & character.not_before == 0 {
+            room[..2].copy_from_slice(&character.symbols);
+            return &mut out[1 + usize::from(character.symbols[1] < NO_SYMBOL)..];
         }
-        &mut out[select_unpredictable(holds, 1 + usize::from(character.symbols[1] < NO_SYMBOL), LEN)..]
+        room.copy_from_slice(&bytes.map(|byte| self.symbols[usize::from(byte)]));
+        &mut out[LEN..]
     }
 }
 

@@ -27,7 +27,7 @@ const FEW_SYMBOLS: usize = 16;
 /// Each takes two places or more.
 const PIECES: usize = PLACES / 2;
 /// For so few pieces, to look up each pair by itself is quicker.
-const FEW_PIECES: usize = 3;
+const FEW_PIECES: usize = 4;
 const NO_MERGE: u32 = NO_RANK * PLACES as u32;
 
 /// From `MAX_SYMBOLS - len` on, it leaves `len` keys as they are, and hides those of the next pieces.
@@ -187,16 +187,9 @@ impl Lockstep {
         true
     }
 
-    /// Gives the pieces of `add_ascii` their symbols. Call it before `merge`.
+    /// Gives the pieces of `add_ascii` their symbols.
     #[inline(always)]
-    pub fn start_ascii(&mut self, ascii: &AsciiStart) {
-        if self.ascii_count > 0 {
-            dispatch!(|simd| self.start_all_ascii(simd, ascii));
-        }
-    }
-
-    #[inline(always)]
-    fn start_all_ascii(&mut self, simd: impl Simd, ascii: &AsciiStart) {
+    fn start_ascii(&mut self, simd: impl Simd, ascii: &AsciiStart) {
         let symbols = self.letters.start(ascii);
         (self.squeeze).run(simd, symbols, NO_SYMBOL + 1, &mut self.symbols, self.last + 1);
         let ascii_pieces = &self.ascii_pieces[..take(&mut self.ascii_count)];
@@ -210,18 +203,37 @@ impl Lockstep {
         self.count += ascii_pieces.len();
     }
 
-    /// Merges all that is queued.
+    /// Merges all that is queued, and empties the queue. Puts each piece's symbols in the place of `out` that is its owner's.
+    #[inline(never)]
+    pub fn merge_into(&mut self, rules: &Lookup, ascii: Option<&AsciiStart>, out: &mut Resolved) {
+        dispatch!(|simd| self.start_and_merge(simd, rules, ascii, out));
+    }
+
     #[inline(always)]
+    fn start_and_merge(&mut self, simd: impl Simd, rules: &Lookup, ascii: Option<&AsciiStart>, out: &mut Resolved) {
+        if let Some(ascii) = ascii.filter(|_| self.ascii_count > 0) {
+            self.start_ascii(simd, ascii);
+        }
+        self.merge_all(rules);
+        self.drain_into(simd, out);
+    }
+
+    /// Merges all that is queued, none of which came by `add_ascii`. `drain` gives the results.
     pub fn merge(&mut self, rules: &Lookup) {
+        dispatch!(|_simd| self.merge_all(rules));
+    }
+
+    #[inline(always)]
+    fn merge_all(&mut self, rules: &Lookup) {
         if rules.is_direct() {
-            dispatch!(|_simd| self.merge_all::<true>(rules));
+            self.merge_by_rounds::<true>(rules);
         } else {
-            dispatch!(|_simd| self.merge_all::<false>(rules));
+            self.merge_by_rounds::<false>(rules);
         }
     }
 
     #[inline(always)]
-    fn merge_all<const DIRECT: bool>(&mut self, rules: &Lookup) {
+    fn merge_by_rounds<const DIRECT: bool>(&mut self, rules: &Lookup) {
         let mut active = self.count.min(PIECES);
         let mut with_many = 0;
         for (active, &Queued { span, .. }) in self.active.iter_mut().zip(&self.pieces[..active]) {
@@ -365,14 +377,8 @@ impl Lockstep {
         }
     }
 
-    /// Empties the queue. Puts each piece's symbols in the place of `out` that is its owner's.
     #[inline(always)]
-    pub fn drain_into(&mut self, out: &mut Resolved) {
-        dispatch!(|simd| self.drain_all(simd, out));
-    }
-
-    #[inline(always)]
-    fn drain_all(&mut self, simd: impl Simd, out: &mut Resolved) {
+    fn drain_into(&mut self, simd: impl Simd, out: &mut Resolved) {
         let symbols = &self.symbols[..self.steps() * LANES];
         self.squeeze.run(simd, symbols, NO_SYMBOL, &mut self.products, 0);
         let first = out.ids.len();

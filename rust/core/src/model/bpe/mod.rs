@@ -85,7 +85,7 @@ impl Bpe {
         let ascii = self.ascii.as_ref();
         for (nth, piece) in pieces.enumerate() {
             if lockstep.is_full() {
-                self.merge_queued(lockstep, out);
+                lockstep.merge_into(&self.rules.lookup(), ascii, out);
             }
             let start = out.ids.len();
             if let Some(&index) = self.unreachable.get(piece.bytes()) {
@@ -103,7 +103,7 @@ impl Bpe {
             }
             out.places[nth] = start..out.ids.len();
         }
-        self.merge_queued(lockstep, out);
+        lockstep.merge_into(&self.rules.lookup(), ascii, out);
         if !self.stand_ins.is_empty() && paced(&out.ids).any(|symbol| self.stand_ins.contains_key(symbol)) {
             let merged = std::mem::take(&mut out.ids);
             for place in &mut out.places {
@@ -129,15 +129,6 @@ impl Bpe {
             lockstep.add_from_room(count, owner);
         }
         fits
-    }
-
-    #[inline(always)]
-    fn merge_queued(&self, lockstep: &mut Lockstep, out: &mut Resolved) {
-        if let Some(ascii) = &self.ascii {
-            lockstep.start_ascii(ascii);
-        }
-        lockstep.merge(&self.rules.lookup());
-        lockstep.drain_into(out);
     }
 
     #[inline(never)]

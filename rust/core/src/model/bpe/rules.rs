@@ -3,8 +3,8 @@
 //! A pair has two hashes. The first picks a bucket, which is a word of 32 bits. The second is multiplied by that word to pick
 //! a slot. Each word is chosen at build time so that it sends the bucket's pairs to slots of their own.
 //!
-//! A word also has the *mark* of each of its pairs: the bit that the right symbol names. It has few other bits. So most pairs
-//! that have no rule find their mark missing, and go to slot 0, which stays in the processor's cache.
+//! A word also has the *marks* of each of its pairs: the two bits that its symbols name. It has few other bits. So most pairs
+//! that have no rule find a mark missing, and go to slot 0, which stays in the processor's cache.
 //!
 //! All the arithmetic is on 32 bits, so that vector units can do it for many pairs at once.
 
@@ -219,9 +219,8 @@ fn place(
     let mut rest = &grouped[..];
     for (size, &len) in entries_by_size.iter().enumerate().skip(1).rev() {
         for members in rest.split_off(..len)?.chunks_exact(size) {
-            let marks = members
-                .iter()
-                .fold(0, |all, &entry| all | 1 << (pair_of(entry)[1] % u32::BITS));
+            let symbols = members.iter().flat_map(|&entry| pair_of(entry));
+            let marks = symbols.fold(0, |all, symbol| all | 1 << (symbol % u32::BITS));
             let mut words = extras.iter().map(|extra| marks | extra);
             let word = words.find(|&word| taken.take_all(members, |entry| home(entry, word)))?;
             buckets[bucket_of(members[0])] = word;
@@ -319,7 +318,7 @@ impl<'a> Lookup<'a> {
 
     #[inline(always)]
     fn slot(self, left: u32, right: u32, word: u32) -> u32 {
-        let is_marked = word >> (right % u32::BITS) & 1 == 1;
+        let is_marked = word >> (left % u32::BITS) & word >> (right % u32::BITS) & 1 == 1;
         hashes(self.seeds, left, right)[1].wrapping_mul(select_unpredictable(is_marked, word, 0))
     }
 
