@@ -25,7 +25,17 @@ def test_a_text_by_position_gives_what_it_gives_by_keyword(enc, name):
 
     method = getattr(enc, name)
     specials = [f"a{token}" for token in sorted(enc.special_tokens_set)[:3]]
-    texts = [*tricky_texts(60, parts=12), *specials, "", "\ud800", "a " * 2047, "a " * 2048, Subclass("hi"), b"hi", None]
+    texts = [
+        *tricky_texts(60, parts=12),
+        *specials,
+        "",
+        "\ud800",
+        "a " * 2047,
+        "a " * 2048,
+        Subclass("hi"),
+        b"hi",
+        None,
+    ]
     for text in texts:
         assert outcome(method, text) == outcome(method, text=text)
 

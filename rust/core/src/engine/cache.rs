@@ -307,10 +307,7 @@ impl Open<'_> {
         let home = home % SLOTS;
         let is_beside = self.slots[home ^ 1].key.is(key);
         let is_found = is_beside | self.slots[home].key.is(key);
-        let at = home ^ usize::from(is_beside);
-        let occupant = self.slots[home];
-        self.slots[home] = self.slots[at];
-        self.slots[at] = occupant;
+        self.slots.swap(home, home ^ usize::from(is_beside));
         (self.slots[home].value, is_found)
     }
 

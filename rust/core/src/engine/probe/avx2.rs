@@ -6,19 +6,17 @@ use std::hint::black_box;
 
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
-use super::{GROUP, Group, OFFSETS, Probe};
-use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
-use crate::simd::{Avx2, prefetch};
+use super::{GROUP, Group, OFFSETS, Probe, STEP};
+use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, SLOTS, Slot, Value};
+use crate::simd::Avx2;
 use crate::split::Batch;
-
-const STEP: usize = 8;
 
 /// For AVX2 and for AVX-512.
 impl<S: Copy + Into<Avx2>> Probe for S {
     #[inline(always)]
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
+    fn locate(self, group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize) {
         // SAFETY: the function is unsafe only for its use of AVX2, and only a proof of that converts to `Avx2`.
-        unsafe { ask(group, batch, first, count, cache) }
+        unsafe { locate(group, batch, first, count, mask) }
     }
 
     #[inline(always)]
@@ -44,7 +42,7 @@ impl<S: Copy + Into<Avx2>> Probe for S {
 
 #[inline]
 #[target_feature(enable = "avx2")]
-fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
+fn locate(group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize) {
     let bounds: &[u16; GROUP + 1] = batch.bounds[first..].first_chunk().expect("bounds to spare");
     let keys: &mut [[__m256i; STEP / 2]; GROUP / STEP] = cast_mut(&mut group.keys);
     let homes: &mut [[u32; STEP]; GROUP / STEP] = cast_mut(&mut group.homes);
@@ -56,13 +54,7 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Ope
         let own_bounds = bounds[step * STEP..].first_chunk().expect("within a group");
         let lens = lens_of(own_bounds, count - step * STEP);
         keys[step] = keys_of(batch, &same_bounds[step * STEP..][..STEP], lens, cast(*own_lens));
-        homes[step] = homes_of(keys[step], cache.mask);
-    }
-    // The prefetches have a loop of their own, so that the processor has more of them under way at once.
-    for homes in &homes[..steps] {
-        for &home in homes {
-            prefetch(cache.slots.as_ptr().wrapping_byte_add(home as usize));
-        }
+        homes[step] = homes_of(keys[step], mask);
     }
 }
 

@@ -10,11 +10,13 @@ mod neon;
 use bytemuck::Zeroable;
 
 use super::cache::{Key, Open, SLOTS, Slot, Value};
-use crate::simd::Portable;
+use crate::simd::{Portable, prefetch};
 use crate::split::{Batch, SPAN, bits};
 
 /// Pieces whose slots are asked for before the first is read.
 const GROUP: usize = 64;
+/// Pieces that a vector level takes at a time.
+const STEP: usize = 8;
 /// The bits that the offset of a slot can have.
 const OFFSETS: usize = (SLOTS - 1) * size_of::<Slot>();
 
@@ -27,15 +29,27 @@ pub struct Group {
     homes: [u32; GROUP],
 }
 
+impl Group {
+    /// This has a loop of its own, so that the processor has more of them under way at once.
+    #[inline(always)]
+    fn prefetch(&self, count: usize, cache: &Open) {
+        for homes in &self.homes.as_chunks::<STEP>().0[..count.div_ceil(STEP)] {
+            for &home in homes {
+                prefetch(cache.slots.as_ptr().wrapping_byte_add(home as usize));
+            }
+        }
+    }
+}
+
 /// The two steps, for `count` pieces, which is from 1 to `GROUP`.
 pub trait Probe: Copy {
-    /// Takes the pieces from `first` on, and asks for their home slots.
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open);
+    /// Takes the pieces from `first` on, and finds their keys and homes. `mask` is for `Key::home`.
+    fn locate(self, group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize);
 
     /// Copies each home slot's value, and gives a bit for each that holds its piece. What is past `count` is junk.
     fn read(self, group: &Group, count: usize, slots: &[Slot; SLOTS], values: &mut [Value; GROUP]) -> u64;
 
-    /// Where `ask` puts the key of a group's `nth` piece.
+    /// Where `locate` puts the key of a group's `nth` piece.
     #[inline(always)]
     fn place_of_key(nth: usize) -> usize {
         nth
@@ -44,12 +58,12 @@ pub trait Probe: Copy {
 
 impl Probe for Portable {
     #[inline(always)]
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
+    fn locate(self, group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize) {
         let mut start = usize::from(batch.bounds[first]);
         let ends = &batch.bounds[first + 1..][..count];
         for ((&end, key), home) in ends.iter().zip(&mut group.keys).zip(&mut group.homes) {
             *key = Key::short(batch.sixteen_at(start), usize::from(end).wrapping_sub(start));
-            *home = (cache.ask_for(*key) * size_of::<Slot>()) as u32;
+            *home = (key.home(mask) * size_of::<Slot>()) as u32;
             start = end.into();
         }
     }
@@ -88,16 +102,15 @@ pub fn probe_homes<P: Probe>(
 ) {
     let [mut now, mut next] = groups.each_mut();
     let mut first = 0;
-    simd.ask(now, batch, 0, GROUP.min(batch.count), cache);
+    simd.locate(now, batch, 0, GROUP.min(batch.count), cache.mask);
     while first + GROUP < batch.count {
+        if first == 0 {
+            now.prefetch(GROUP, cache);
+        }
         // One group ahead, so that its slots arrive while this one's are read.
-        simd.ask(
-            next,
-            batch,
-            first + GROUP,
-            GROUP.min(batch.count - first - GROUP),
-            cache,
-        );
+        let count = GROUP.min(batch.count - first - GROUP);
+        simd.locate(next, batch, first + GROUP, count, cache.mask);
+        next.prefetch(count, cache);
         read_group(simd, now, first, GROUP, cache, values, &mut missed);
         first += GROUP;
         std::mem::swap(&mut now, &mut next);

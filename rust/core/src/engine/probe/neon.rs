@@ -4,12 +4,10 @@ use std::arch::aarch64::*;
 
 use bytemuck::{cast, cast_mut, cast_ref, pod_read_unaligned};
 
-use super::{GROUP, Group, OFFSETS, Probe};
-use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, Open, SLOTS, Slot, Value};
-use crate::simd::{Neon, eight, prefetch};
+use super::{GROUP, Group, OFFSETS, Probe, STEP};
+use crate::engine::cache::{HOME_SALT, HOME_SHIFT, LONGEST_SHORT_KEY, SLOTS, Slot, Value};
+use crate::simd::{Neon, eight};
 use crate::split::Batch;
-
-const STEP: usize = 8;
 
 /// The sixteen bytes from `16 - len` on keep a short piece, and those from 17 on keep the last byte alone. The rest is
 /// there so that any byte is an index in range.
@@ -26,9 +24,9 @@ static KEPT: [u8; 256 + 16] = {
 
 impl Probe for Neon {
     #[inline(always)]
-    fn ask(self, group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
+    fn locate(self, group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize) {
         // SAFETY: the function is unsafe only for its use of NEON, which `self` proves.
-        unsafe { ask(group, batch, first, count, cache) }
+        unsafe { locate(group, batch, first, count, mask) }
     }
 
     #[inline(always)]
@@ -40,11 +38,10 @@ impl Probe for Neon {
 
 #[inline]
 #[target_feature(enable = "neon")]
-fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Open) {
+fn locate(group: &mut Group, batch: &Batch, first: usize, count: usize, mask: usize) {
     let bounds: &[u16; GROUP + 1] = batch.bounds[first..].first_chunk().expect("bounds to spare");
     let keys: &mut [[uint32x4_t; STEP]; GROUP / STEP] = cast_mut(&mut group.keys);
     let homes: &mut [[u32; STEP]; GROUP / STEP] = cast_mut(&mut group.homes);
-    let slots = cache.slots.as_ptr();
     let steps = count.div_ceil(STEP).min(GROUP / STEP);
     for step in 0..steps {
         keys[step] = keys_of(
@@ -52,13 +49,7 @@ fn ask(group: &mut Group, batch: &Batch, first: usize, count: usize, cache: &Ope
             bounds[step * STEP..].first_chunk().expect("within a group"),
             count - step * STEP,
         );
-        homes[step] = homes_of(keys[step], cache.mask);
-    }
-    // The prefetches have a loop of their own, so that the processor has more of them under way at once.
-    for homes in &homes[..steps] {
-        for &home in homes {
-            prefetch(slots.wrapping_byte_add(home as usize));
-        }
+        homes[step] = homes_of(keys[step], mask);
     }
 }
 
