@@ -35,7 +35,7 @@ def past_the_ordinary_ints():
 def test_the_table_is_made_after_some_thousands_of_ids_and_a_forked_child_starts_with_its_low_end():
     program = """
 import os, tokmill
-enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks={b"a": 1000, b"b": 100_000}, special_tokens={})
+enc = tokmill.Encoding("toy", pat_str=".", mergeable_ranks={b"a": 2000, b"b": 100_000}, special_tokens={})
 is_shared = lambda text: enc.encode(text)[0] is enc.encode(text)[0]
 print(is_shared("a"), is_shared("b"))
 kept = enc.encode("ab" * 10_000)
@@ -43,7 +43,7 @@ print(is_shared("a"), is_shared("b"), flush=True)
 if os.fork() == 0:
     print(is_shared("a"), is_shared("b"))
     assert enc.encode("b" * 1_100_000) == [100_000] * 1_100_000
-    print(is_shared("b"), enc.decode(kept) == "ab" * 10_000, set(kept) == {1000, 100_000})
+    print(is_shared("b"), enc.decode(kept) == "ab" * 10_000, set(kept) == {2000, 100_000})
 else:
     os.wait()"""
     lines = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()

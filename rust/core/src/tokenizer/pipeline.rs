@@ -3,7 +3,8 @@
 //! ```text
 //! encode               borrows a worker
 //! encode_by_sections   framing, and the text a section at a time
-//! encode_section       to UTF-8, and a check for disallowed special tokens
+//! encode_section       to UTF-8, and a check for disallowed special tokens. A short line may go straight to the engine
+//! encode_by_run        starts and finishes a run of the engine
 //! feed                 gives each step of the walk to the engine, which turns it into IDs
 //! walk                 added tokens -> normalizers -> added tokens again -> pre-tokenizers
 //! ```

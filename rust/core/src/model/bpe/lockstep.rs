@@ -176,7 +176,8 @@ impl Lockstep {
     /// `add` for ASCII text, perhaps after marks. Gives false, and queues nothing, for any other.
     #[inline(always)]
     pub fn add_ascii(&mut self, ascii: &AsciiStart, piece: Piece, owner: usize) -> bool {
-        if !(1..=MAX_SYMBOLS).contains(&piece.bytes().len()) || !piece.bytes()[piece.bytes().len() - 1].is_ascii() {
+        // The last byte is a quick test for most other text.
+        if piece.bytes().len() > MAX_SYMBOLS || !piece.bytes().last().is_some_and(u8::is_ascii) {
             return false;
         }
         let Some(letters) = self.letters.add(ascii, piece) else {
