@@ -376,7 +376,7 @@ impl Open<'_> {
     }
 }
 
-/// Where the tokens are of the values that do not hold their own: those `IN_ARENA`, and those `IN_BATCH`.
+/// Where the tokens are of the values that do not hold their own. The index is the low bit of `IN_ARENA` or `IN_BATCH`.
 #[derive(Clone, Copy)]
 pub struct Spilled<'a>([&'a [u32]; 2]);
 

@@ -43,12 +43,9 @@ impl Engine {
         let start = out.len();
         // A run that failed has left its pieces.
         self.batch.clear();
+        let cutter = tables.shortcut.cutter().expect("a line has one");
         // A batch has room for all of it.
-        tables
-            .shortcut
-            .cutter()
-            .expect("a line has one")
-            .cut(text, &mut self.batch);
+        cutter.cut(text, &mut self.batch);
         dispatch!(|simd| self.append_batch(simd, tables, out))?;
         self.batch.clear();
         if let Recall::Again(entry) = recall {

@@ -27,6 +27,7 @@ impl<S: Copy + Into<Avx2>> Probe for S {
 
     #[inline(always)]
     fn place_of_key(nth: usize) -> usize {
+        // Pieces `i` and `i + 4` of a step share a vector.
         const PLACES: [u8; GROUP] = {
             let mut places = [0; _];
             let mut nth = 0;

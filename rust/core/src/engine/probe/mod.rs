@@ -103,10 +103,11 @@ pub fn probe_homes<P: Probe>(
     let [mut now, mut next] = groups.each_mut();
     let mut first = 0;
     simd.locate(now, batch, 0, GROUP.min(batch.count), cache.mask);
+    // A lone group is read at once, and would gain nothing.
+    if batch.count > GROUP {
+        now.prefetch(GROUP, cache);
+    }
     while first + GROUP < batch.count {
-        if first == 0 {
-            now.prefetch(GROUP, cache);
-        }
         // One group ahead, so that its slots arrive while this one's are read.
         let count = GROUP.min(batch.count - first - GROUP);
         simd.locate(next, batch, first + GROUP, count, cache.mask);

@@ -189,13 +189,9 @@ impl AsciiQueue {
             }
         }
         let (crossings, merges) = black_box(([&self.crossings; REACH + 2], [&self.merges; REACH + 1]));
+        let steps = self.symbols[..end].as_chunks_mut().0;
         // The last letter is `END`, which merges with nothing, so it does not matter what is read after it.
-        for (symbols, first) in self.symbols[..end]
-            .as_chunks_mut()
-            .0
-            .iter_mut()
-            .zip((0..PLACES).step_by(LANES))
-        {
+        for (symbols, first) in steps.iter_mut().zip((0..PLACES).step_by(LANES)) {
             *symbols = eight(
                 #[inline(always)]
                 |lane| {

@@ -67,11 +67,9 @@ pub const fn key(left: u32, right: u32) -> u64 {
 fn hashes(seeds: [u32; 2], left: u32, right: u32) -> [u32; 2] {
     let left = left.wrapping_mul(seeds[0]);
     let right = right.wrapping_mul(seeds[1]);
-    // The offset keeps the second from zero, which no word could move.
-    [
-        left.wrapping_add(right),
-        left.wrapping_sub(right).wrapping_add(0x9E37_79B9),
-    ]
+    // The offset keeps this from zero, which no word could move to another slot.
+    let second = left.wrapping_sub(right).wrapping_add(0x9E37_79B9);
+    [left.wrapping_add(right), second]
 }
 
 #[inline(always)]
@@ -88,7 +86,7 @@ struct ByHash<'a, T> {
     shift: u32,
 }
 
-/// The shift that makes a hash an index, in a table whose length is a power of two.
+/// The shift that makes a hash an index. It reaches all of a table whose length is a power of two, and part of any other.
 #[inline(always)]
 fn shift_for(len: usize) -> u32 {
     assert!(is_table_size(len));
