@@ -1,6 +1,6 @@
 //! A shorter way in for the commonest call: one brief `str`, and no other argument.
 //!
-//! For a line of text, PyO3's reading of the arguments is about a tenth of the work. So some methods get a front that answers
+//! For a line of text, PyO3's reading of the arguments is a noticeable part of the work. So some methods get a front that answers
 //! such a call itself. It leaves any other call, and any that fails, to the method as PyO3 made it, which is its safe twin.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

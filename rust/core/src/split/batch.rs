@@ -87,19 +87,19 @@ impl Batch {
         end
     }
 
-    /// Ends the work of a cutter that has ended a piece at each cut inside the `loaded` bytes of a text. If there is none in all
-    /// of a batch, `first_cut` is given a place in the text, and says how far after it the first one is.
+    /// Ends the work of a cutter that has ended a piece at each cut inside the `loaded` bytes of a text. `first_cut` is
+    /// asked only if there is none in all of a batch.
     #[inline(always)]
     pub(super) fn close(
         &mut self,
         loaded: Range<usize>,
-        text: &[u8],
-        first_cut: impl FnOnce(usize) -> Option<usize>,
+        text_len: usize,
+        first_cut: impl FnOnce() -> Option<usize>,
     ) -> Taken {
-        if loaded.len() == text.len() {
+        if loaded.len() == text_len {
             self.end_piece(loaded.end);
         } else if self.used() == 0 {
-            return Taken::Long(first_cut(FULL).map_or(text.len(), |skipped| FULL + skipped));
+            return Taken::Long(first_cut().unwrap_or(text_len));
         }
         Taken::Batched(self.used() - loaded.start)
     }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Cutter, Taken};
+use super::batch::{Batch, Cutter, FULL, Taken};
 use super::window::{below, bits};
 use crate::simd::{Simd, dispatch};
 use crate::stored::{Reader, Stored, write_bytes};
@@ -161,10 +161,11 @@ impl Cutter for CutTable {
             }
             _ => self.end_pieces(loaded, start, batch),
         }
-        batch.close(start..end, text, |from| {
-            let mut pairs = text[from..].array_windows();
-            Some(1 + pairs.position(|&[before, after]| self.is_cut(before, after))?)
-        })
+        let first_cut = || {
+            let mut pairs = text[FULL..].array_windows();
+            Some(FULL + 1 + pairs.position(|&[before, after]| self.is_cut(before, after))?)
+        };
+        batch.close(start..end, text.len(), first_cut)
     }
 }
 

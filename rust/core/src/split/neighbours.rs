@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::batch::{Batch, Cutter, Taken};
+use super::batch::{Batch, Cutter, FULL, Taken};
 use super::window::below;
 use crate::simd::{Simd, dispatch};
 
@@ -31,15 +31,15 @@ fn cut_with(rule: impl ByNeighbours, simd: impl Simd, text: &[u8], batch: &mut B
     }
     batch.close(
         loaded,
-        text,
+        text.len(),
         #[inline(always)]
-        |from| first_cut(rule, simd, &text[from..]),
+        || first_cut_after_batch(rule, simd, text),
     )
 }
 
 #[inline(always)]
-fn first_cut(rule: impl ByNeighbours, simd: impl Simd, text: &[u8]) -> Option<usize> {
-    for at in (0..text.len() - 1).step_by(PLACES) {
+fn first_cut_after_batch(rule: impl ByNeighbours, simd: impl Simd, text: &[u8]) -> Option<usize> {
+    for at in (FULL..text.len() - 1).step_by(PLACES) {
         let rest = &text[at..];
         let mut last = [0; 64];
         let block = match rest.first_chunk() {
@@ -59,7 +59,6 @@ fn first_cut(rule: impl ByNeighbours, simd: impl Simd, text: &[u8]) -> Option<us
 
 #[cfg(test)]
 mod tests {
-    use super::super::batch::FULL;
     use super::super::blanks::Blanks;
     use super::*;
 

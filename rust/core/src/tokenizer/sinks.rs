@@ -11,7 +11,7 @@ impl Tokenizer {
     pub fn encode_with<'w>(&self, worker: &'w mut Worker, text: Text, options: &Options) -> Result<&'w [u32]> {
         let mut ids = std::mem::take(&mut worker.ids);
         ids.clear();
-        let result = self.encode_by_sections(worker, text, Self::SECTION, options, &mut ids);
+        let result = self.encode_into(worker, text, options, &mut ids);
         worker.ids = ids;
         result.map(|()| &worker.ids[..])
     }
@@ -33,7 +33,7 @@ impl Tokenizer {
     }
 
     /// Gives `sink` the IDs of a text, a few at a time.
-    #[inline]
+    #[inline(always)]
     pub fn encode_into(&self, worker: &mut Worker, text: Text, options: &Options, sink: Sink) -> Result<()> {
         self.encode_by_sections(worker, text, Self::SECTION, options, sink)
     }
